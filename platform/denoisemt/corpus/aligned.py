@@ -1,0 +1,25 @@
+"""Line-aligned text: line i of one file translates line i of the other."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from denoisemt.corpus.sources import Source
+from denoisemt.errors import InputError
+from denoisemt.text.lines import read_lines
+
+
+def read_pairs(first: Source, second: Source) -> Iterator[tuple[str, str]]:
+    counts = [0, 0]
+    sides = (read_lines(source.path, source.name) for source in (first, second))
+    for left, right in zip_longest(*sides):
+        counts[0] += left is not None
+        counts[1] += right is not None
+        if counts[0] == counts[1]:
+            yield left, right
+    if counts[0] != counts[1]:
+        raise InputError(
+            f"the sides are not aligned: {first.name} has {counts[0]} lines, "
+            f"but {second.name} has {counts[1]}"
+        )
+    if not counts[0]:
+        raise InputError(f"{first.name} and {second.name} are empty")

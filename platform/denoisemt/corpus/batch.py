@@ -1,0 +1,37 @@
+"""What a method is handed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from denoisemt.randomness import Draws
+from denoisemt.text.vocabulary import PAD
+
+
+class Example(NamedTuple):
+    key: int  # seeds everything random about this example
+    tags: tuple[int, int]  # the source's language, then the target's
+    source: Sequence[int]
+    target: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    draws: Draws
+    tags: Tensor  # [batch, 2]
+    source: Tensor  # [batch, source length], padded
+    target: Tensor  # [batch, target length], padded; of length 0 when translating
+
+    @classmethod
+    def collate(cls, examples: Sequence[Example], device: torch.device) -> "Batch":
+        def padded(rows: Sequence[Sequence[int]]) -> Tensor:
+            length = max(map(len, rows))
+            filled = [[*row, *[PAD] * (length - len(row))] for row in rows]
+            return torch.tensor(filled, dtype=torch.long, device=device)
+
+        keys, tags, sources, targets = zip(*examples, strict=True)
+        draws = Draws(torch.tensor(keys, device=device))
+        return cls(draws, padded(tags), padded(sources), padded(targets))

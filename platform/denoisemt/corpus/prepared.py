@@ -1,0 +1,72 @@
+"""A prepared corpus: a folder of token ids and held-out text, which needs no `datasets`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoisemt.corpus.heldout import Direction
+from denoisemt.corpus.settings import Split
+from denoisemt.storage import read_versioned
+from denoisemt.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Side:
+    """The sentences of one language of one corpus, memory-mapped."""
+
+    language: str
+    tokens: NDArray[np.int32]
+    offsets: NDArray[np.int64]  # [sentences + 1]
+
+    @staticmethod
+    def paths(folder: Path, corpus: int, language: str) -> tuple[Path, Path]:
+        return folder / f"{corpus}.{language}.tokens", folder / f"{corpus}.{language}.offsets"
+
+    @classmethod
+    def open(cls, folder: Path, corpus: int, language: str) -> "Side":
+        tokens, offsets = cls.paths(folder, corpus, language)
+        # A plain view slices faster than a memmap.
+        return cls(
+            language,
+            np.asarray(np.memmap(tokens, "<i4", "r")),
+            np.asarray(np.memmap(offsets, "<i8", "r")),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def sentence(self, row: int) -> list[int]:
+        tokens: list[int] = self.tokens[self.offsets[row] : self.offsets[row + 1]].tolist()
+        return tokens
+
+    def lengths(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self.offsets[rows + 1] - self.offsets[rows]
+
+
+class PreparedCorpus:
+    def __init__(self, folder: Path) -> None:
+        manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
+        self.folder = folder
+        self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
+        self.counts: list[dict[str, Any]] = manifest["counts"]
+        self.fingerprints: dict[str, str] = manifest["fingerprints"]
+        self.training = [
+            (Side.open(folder, index, first), Side.open(folder, index, second))
+            for index, (first, second) in enumerate(manifest["training"])
+        ]
+
+    def token_counts(self) -> NDArray[np.int64]:
+        """[languages, vocabulary]: how often training text in each language uses each token."""
+        counts: NDArray[np.int64] = np.load(self.folder / "token_counts.npy")
+        return counts
+
+    def directions(self, split: Split) -> list[Direction]:
+        return [
+            Direction(**each) for each in json.loads((self.folder / f"{split}.json").read_bytes())
+        ]

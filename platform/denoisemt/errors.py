@@ -1,0 +1,9 @@
+"""The failures that are reported as one message, without a traceback."""
+
+
+class InputError(ValueError):
+    """A mistake in a job, a file or an argument, which the user can mend."""
+
+
+class TrainingError(RuntimeError):
+    """Training began and could not go on."""

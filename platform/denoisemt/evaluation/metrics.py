@@ -1,0 +1,48 @@
+"""sacreBLEU's metrics, and the lenient `bleu` that all our models can be compared on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sacrebleu.metrics import BLEU, CHRF, TER
+
+from denoisemt.errors import InputError
+from denoisemt.text.normalisation import normalise
+
+
+@dataclass(frozen=True)
+class Scores:
+    """sacreBLEU's defaults, each from 0 to 100; TER can exceed 100."""
+
+    sacrebleu: float
+    ter: float
+    chrf: float
+    signature: str
+
+
+def standard_scores(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
+    _check_aligned(hypotheses, references)
+    # `force` silences a warning about split full stops; it changes no score.
+    metrics = {"BLEU": BLEU(force=True), "TER": TER(), "chrF": CHRF()}
+    bleu, ter, chrf = (
+        each.corpus_score(hypotheses, [references]).score for each in metrics.values()
+    )
+    signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
+    return Scores(bleu, ter, chrf, signature)
+
+
+def normalised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    _check_aligned(hypotheses, references)
+    sides = [[normalise(line) for line in side] for side in (hypotheses, references)]
+    return float(BLEU(tokenize="none", force=True).corpus_score(sides[0], [sides[1]]).score)
+
+
+def sentence_bleu(hypothesis: str, reference: str) -> float:
+    metric = BLEU(tokenize="none", effective_order=True)
+    return float(metric.sentence_score(normalise(hypothesis), [normalise(reference)]).score)
+
+
+def _check_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> None:
+    if len(hypotheses) != len(references):
+        raise InputError(f"{len(hypotheses)} hypotheses, but {len(references)} references")
+    if not references:
+        raise InputError("there is nothing to score")

@@ -1,0 +1,140 @@
+"""A job: defaults, then a job file, then overrides."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from denoisemt.cluster.settings import ClusterSettings
+from denoisemt.corpus.settings import DEMO_ROOT, DataSettings
+from denoisemt.errors import InputError
+from denoisemt.methods.registry import find_method
+from denoisemt.settings.document import Document, Overrides
+from denoisemt.settings.fields import Section, setting
+from denoisemt.settings.locations import absolute, is_url, without_credentials
+from denoisemt.settings.validation import refuse_other_sections, validate
+from denoisemt.text.wordpiece import TokenizerSettings
+from denoisemt.tracking.settings import TrackingSettings
+from denoisemt.training.settings import Plan, TrainSettings
+
+JobSource = str | Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class RunSettings(Section):
+    name: str | None = setting(None, "The run's folder in `root`. If null, the job file's stem.")
+    root: str = setting("runs", "The folder that holds runs, their cache and `mlflow.db`.")
+    seed: int = setting(1, "Seeds weights, data order, noise and decoding.", ge=0, lt=2**63)
+
+    def __post_init__(self) -> None:
+        name = self.name
+        if name is not None and (not name or name.startswith(".") or set(name) & set("/\\\0")):
+            raise ValueError(f"name {name!r} must be a folder's name, with no slash or leading dot")
+        if is_url(self.root):
+            raise ValueError("root must be a folder; on a cluster, one that every node mounts")
+
+
+@dataclass(frozen=True)
+class Job:
+    run: RunSettings
+    cluster: ClusterSettings
+    tracking: TrackingSettings
+    data: DataSettings
+    tokenizer: TokenizerSettings
+    method: Any
+    train: TrainSettings
+    decode: Any
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.run.root, str(self.run.name))
+
+    @property
+    def cache(self) -> Path:
+        return cache_folder(Path(self.run.root))
+
+    def plan(self, corpus: Path) -> Plan:
+        return Plan(
+            self.folder, corpus, self.run.seed, self.data, self.method, self.decode, self.train
+        )
+
+    def tree(self) -> dict[str, Any]:
+        """Every setting as plain data, fit to be stored and shown."""
+        tree: dict[str, Any] = without_credentials(asdict(self))
+        return tree
+
+
+def cache_folder(root: Path) -> Path:
+    return root / ".cache"
+
+
+def bundled_jobs() -> dict[str, Path]:
+    package = Path(__file__).parent
+    # A wheel holds the jobs inside the package, and a checkout at its top.
+    folder = package / "jobs" if (package / "jobs").is_dir() else package.parents[1] / "jobs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def sections(method_name: object) -> dict[str, type]:
+    method = find_method(method_name)
+    return {
+        "run": RunSettings,
+        "cluster": ClusterSettings,
+        "tracking": TrackingSettings,
+        "data": DataSettings,
+        "tokenizer": TokenizerSettings,
+        "method": method.Settings,
+        "train": TrainSettings,
+        "decode": method.DecodeSettings,
+    }
+
+
+def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
+    if isinstance(source, Mapping):
+        document, stem = Document.of(source), "run"
+    else:
+        path = _find(source)
+        document, stem = Document.read(path), path.stem
+    document.override(overrides)
+
+    method = document.tree.get("method")
+    name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
+    try:
+        kinds = sections(name)
+    except InputError as error:
+        raise InputError(f"{document.origin('method.name')}: {error}") from None
+    refuse_other_sections(document, kinds)
+    job = Job(**{section: validate(document, section, kinds) for section in kinds})
+    find_method(name).check(job.method, job.decode)
+    _check(job, document)
+    run = replace(job.run, name=job.run.name or stem.lstrip("."), root=absolute(job.run.root))
+    return replace(job, run=run, data=anchored(job.data))
+
+
+def anchored(data: DataSettings) -> DataSettings:
+    return data if data.root == DEMO_ROOT else replace(data, root=absolute(data.root))
+
+
+def _find(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    jobs = bundled_jobs()
+    if str(source) not in jobs:
+        raise InputError(f"{source} is neither a file nor a bundled job ({', '.join(jobs)})")
+    return jobs[str(source)]
+
+
+def _check(job: Job, document: Document) -> None:
+    if not job.data.trained_pairs:
+        raise InputError(f"{document.origin('data')}: no entry of data.parallel has train files")
+    for index, entry in enumerate(job.data.parallel):
+        for language in set(entry.languages) - set(job.data.languages):
+            origin = document.origin(f"data.parallel.{index}")
+            raise InputError(f"{origin}: {language} is in no corpus that has train files")
+    if job.train.batch_size < job.cluster.workers * job.train.accumulation:
+        raise InputError(
+            f"train.batch_size ({job.train.batch_size}) is over all workers, so it must be at "
+            f"least cluster.workers ({job.cluster.workers}) times train.accumulation "
+            f"({job.train.accumulation})"
+        )

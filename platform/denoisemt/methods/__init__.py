@@ -1,0 +1,1 @@
+"""Ways of learning to translate. No method imports another."""

@@ -1,0 +1,1 @@
+"""Multinomial diffusion (Nachmani and Dovrat 2021) and its reparameterised recipe."""

@@ -1,0 +1,70 @@
+"""Two ways from noise to a sentence."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from denoisemt.methods.diffusion.noise import Noise
+from denoisemt.randomness import Draws, categorical
+
+# (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
+Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def sample_posterior(
+    predict: Predictor, noise: Noise, present: Tensor, draws: Draws, steps: int, temperature: float
+) -> Tensor:
+    """The paper's sampler: Eq. 5 from T down to 0, in `steps` even jumps."""
+    tokens = noise.sample(present.shape[1], draws)
+    times = [noise.timesteps * step // steps for step in range(steps, -1, -1)]
+    for t, s in pairwise(times):
+        now = torch.full_like(draws.keys, t)
+        logits = predict(tokens, now, torch.ones_like(present)).unflatten(0, present.shape)
+        predicted = _tempered(logits, temperature) if temperature else logits.max(2).indices
+        if t > 1:
+            tokens = noise.reverse(tokens, predicted, t, s, draws.fork(t))
+        elif temperature:
+            # At t = 1 the loss is ŷ_0's own cross-entropy, so ŷ_0 is the reverse step.
+            tokens = categorical(predicted, draws.fork(t).uniform(present.shape[1]))
+        else:
+            tokens = predicted
+    return tokens
+
+
+def sample_by_confidence(
+    predict: Predictor, noise: Noise, present: Tensor, draws: Draws, steps: int, temperature: float
+) -> tuple[Tensor, Tensor]:
+    """At step i of S, predict the noisy positions, then noise the N cos(πi/2S) least confident.
+
+    Returns the tokens, and each sentence's mean log-probability.
+    """
+    length, sizes = present.shape[1], present.sum(1)
+    tokens = torch.zeros_like(present, dtype=torch.long)
+    confidence = torch.zeros_like(present, dtype=torch.float32)
+    noisy = present
+    for step in range(1, steps + 1):
+        stream = draws.fork(step)
+        tokens = torch.where(noisy, noise.sample(length, stream), tokens)
+        # The t at which this share of a sentence is expected to be corrupted.
+        share = noisy.sum(1).double() / sizes
+        t = torch.searchsorted(1 - noise.alpha_bar, share).clamp(1, noise.timesteps)
+        logits = predict(tokens, t, noisy)
+        if temperature:
+            chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
+        else:
+            chosen = logits.max(1).indices
+        tokens[noisy] = chosen
+        confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
+
+        ranks = confidence.masked_fill(~present, math.inf).argsort(dim=1, stable=True).argsort(1)
+        again = (sizes.double() * math.cos(math.pi * step / (2 * steps)) + 1e-9).floor()
+        noisy = ranks < again[:, None]
+    return tokens, confidence.sum(1) / sizes
+
+
+def _tempered(logits: Tensor, temperature: float) -> Tensor:
+    # Subtracting first keeps a tiny temperature from overflowing.
+    return ((logits - logits.amax(-1, keepdim=True)) / max(temperature, 1e-30)).softmax(-1)

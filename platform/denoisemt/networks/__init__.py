@@ -1,0 +1,1 @@
+"""Neural networks that methods are built from."""

@@ -1,0 +1,54 @@
+"""Random numbers that belong to an example, not to a process.
+
+Each number is a hash of the example's key, a purpose and a position, so neither the other
+examples in a batch, nor padding, nor the worker that holds it can change what an example draws.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+# SplitMix64's constants, as signed integers because torch has no uint64 arithmetic.
+_INCREMENT = 0x9E3779B97F4A7C15 - 2**64
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64), (31, 1))
+
+
+def derive_key(*parts: object) -> int:
+    """A 63-bit key from plain values, the same in every process."""
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
+
+
+@dataclass(frozen=True)
+class Draws:
+    keys: Tensor  # [batch], int64
+
+    def fork(self, *purpose: object) -> "Draws":
+        """An independent stream for each example."""
+        return Draws(_mix(self.keys ^ derive_key(*purpose)))
+
+    def uniform(self, length: int) -> Tensor:
+        """[batch, length] float64 in [0, 1). The same stream gives the same numbers again."""
+        counters = torch.arange(1, length + 1, device=self.keys.device) * _INCREMENT
+        return _shift(_mix(self.keys[:, None] + counters), 11).double() / 2**53
+
+
+def categorical(weights: Tensor, uniform: Tensor) -> Tensor:
+    """Invert the distribution function. `weights` is [classes], or [*uniform.shape, classes]."""
+    cumulative = weights.cumsum(-1, dtype=torch.float64)
+    if weights.dim() == 1:
+        return torch.searchsorted(cumulative, uniform * cumulative[-1], right=True)
+    levels = uniform[..., None] * cumulative[..., -1:]
+    return torch.searchsorted(cumulative, levels, right=True).squeeze(-1)
+
+
+def _shift(bits: Tensor, by: int) -> Tensor:
+    return (bits >> by) & ((1 << (64 - by)) - 1)
+
+
+def _mix(bits: Tensor) -> Tensor:
+    for by, multiplier in _ROUNDS:
+        bits = (bits ^ _shift(bits, by)) * multiplier
+    return bits

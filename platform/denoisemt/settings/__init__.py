@@ -1,0 +1,1 @@
+"""Declaring settings, and reading them from job files and `key=value` arguments."""

@@ -1,0 +1,31 @@
+"""Settings are plain dataclasses, so that a stored model opens without pydantic."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any, ClassVar, TypeVar
+
+T = TypeVar("T")
+
+
+class Section:
+    """Base of every group of settings."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+def setting(default: T, description: str, **limits: Any) -> T:
+    """A field with its line in the manual and pydantic's limits (`ge`, `lt`, `pattern`...)."""
+    return field(default=default, metadata={"description": description, **limits})
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as dotted keys. An item of a list of sections is named by its index."""
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+            value = {str(index): item for index, item in enumerate(value)}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat

@@ -1,0 +1,64 @@
+"""From a document's text to typed settings, or to one message that names the key."""
+
+import dataclasses
+import difflib
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import pydantic
+
+from denoisemt.errors import InputError
+from denoisemt.settings.document import Document
+
+T = TypeVar("T")
+
+
+def refuse_other_sections(document: Document, sections: Mapping[str, type]) -> None:
+    for name in document.tree:
+        if name not in sections:
+            known = [key for section, kind in sections.items() for key in _keys(kind, section)]
+            raise InputError(_unknown(document, str(name), [*sections, *known]))
+
+
+def validate(document: Document, section: str, sections: Mapping[str, type[T]]) -> T:
+    content = document.tree.get(section)
+    try:
+        return pydantic.TypeAdapter(sections[section]).validate_python(
+            {} if content is None else content
+        )
+    except pydantic.ValidationError as error:
+        problems = error.errors()
+    # A misspelt key is the likely cause of a missing one.
+    problem = min(problems, key=lambda each: each["type"] != "unexpected_keyword_argument")
+    key = ".".join([section, *map(str, problem["loc"])])
+    if problem["type"] == "unexpected_keyword_argument":
+        known = [key for name, kind in sections.items() for key in _keys(kind, name)]
+        raise InputError(_unknown(document, key, known))
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        cause = "is required"
+    elif problem["type"] == "dataclass_type":
+        cause = f"expected keys with values, not {problem['input']!r}"
+    else:
+        expected = problem["msg"].replace("tuple", "list").replace("Tuple", "list")
+        cause = f"{expected}; got {problem['input']!r}"
+    raise InputError(f"{document.origin(key)}: {key}: {cause}")
+
+
+def _unknown(document: Document, key: str, known: Iterable[str]) -> str:
+    def likeness(candidate: str) -> float:
+        # The last part counts twice, to find a right name put in the wrong section.
+        pairs = [(key, candidate), (key.rpartition(".")[2], candidate.rpartition(".")[2])]
+        return sum(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+
+    return f"{document.origin(key)}: unknown key {key}; the nearest is {max(known, key=likeness)}"
+
+
+def _keys(kind: Any, prefix: str) -> Iterator[str]:
+    for field in dataclasses.fields(kind):
+        yield f"{prefix}.{field.name}"
+        for item in typing.get_args(field.type):
+            if dataclasses.is_dataclass(item):
+                yield from _keys(item, f"{prefix}.{field.name}.N")

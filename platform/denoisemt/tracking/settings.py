@@ -1,0 +1,30 @@
+"""The `tracking` section of a job."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from denoisemt.errors import InputError
+from denoisemt.settings.fields import Section, setting
+from denoisemt.settings.locations import absolute, is_url
+
+SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class TrackingSettings(Section):
+    uri: str | None = setting(
+        None, "MLflow's. If null, `MLFLOW_TRACKING_URI`, else `<run.root>/mlflow.db`."
+    )
+    experiment: str = setting("denoisemt", "The MLflow experiment.", min_length=1)
+
+    def resolve(self, root: Path) -> str:
+        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{root / 'mlflow.db'}"
+        if uri.startswith(SQLITE):
+            return SQLITE + absolute(uri.removeprefix(SQLITE))
+        if uri.startswith("file:") or not (is_url(uri) or uri == "databricks"):
+            raise InputError(
+                f"the tracking URI {uri} is a path; MLflow needs a database or a server, "
+                f"such as {SQLITE}mlflow.db or http://localhost:5000"
+            )
+        return uri

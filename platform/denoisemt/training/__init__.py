@@ -1,0 +1,1 @@
+"""The one training loop. It runs alone or under `torch.distributed`, without Ray."""

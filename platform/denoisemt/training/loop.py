@@ -1,0 +1,177 @@
+"""The training loop, for any method."""
+
+import time
+from collections import defaultdict
+from dataclasses import asdict
+from functools import partial
+from statistics import fmean
+
+import torch
+
+from denoisemt.corpus.batch import Batch
+from denoisemt.corpus.epoch import Epoch
+from denoisemt.corpus.prepared import PreparedCorpus
+from denoisemt.methods.registry import find_method
+from denoisemt.randomness import derive_key
+from denoisemt.settings.locations import without_credentials
+from denoisemt.training import checkpoints
+from denoisemt.training.history import History
+from denoisemt.training.peers import Peers
+from denoisemt.training.schedule import Progress
+from denoisemt.training.settings import Plan
+from denoisemt.training.update import Updater, adamw
+from denoisemt.training.validation import validate
+from denoisemt.translation.model import Model
+
+
+class Trainer:
+    """Every worker builds one. It starts from the run's last checkpoint, if there is one."""
+
+    def __init__(self, plan: Plan, peers: Peers) -> None:
+        self.plan, self.settings, self.peers = plan, plan.train, peers
+        self.corpus = PreparedCorpus(plan.corpus)
+        self.validation = self.corpus.directions("valid")
+
+        torch.manual_seed(plan.seed)
+        self.method = find_method(plan.method.name)(plan.method, self.corpus.vocabulary)
+        self.method.to(peers.device)
+        self.model = Model(
+            self.method,
+            plan.method,
+            plan.decode,
+            self.corpus.vocabulary,
+            torch.from_numpy(self.corpus.token_counts()),
+            plan.seed,
+            without_credentials(asdict(plan.data)),
+        )
+        self.learners = self.method.learners(partial(adamw, settings=plan.train))
+        self.progress = Progress()
+        if found := checkpoints.latest(plan.folder):
+            path, self.progress = found
+            checkpoints.restore(path, self.method, self.learners)
+        self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
+        self.epoch = self._draw_epoch()
+
+        self.history = History(plan.folder)
+        if peers.leads:
+            self.history.rewind(self.progress.step)
+        self._curves: dict[str, list[float]] = defaultdict(list)
+        self._tokens = self._sentences = self._busy = 0.0
+        self._started = time.monotonic() - self.progress.seconds
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.share(self.settings) >= 1
+
+    def run(self) -> None:
+        while not self.finished:
+            self.advance()
+        # Resumed with a budget that is already spent, it still needs its model.
+        if self.progress.validated_step < self.progress.step:
+            self._validate()
+            self._checkpoint()
+
+    def advance(self) -> None:
+        """One step, and whatever falls due after it."""
+        self._step()
+        step, settings = self.progress.step, self.settings
+        validating = self.finished or step % settings.validate_every == 0
+        saving = validating or step % settings.checkpoint_every == 0
+        if saving or step == 1 or step % settings.log_every == 0:
+            self._log()
+        if validating:
+            self._validate()
+        if saving:
+            self._checkpoint()
+
+    def _step(self) -> None:
+        began = time.monotonic()
+        progress = self.progress
+        self._seed_dropout()
+        members = self.epoch.batch(progress.batch)
+        own = members[self.peers.rank :: self.peers.size]
+        parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]
+        # An epoch's last batch may not reach every worker, yet each must join the exchange.
+        weighted = [(part, 1.0) for part in parts if part] or [(members[:1], 0.0)]
+        passes = [
+            (Batch.collate([self.epoch.example(each) for each in part], self.peers.device), weight)
+            for part, weight in weighted
+        ]
+
+        factor = progress.learning_rate_factor(self.settings)
+        outcomes = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
+        self.method.observe({k: v for outcome in outcomes for k, v in outcome.tallies.items()})
+        for learner, outcome in zip(self.learners, outcomes, strict=True):
+            for name, value in outcome.curves.items():
+                self._curves[f"{learner.name}/{name}"].append(value)
+
+        progress.step += 1
+        progress.batch += 1
+        if progress.batch == len(self.epoch):
+            progress.epoch, progress.batch = progress.epoch + 1, 0
+            self.epoch = self._draw_epoch()
+        self._tokens += outcomes[0].tokens
+        self._sentences += len(members)
+        self._busy += time.monotonic() - began
+        self._read_clock()
+
+    def _draw_epoch(self) -> Epoch:
+        return Epoch(
+            self.corpus,
+            self.plan.seed,
+            self.progress.epoch,
+            batch_size=self.settings.batch_size,
+            balance=self.plan.data.balance,
+            by_length=self.settings.batch_by_length,
+        )
+
+    def _seed_dropout(self) -> None:
+        """Seeded by the step, so a checkpoint needs no generator state."""
+        seed = derive_key(self.plan.seed, "dropout", self.progress.step, self.peers.rank)
+        torch.default_generator.manual_seed(seed)
+        if self.peers.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _read_clock(self) -> None:
+        seconds = time.monotonic() - self._started
+        if self.settings.max_minutes:
+            # The clock sets the learning rate and the end, so all must read the same one.
+            own = torch.tensor(seconds if self.peers.leads else 0.0, device=self.peers.device)
+            seconds = self.peers.add({"seconds": own})["seconds"].item()
+        self.progress.seconds = seconds
+
+    def _log(self) -> None:
+        progress = self.progress
+        metrics = {name: fmean(values) for name, values in self._curves.items()} | {
+            "throughput/tokens_per_second": self._tokens / self._busy,
+            "throughput/sentences_per_second": self._sentences / self._busy,
+            "progress/epoch": progress.epoch + progress.batch / len(self.epoch),
+            "progress/seconds": progress.seconds,
+            "progress/share": progress.share(self.settings),
+        }
+        if self.peers.leads:
+            self.history.append(progress.step, metrics)
+        self._curves.clear()
+        self._tokens = self._sentences = self._busy = 0.0
+
+    def _validate(self) -> None:
+        progress = self.progress
+        self.method.eval()
+        metrics = validate(self.model, self.validation, self.settings.validation_lines, self.peers)
+        self.method.train()
+        progress.validated_step = progress.step
+        # With nothing to choose on, the newest model is the best.
+        bleu = metrics.get("valid/bleu")
+        if bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu:
+            progress.best_bleu, progress.best_step = bleu, progress.step
+            if self.peers.leads:
+                self.model.save(self.plan.folder / "model")
+        if self.peers.leads:
+            self.history.append(
+                progress.step, metrics | {"valid/best_step": progress.best_step or 0}
+            )
+        self._read_clock()
+
+    def _checkpoint(self) -> None:
+        if self.peers.leads:
+            checkpoints.save(self.plan.folder, self.method, self.learners, self.progress)

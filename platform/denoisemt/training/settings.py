@@ -1,0 +1,48 @@
+"""The `train` section of a job, and all else that the loop is told."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from denoisemt.corpus.settings import DataSettings
+from denoisemt.settings.fields import Section, setting
+
+
+@dataclass(frozen=True)
+class TrainSettings(Section):
+    steps: int = setting(20_000, "Optimiser steps.", ge=1)
+    max_minutes: float | None = setting(
+        None, "End sooner, after this long in the loop. Validation counts.", gt=0
+    )
+    batch_size: int = setting(128, "Sentences in a step, over all workers.", ge=1)
+    accumulation: int = setting(1, "Passes that each worker splits its share into.", ge=1)
+    batch_by_length: bool = setting(True, "Put sentences of like length together.")
+    learning_rate: float = setting(0.003, "AdamW's, at its peak.", gt=0)
+    beta2: float = setting(0.98, "AdamW's β₂. β₁ is 0.9.", ge=0, lt=1)
+    weight_decay: float = setting(0.05, "On matrices only. With 0, AdamW is Adam.", ge=0)
+    clip_norm: float | None = setting(1.0, "The largest norm of a step's gradient.", gt=0)
+    warmup_steps: int = setting(300, "Steps of linear rise from zero.", ge=0)
+    decay: Literal["linear", "none"] = setting(
+        "linear", "`linear` reaches zero at `steps` or `max_minutes`, whichever comes first."
+    )
+    gamma: float = setting(1.0, "Multiplies the learning rate after each epoch.", gt=0, le=1)
+    precision: Literal["auto", "fastest", "float32", "bfloat16"] = setting(
+        "auto", "`auto` is bfloat16 on a GPU that has it; `fastest` on such a CPU as well."
+    )
+    validate_every: int = setting(1000, "Steps between validations; the last step has one.", ge=1)
+    validation_lines: int | None = setting(
+        None, "Validate on the first lines of each direction only, to save time.", ge=1
+    )
+    checkpoint_every: int = setting(500, "Steps between checkpoints; validations add one.", ge=1)
+    log_every: int = setting(20, "Steps between points of the curves.", ge=1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path  # the run's
+    corpus: Path  # a prepared corpus
+    seed: int
+    data: DataSettings
+    method: Any
+    decode: Any
+    train: TrainSettings

@@ -1,0 +1,105 @@
+"""One optimiser step, the same whatever the number of workers and of accumulated passes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from denoisemt.corpus.batch import Batch
+from denoisemt.errors import TrainingError
+from denoisemt.methods.base import Learner, Loss
+from denoisemt.training.peers import Peers
+from denoisemt.training.settings import TrainSettings
+
+
+def adamw(parameters: Iterable[nn.Parameter], settings: TrainSettings) -> torch.optim.Optimizer:
+    listed = list(parameters)
+    groups = [
+        {"params": [p for p in listed if p.dim() > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in listed if p.dim() <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, settings.learning_rate, (0.9, settings.beta2), fused=True)
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    if precision in ("float32", "bfloat16"):
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return precision == "fastest" and torch.cpu._is_avx512_bf16_supported()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one step, over all workers."""
+
+    tokens: float
+    curves: dict[str, float]
+    tallies: dict[str, Tensor]
+
+
+class Updater:
+    def __init__(self, learner: Learner, settings: TrainSettings, peers: Peers) -> None:
+        self.learner, self.settings, self.peers = learner, settings, peers
+        self.groups = learner.optimizer.param_groups
+        self.peaks = [group["lr"] for group in self.groups]
+        self.parameters = [parameter for group in self.groups for parameter in group["params"]]
+        self.bfloat16 = uses_bfloat16(settings.precision, peers.device)
+        self.module = learner.module
+        if peers.size > 1:
+            # Buffers stay equal without a broadcast: they change only by summed tallies.
+            self.module = DistributedDataParallel(
+                learner.module, forward_sync_buffers=False, gradient_as_bucket_view=True
+            )
+
+    def step(self, passes: Sequence[tuple[Batch, float]], factor: float, number: int) -> Outcome:
+        """Each pass has a weight of 1, or of 0 if it only keeps this worker in the exchange."""
+        self.learner.optimizer.zero_grad()
+        sums = self.peers.add(self._backward(passes))
+        tokens = sums.pop(("tokens", "")).item()
+        curves = {name: v.item() / tokens for (kind, name), v in sums.items() if kind == "curve"}
+
+        # DDP averages over workers; the loss is a sum over their tokens.
+        scale = self.peers.size / tokens
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        curves["gradient_norm"] = norm = nn.utils.get_total_norm(gradients).item() * scale
+        for name, value in curves.items():
+            if not abs(value) < float("inf"):
+                raise TrainingError(
+                    f"{name} is {value} at step {number}; try a lower train.learning_rate"
+                )
+        if self.settings.clip_norm and norm > self.settings.clip_norm:
+            scale *= self.settings.clip_norm / norm
+        torch._foreach_mul_(gradients, scale)
+
+        for group, peak in zip(self.groups, self.peaks, strict=True):
+            group["lr"] = peak * factor
+        self.learner.optimizer.step()
+        curves["learning_rate"] = self.groups[0]["lr"]
+        tallies = {name: value for (kind, name), value in sums.items() if kind == "tally"}
+        return Outcome(tokens, curves, tallies)
+
+    def _backward(self, passes: Sequence[tuple[Batch, float]]) -> dict[tuple[str, str], Tensor]:
+        device = self.peers.device
+        sums: dict[tuple[str, str], Tensor] = defaultdict(
+            lambda: torch.zeros((), dtype=torch.float64, device=device)
+        )
+        for index, (batch, weight) in enumerate(passes, 1):
+            module = self.module
+            hold = isinstance(module, DistributedDataParallel) and index < len(passes)
+            with module.no_sync() if hold else nullcontext():  # type: ignore[operator]
+                with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
+                    loss: Loss = module(batch)
+                (loss.total * weight).backward()
+            for kind, values in (
+                ("tokens", {"": loss.tokens}),
+                ("curve", {"loss": loss.total, **loss.terms}),
+                ("tally", loss.tallies),
+            ):
+                for name, value in values.items():
+                    sums[kind, name] = sums[kind, name] + value.detach().double() * weight
+        return sums

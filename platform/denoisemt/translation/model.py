@@ -1,0 +1,91 @@
+"""The model folder: `config.json`, `tokenizer.json` and `model.safetensors`. It stands alone."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from denoisemt.errors import InputError
+from denoisemt.methods.base import Method
+from denoisemt.methods.registry import find_method
+from denoisemt.storage import atomic, read_versioned, write_json, write_text
+from denoisemt.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+WEIGHTS = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    method: Method
+    settings: Any  # the method's own section
+    decode: Any
+    vocabulary: Vocabulary
+    token_counts: Tensor  # [languages, vocabulary], in the training text
+    seed: int
+    data: dict[str, Any]  # the job's `data` section: what was trained, and what to evaluate on
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.method.parameters()).device
+
+    def is_zero_shot(self, source: str, target: str) -> bool:
+        trained = (set(entry["languages"]) for entry in self.data["parallel"] if entry["train"])
+        return {source, target} not in trained
+
+    def save(self, folder: Path) -> None:
+        """Within a run only the weights differ, so a folder is whole at every moment."""
+        config = {
+            "format_version": FORMAT_VERSION,
+            "languages": self.vocabulary.languages,
+            "seed": self.seed,
+            "method": asdict(self.settings),
+            "decode": asdict(self.decode),
+            "data": self.data,
+        }
+        write_text(folder / "tokenizer.json", self.vocabulary.tokenizer.to_str())
+        write_json(folder / "config.json", config)
+        weights = self.method.network.state_dict(prefix="network.")
+        with atomic(folder / WEIGHTS) as draft:
+            save_file({**weights, "token_counts": self.token_counts}, draft)
+            # safetensors makes its files private; a model is as readable as its folder's others.
+            draft.chmod((folder / "config.json").stat().st_mode)
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> "Model":
+        path = folder / "config.json"
+        config = read_versioned(path, FORMAT_VERSION)
+        try:
+            kind = find_method(config["method"]["name"])
+            settings = kind.Settings(**config["method"])
+            decode = kind.DecodeSettings(**config["decode"])
+            languages, seed, data = config["languages"], config["seed"], config["data"]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path}: damaged, or from a later release ({error})") from error
+        vocabulary = Vocabulary.read(folder / "tokenizer.json", languages)
+        with torch.random.fork_rng(devices=[]):
+            method = kind(settings, vocabulary)
+        try:
+            tensors = load_file(folder / WEIGHTS)
+            token_counts = tensors.pop("token_counts")
+            method.network.load_state_dict(
+                {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
+            )
+        except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{folder / WEIGHTS}: missing or damaged ({cause})") from error
+        return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, seed, data)
+
+
+def find_model(run: Path) -> Path:
+    """The model folder of `run`, which is a run folder or a model folder."""
+    for folder in (run / "model", run):
+        if (folder / "config.json").exists():
+            return folder
+    if (run / "config.yaml").exists():
+        raise InputError(f"{run} has no model yet: one is written at the first validation")
+    raise InputError(f"{run} is neither a run folder nor a model folder")

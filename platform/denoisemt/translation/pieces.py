@@ -1,0 +1,33 @@
+"""Splitting input that is longer than a model takes, so that none of it is lost."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+from denoisemt.text.vocabulary import Vocabulary
+
+SENTENCE_ENDS = (".", "!", "?", "。", "।", "؟")
+
+log = logging.getLogger(__name__)
+
+
+def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
+    """Pieces of at most `limit` tokens, cut after a sentence if possible, else after a word."""
+    start = 0
+    while len(tokens) - start > limit:
+        cuts = range(start + limit, start, -1)
+        words = [cut for cut in cuts if not vocabulary.continues_word(tokens[cut])]
+        sentences = [c for c in words if vocabulary.piece(tokens[c - 1]).endswith(SENTENCE_ENDS)]
+        end = (sentences or words or cuts)[0]
+        yield tokens[start:end]
+        start = end
+    if tokens:
+        yield tokens[start:]
+
+
+def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first: int = 1) -> None:
+    for number, tokens in enumerate(lines, first):
+        if len(tokens) > limit:
+            log.warning(
+                "%s, line %d: %d tokens, and the model takes %d; it is translated in pieces",
+                *(name, number, len(tokens), limit),
+            )

@@ -1,0 +1,47 @@
+"""A trained model, ready for text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from denoisemt.errors import InputError
+from denoisemt.translation.decoding import BATCH_SIZE, translate_tokens
+from denoisemt.translation.model import Model
+from denoisemt.translation.pieces import warn_of_long_lines
+
+# Lines are read this many batches ahead, and sorted by length.
+WINDOW_BATCHES = 32
+
+
+class Translator:
+    """Made by `denoisemt.load`."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self._model.vocabulary.languages
+
+    def translate(
+        self, lines: Iterable[str], source: str, target: str, *, batch_size: int = BATCH_SIZE
+    ) -> list[str]:
+        """One answer for each line, in order. A blank line stays blank."""
+        return list(self.stream(lines, source, target, batch_size=batch_size))
+
+    def stream(
+        self, lines: Iterable[str], source: str, target: str, *, batch_size: int = BATCH_SIZE
+    ) -> Iterator[str]:
+        """As `translate`, without holding the whole input. Batches of 1 read no line ahead."""
+        if isinstance(lines, str):
+            raise InputError("expected a list of lines, not one string: write [text]")
+        if batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, not {batch_size}")
+        model = self._model
+        if model.vocabulary.tag(source) == model.vocabulary.tag(target):
+            raise InputError(f"the source and target languages are both {source}")
+        remaining, number = iter(lines), 1
+        ahead = batch_size * WINDOW_BATCHES if batch_size > 1 else 1
+        while window := model.vocabulary.encode(islice(remaining, ahead)):
+            warn_of_long_lines(window, model.method.max_length, "input", number)
+            yield from translate_tokens(model, window, source, target, batch_size)
+            number += len(window)
