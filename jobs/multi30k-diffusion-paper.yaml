@@ -37,7 +37,7 @@ train:
   precision: fastest
   batch_size: 64
   batch_by_length: false
-  learning_rate: 0.002
+  learning_rate: 0.0015
   weight_decay: 0.0
   decay: none
   gamma: 0.9

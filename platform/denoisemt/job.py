@@ -14,7 +14,7 @@ from denoisemt.settings.fields import Section, setting
 from denoisemt.settings.locations import absolute, is_url, without_credentials
 from denoisemt.settings.validation import refuse_other_sections, validate
 from denoisemt.text.wordpiece import TokenizerSettings
-from denoisemt.tracking.settings import TrackingSettings
+from denoisemt.tracking.settings import ARTIFACTS, DATABASE, TrackingSettings
 from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Path | Mapping[str, Any]
@@ -30,6 +30,8 @@ class RunSettings(Section):
         name = self.name
         if name is not None and (not name or name.startswith(".") or set(name) & set("/\\\0")):
             raise ValueError(f"name {name!r} must be a folder's name, with no slash or leading dot")
+        if name in (ARTIFACTS, DATABASE):
+            raise ValueError(f"name {name} is taken by MLflow's store")
         if is_url(self.root):
             raise ValueError("root must be a folder; on a cluster, one that every node mounts")
 

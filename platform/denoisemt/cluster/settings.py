@@ -11,8 +11,10 @@ class ClusterSettings(Section):
     address: str | None = setting(None, "Ray's. If null, `RAY_ADDRESS`, else a private local Ray.")
     workers: int = setting(2, "DDP workers.", ge=1)
     gpu: Literal["auto"] | bool = setting(
-        "auto", "Give each worker a GPU. `auto` does if the cluster has any."
+        "auto", "Give each worker a GPU. `auto` does if there are enough."
     )
     cpus_per_worker: int | None = setting(
-        None, "Threads for each worker. If null, an equal share of a local machine, else 1.", ge=1
+        None,
+        "Threads for each worker. If null, a share of this machine up to 8; on a cluster, 1.",
+        ge=1,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
-from denoisemt.corpus.demo import demo_folder
+from denoisemt.corpus.demo.files import demo_folder
 from denoisemt.corpus.settings import DEMO_ROOT
 from denoisemt.errors import InputError
 from denoisemt.settings.locations import is_url, without_credentials

@@ -3,12 +3,15 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from denoisemt.errors import InputError
 from denoisemt.settings.fields import Section, setting
 from denoisemt.settings.locations import absolute, is_url
 
 SQLITE = "sqlite:///"
+DATABASE = "mlflow.db"
+ARTIFACTS = "mlartifacts"
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,25 @@ class TrackingSettings(Section):
     experiment: str = setting("denoisemt", "The MLflow experiment.", min_length=1)
 
     def resolve(self, root: Path) -> str:
-        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{root / 'mlflow.db'}"
-        if uri.startswith(SQLITE):
-            return SQLITE + absolute(uri.removeprefix(SQLITE))
+        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri:
+            return _sqlite_uri(root / DATABASE)
+        if database := sqlite_path(uri):
+            _, mark, options = uri.partition("?")
+            return _sqlite_uri(database) + mark + options
         if uri.startswith("file:") or not (is_url(uri) or uri == "databricks"):
             raise InputError(
                 f"the tracking URI {uri} is a path; MLflow needs a database or a server, "
                 f"such as {SQLITE}mlflow.db or http://localhost:5000"
             )
         return uri
+
+
+def sqlite_path(uri: str) -> Path | None:
+    if not uri.startswith(SQLITE):
+        return None
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
+
+
+def _sqlite_uri(database: Path) -> str:
+    return SQLITE + absolute(str(database)).replace("%", "%25").replace("?", "%3F")

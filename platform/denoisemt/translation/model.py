@@ -1,5 +1,6 @@
 """The model folder: `config.json`, `tokenizer.json` and `model.safetensors`. It stands alone."""
 
+import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -89,3 +90,8 @@ def find_model(run: Path) -> Path:
     if (run / "config.yaml").exists():
         raise InputError(f"{run} has no model yet: one is written at the first validation")
     raise InputError(f"{run} is neither a run folder nor a model folder")
+
+
+def weights_digest(folder: Path) -> str:
+    with (folder / WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -25,9 +25,13 @@ def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Itera
 
 
 def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first: int = 1) -> None:
-    for number, tokens in enumerate(lines, first):
-        if len(tokens) > limit:
-            log.warning(
-                "%s, line %d: %d tokens, and the model takes %d; it is translated in pieces",
-                *(name, number, len(tokens), limit),
-            )
+    places = [
+        f"line {number} ({len(tokens)} tokens)"
+        for number, tokens in enumerate(lines, first)
+        if len(tokens) > limit
+    ]
+    if places:
+        log.warning(
+            "%s: translated in pieces, as the model takes %d tokens at most: %s",
+            *(name, limit, ", ".join(places)),
+        )

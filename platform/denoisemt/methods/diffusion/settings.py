@@ -1,4 +1,4 @@
-"""The diffusion method's `method` and `decode` sections. Defaults are the reparameterised recipe."""
+"""Diffusion's `method` and `decode` sections. The defaults are the reparameterised recipe."""
 
 from dataclasses import dataclass
 from typing import Literal

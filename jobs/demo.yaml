@@ -1,0 +1,27 @@
+# A few minutes on a generated corpus. Its scores show that training works, and nothing more.
+data:
+  root: generated:demo
+  parallel:
+    - languages: [de, en]
+      train: [train.de-en.de, train.de-en.en]
+      valid: [valid.de, valid.en]
+      test: [test.de, test.en]
+    - languages: [fr, en]
+      train: [train.fr-en.fr, train.fr-en.en]
+      valid: [valid.fr, valid.en]
+      test: [test.fr, test.en]
+    - languages: [de, fr] # no train: zero-shot
+      test: [test.de, test.fr]
+tokenizer:
+  vocab_size: 1024
+method:
+  name: diffusion
+  width: 64
+  layers: 2
+  dropout: 0.0
+train:
+  steps: 1200
+  batch_size: 64
+  learning_rate: 0.006
+  warmup_steps: 100
+  validate_every: 300

@@ -1,0 +1,5 @@
+"""`python -m denoisemt` is the `denoisemt` command."""
+
+from denoisemt.cli.main import main
+
+main()

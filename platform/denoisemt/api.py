@@ -1,0 +1,95 @@
+"""All that is public. Each function imports what it needs, so that importing this is instant.
+
+`overrides` is a list of `key=value` strings, or a mapping from dotted keys to values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from denoisemt.errors import InputError
+
+if TYPE_CHECKING:
+    from denoisemt.evaluation.metrics import Scores
+    from denoisemt.evaluation.results import DirectionScores
+    from denoisemt.runs.training import Run
+    from denoisemt.translation.translator import Translator
+
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run:
+    """Train on Ray Train, score the test sets and record it in MLflow. Called again, it resumes.
+
+    `job` is a YAML file, a bundled job's name, or a mapping of sections.
+    """
+    from denoisemt.job import load_job
+    from denoisemt.runs.training import train_job
+
+    return train_job(load_job(job, overrides))
+
+
+def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
+    """Read, clean and tokenize only. Returns the pairs kept and dropped, by corpus and split."""
+    from denoisemt.corpus.preparation import prepare_corpus
+    from denoisemt.job import load_job
+
+    loaded = load_job(job, overrides)
+    return prepare_corpus(loaded.data, loaded.tokenizer, loaded.cache).counts
+
+
+def load(run: str | Path, overrides: Overrides = (), *, device: str = "auto") -> Translator:
+    """Open a run folder or a model folder. `decode.*` and `run.seed` may be overridden."""
+    from denoisemt.runs.stored import load_model
+    from denoisemt.translation.model import find_model
+    from denoisemt.translation.translator import Translator
+
+    return Translator(load_model(find_model(Path(run).expanduser()), overrides, device))
+
+
+def evaluate(
+    run: str | Path,
+    overrides: Overrides = (),
+    *,
+    split: str = "test",
+    shuffle_sources: bool = False,
+    device: str = "auto",
+) -> list[DirectionScores]:
+    """Score a model in every direction of `split`. `data.*` may be overridden too."""
+    from denoisemt.runs.evaluation import evaluate_model
+
+    return evaluate_model(Path(run).expanduser(), split, overrides, shuffle_sources, device).scores
+
+
+def score(hypotheses: str | Path | Iterable[str], references: str | Path | Iterable[str]) -> Scores:
+    """sacreBLEU's defaults on the text as given. Each side is a file, or its lines."""
+    from denoisemt.evaluation.metrics import standard_scores
+    from denoisemt.text.lines import read_lines
+
+    sides = (hypotheses, references)
+    lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
+    try:
+        return standard_scores(*lines)
+    except InputError as error:
+        if not all(isinstance(side, str | Path) for side in sides):
+            raise
+        raise InputError(f"{hypotheses} against {references}: {error}") from None
+
+
+def ui(
+    root: str | Path = "runs",
+    *,
+    uri: str | None = None,
+    port: int = 5000,
+    announce: Callable[[str], None] = print,
+) -> None:
+    """Serve MLflow's UI on this machine until interrupted. `announce` gets the link."""
+    from denoisemt.tracking.settings import TrackingSettings, sqlite_path
+    from denoisemt.tracking.ui import serve
+
+    resolved = TrackingSettings(uri).resolve(Path(root))
+    if (database := sqlite_path(resolved)) and not database.is_file():
+        raise InputError(f"{database} does not exist: train a job first, or name its run.root")
+    serve(resolved, port, announce)

@@ -1,0 +1,15 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder, or its model folder.")]
+Overrides = Annotated[
+    list[str] | None,
+    Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]

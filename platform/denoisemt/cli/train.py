@@ -1,0 +1,33 @@
+import shlex
+import sys
+from pathlib import Path
+
+from denoisemt import api
+from denoisemt.cli.arguments import Job, Overrides
+
+
+def train(job: Job, overrides: Overrides = None) -> None:
+    """Train on Ray Train, then score the test sets. Run again, it resumes."""
+    try:
+        run = api.train(job, overrides or ())
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
+        raise
+
+    from denoisemt.reports.tables import samples_text, scores_markdown
+    from denoisemt.tracking.settings import sqlite_path
+
+    if run.scores:
+        print(scores_markdown(run.scores), samples_text(run.samples), sep="\n\n", flush=True)
+    source, target = run.directions[0]
+    translate = f"denoisemt translate {_shown(run.folder)} --from {source} --to {target}"
+    if sqlite_path(run.tracking_uri) == run.folder.parent / "mlflow.db":
+        ui = f"denoisemt ui {_shown(run.folder.parent)}"
+    else:
+        ui = f"denoisemt ui --uri {shlex.quote(run.tracking_uri)}"
+    print(f"\nTranslate:    {translate} < text.{source}\nOpen MLflow:  {ui}", file=sys.stderr)
+
+
+def _shown(path: Path) -> str:
+    here = Path.cwd()
+    return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))

@@ -1,0 +1,25 @@
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from denoisemt import api
+from denoisemt.cli.arguments import Device, Overrides, Run
+from denoisemt.text.lines import decode_lines
+
+
+def translate(
+    run: Run,
+    source: Annotated[str, Option("--from", help="The input's language.")],
+    target: Annotated[str, Option("--to", help="The language to write.")],
+    overrides: Overrides = None,
+    batch_size: Annotated[int, Option(help="Sentences decoded together.")] = 64,
+    device: Device = "auto",
+) -> None:
+    """Translate standard input to standard output, line for line."""
+    translator = api.load(run, overrides or (), device=device)
+    lines = decode_lines(sys.stdin.buffer, "standard input")
+    # Someone who is typing waits for each answer.
+    size = min(batch_size, 1) if sys.stdin.isatty() else batch_size
+    for answer in translator.stream(lines, source, target, batch_size=size):
+        print(answer, flush=True)

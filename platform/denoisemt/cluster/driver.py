@@ -1,0 +1,74 @@
+"""The process that `launch` starts. Orders come on its input, and JSON lines go out."""
+
+import json
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NoReturn
+
+from denoisemt.cluster.connection import connect
+from denoisemt.cluster.launch import STOP_SECONDS
+from denoisemt.errors import InputError, TrainingError
+
+
+class _Forward(logging.Handler):
+    def __init__(self, send: Callable[..., None]) -> None:
+        super().__init__(logging.WARNING)
+        self.send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send(warning=record.getMessage())
+
+
+def main() -> NoReturn:
+    # Ray and its children print, and inherit, only the standard streams.
+    orders, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    plan, placement = pickle.load(orders)
+    cleanup, leaving = ExitStack(), threading.Lock()
+
+    def send(**message: object) -> None:
+        print(json.dumps(message), file=messages, flush=True)
+
+    def leave() -> NoReturn:
+        leaving.acquire()
+        try:
+            cleanup.close()
+            sys.stdout.flush()
+        finally:
+            os._exit(0)
+
+    def watch() -> None:
+        orders.read()
+        if not placement.local:
+            # On Ctrl-C, Train gives its workers back to the cluster, and the main thread leaves.
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(STOP_SECONDS / 2)
+        leave()
+
+    threading.Thread(target=watch, daemon=True).start()
+    logging.getLogger("denoisemt").addHandler(_Forward(send))
+    try:
+        allotment, scratch = connect(placement, cleanup)
+        from denoisemt.cluster.workers import fit  # imports Ray, so it must follow `connect`
+
+        send(digests=fit(plan, allotment, scratch))
+    except InputError as error:
+        send(refused=str(error))
+    except Exception as error:
+        traceback.print_exc()
+        send(failed=str(error) if isinstance(error, TrainingError) else repr(error))
+    finally:
+        leave()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""What each worker is given, of the CPUs and GPUs that there are."""
+
+import logging
+import os
+from dataclasses import dataclass
+
+import torch
+
+from denoisemt.cluster.settings import ClusterSettings
+from denoisemt.errors import InputError
+
+# Small networks gain nothing from more threads.
+MOST_THREADS = 8
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Allotment:
+    workers: int
+    cpus: int  # for each worker
+    gpu: bool
+
+    def shortage(self, cpus: int, gpus: int) -> str | None:
+        for name, each, found in (("CPUs", self.cpus, cpus), ("GPUs", int(self.gpu), gpus)):
+            if self.workers * each > found:
+                return (
+                    f"cluster.workers={self.workers} needs {self.workers * each} {name}, of {found}"
+                )
+        return None
+
+
+def allot(settings: ClusterSettings, gpus: int, threads: int = 1) -> Allotment:
+    gpu = gpus >= settings.workers if settings.gpu == "auto" else settings.gpu
+    if gpus and settings.gpu == "auto" and not gpu:
+        log.warning(
+            "Training on CPUs, as %d workers cannot share %d GPUs; try cluster.workers=%d",
+            *(settings.workers, gpus, gpus),
+        )
+    return Allotment(settings.workers, settings.cpus_per_worker or threads, gpu)
+
+
+def allot_locally(settings: ClusterSettings) -> Allotment:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    gpus = torch.cuda.device_count()
+    allotment = allot(settings, gpus, max(1, min(MOST_THREADS, cpus // settings.workers)))
+    if shortage := allotment.shortage(cpus, gpus):
+        raise InputError(f"{shortage} on this machine; ask for less, or set cluster.address")
+    return allotment

@@ -1,0 +1,1 @@
+"""A generated corpus in English, German and French. It shows learning, and never quality."""

@@ -1,0 +1,49 @@
+"""The scores of one split: the rows of the paper's Table I, and the samples of its Table III."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from denoisemt.storage import read_versioned, write_json
+
+FORMAT_VERSION = 1
+FILE = "scores.json"
+
+
+@dataclass(frozen=True)
+class DirectionScores:
+    direction: str
+    zero_shot: bool
+    bleu: float
+    sacrebleu: float
+    ter: float
+    chrf: float
+    on_target: float  # a share, from 0 to 1
+    signature: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    direction: str
+    line: int
+    input: str
+    reference: str
+    prediction: str
+    sentence_bleu: float
+
+
+@dataclass(frozen=True)
+class Results:
+    weights: str  # the SHA-256 of the weights that were scored
+    scores: list[DirectionScores]
+    samples: list[Sample]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Path) -> "Results | None":
+        if not (folder / FILE).exists():
+            return None
+        content = read_versioned(folder / FILE, FORMAT_VERSION)
+        scores = [DirectionScores(**row) for row in content["scores"]]
+        return cls(content["weights"], scores, [Sample(**row) for row in content["samples"]])

@@ -1,0 +1,63 @@
+"""A run's progress on standard error: a bar on a terminal, and plain lines in a log."""
+
+import math
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from denoisemt.training.history import Record
+
+LINE_SECONDS = 30
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar = Progress(
+            BarColumn(20),
+            TaskProgressColumn(),
+            TextColumn("{task.description}"),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_interactive,
+        )
+        self._task = self._bar.add_task("starting the workers", total=1)
+        self._printed = -math.inf
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+
+    def show(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if "progress/share" in record:
+                self._advance(record)
+            elif "valid/bleu" in record:
+                self._console.print(
+                    f"step {record['step']}: validation bleu {record['valid/bleu']:.2f} "
+                    f"(best at step {record['valid/best_step']})"
+                )
+
+    def _advance(self, record: Record) -> None:
+        share, seconds = record["progress/share"], record["progress/seconds"]
+        parts = [
+            f"step {record['step']}",
+            *(f"loss {value:.3f}" for name, value in record.items() if name.endswith("/loss")),
+            f"{record['throughput/tokens_per_second']:,.0f} tokens/s",
+        ]
+        if share >= 1:
+            parts.append("validating and testing")
+        elif record["step"] > 1:  # the first step is no guide to the rest
+            parts.append(f"{timedelta(seconds=round(seconds * (1 - share) / share))} left")
+        self._bar.update(self._task, completed=share, description=", ".join(parts), refresh=True)
+        if self._bar.disable and (share >= 1 or seconds - self._printed >= LINE_SECONDS):
+            self._console.print(f"{share:4.0%} {', '.join(parts)}")
+            self._printed = seconds

@@ -1,0 +1,1 @@
+"""What the public functions do with a run: train it, resume it, score it."""

@@ -1,0 +1,61 @@
+"""Scoring a stored model again: on another set, or decoded in another way."""
+
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from random import Random
+
+from denoisemt.corpus.heldout import Direction, read_directions
+from denoisemt.errors import InputError
+from denoisemt.evaluation.results import Results
+from denoisemt.job import cache_folder
+from denoisemt.randomness import derive_key
+from denoisemt.runs.stored import load_for_scoring
+from denoisemt.settings.document import Overrides
+from denoisemt.settings.locations import without_credentials
+from denoisemt.storage import write_json
+from denoisemt.training.peers import Peers
+from denoisemt.training.scoring import score_model
+from denoisemt.translation.model import find_model, weights_digest
+from denoisemt.translation.pieces import warn_of_long_lines
+
+
+def evaluate_model(
+    run: Path, split: str, overrides: Overrides, shuffle_sources: bool, device: str
+) -> Results:
+    if split not in ("valid", "test"):
+        raise InputError(f"the set must be valid or test, not {split!r}")
+    folder = find_model(run).resolve()
+    in_run = folder.name == "model" and (folder.parent / "run.json").exists()
+    model, data = load_for_scoring(folder, overrides, device)
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = cache_folder(folder.parents[1]) if in_run else Path(scratch)
+        directions = read_directions(data, "test" if split == "test" else "valid", cache)
+    if not directions:
+        raise InputError(f"no entry of data.parallel has {split} files")
+    for language in {direction.source for direction in directions}:
+        model.vocabulary.tag(language)
+    for name, lines in {each.source_file: each.sources for each in directions}.items():
+        warn_of_long_lines(model.vocabulary.encode(lines), model.method.max_length, name)
+    if shuffle_sources:
+        directions = [_shuffled(direction, model.seed) for direction in directions]
+
+    output = folder.parent / "eval" / split if in_run else None
+    if output and (overrides or shuffle_sources):
+        # A variant has a folder of its own, so it never replaces the run's scores.
+        variant = {
+            "decode": asdict(model.decode),
+            "data": without_credentials(asdict(data)),
+            "seed": model.seed,
+            "shuffle_sources": shuffle_sources,
+        }
+        output = output.with_name(f"{split}-{derive_key(variant) % 16**8:08x}")
+        write_json(output / "settings.json", variant)
+    return score_model(model, weights_digest(folder), directions, Peers(model.device), output)
+
+
+def _shuffled(direction: Direction, seed: int) -> Direction:
+    """Each reference gets another line's source: what is left is the score of fluency alone."""
+    order = Random(seed).sample(range(len(direction.sources)), len(direction.sources))
+    donor = dict(zip(order, order[1:] + order[:1], strict=True))
+    return replace(direction, sources=[direction.sources[donor[row]] for row in sorted(order)])

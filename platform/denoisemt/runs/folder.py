@@ -1,0 +1,100 @@
+"""A run's folder: who may write to it, and with which settings it may go on."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from denoisemt.errors import InputError
+from denoisemt.job import Job, load_job
+from denoisemt.settings.fields import flatten
+from denoisemt.storage import PARTIAL, read_versioned, write_json, write_text
+
+FORMAT_VERSION = 1
+
+# Files may move or be renamed too: data is compared by content.
+MAY_CHANGE = (
+    "train.steps",
+    "train.max_minutes",
+    "train.accumulation",
+    "train.*_every",
+    "cluster.*",
+    "tracking.*",
+    "run.root",
+    "run.name",
+    "data.root",
+    "data.parallel.*",
+)
+
+
+@dataclass
+class RunRecord:
+    """`run.json`: what is known of a run beyond its settings."""
+
+    fingerprints: dict[str, str]
+    mlflow_runs: dict[str, str]  # by store and experiment
+
+    @classmethod
+    def read(cls, folder: Path) -> "RunRecord":
+        return cls(**read_versioned(folder / "run.json", FORMAT_VERSION))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "run.json", {"format_version": FORMAT_VERSION, **asdict(self)})
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Be the only writer of a run's folder."""
+    if folder.exists() and not (folder / "run.json").exists():
+        others = (p for p in folder.iterdir() if not p.name.startswith((".lock", PARTIAL)))
+        if not folder.is_dir() or any(others):
+            raise InputError(f"{folder} exists and is not a run; choose another run.name")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another launch is training {folder}; choose another run.name") from None
+    try:
+        for leftover in list(folder.rglob(f"{PARTIAL}*")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+    finally:
+        lock.release()
+
+
+def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
+    """The record of the run that `job` resumes, or a new one. Nothing is written."""
+    folder = job.folder
+    if not any(folder.glob("*/*.safetensors")):
+        return RunRecord(fingerprints, {})
+    record = RunRecord.read(folder)
+    # Read as a job, so that a setting which it lacks has its default.
+    before, now = flatten(load_job(folder / "config.yaml").tree()), flatten(job.tree())
+    changes = [
+        f"{key} was {before.get(key)}, now {now.get(key)}"
+        for key in _differing(before, now)
+        if not any(fnmatch(key, pattern) for pattern in MAY_CHANGE)
+    ]
+    changes += [f"{key} is other text" for key in _differing(record.fingerprints, fingerprints)]
+    if changes:
+        raise InputError(
+            f"{folder} holds a run with other settings: {'; '.join(changes)}. "
+            "Choose another run.name, or remove the folder"
+        )
+    return record
+
+
+def save_config(job: Job) -> None:
+    text = yaml.safe_dump(job.tree(), sort_keys=False, allow_unicode=True)
+    write_text(job.folder / "config.yaml", text)
+
+
+def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    return [key for key in {**first, **second} if first.get(key) != second.get(key)]

@@ -1,0 +1,62 @@
+"""A stored model, with the settings that may be overridden once it is trained."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from denoisemt.errors import InputError
+from denoisemt.translation.model import Model
+
+if TYPE_CHECKING:
+    from denoisemt.corpus.settings import DataSettings
+    from denoisemt.settings.document import Document, Overrides
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"there is no device {name!r}; try cpu or cuda") from error
+
+
+def load_model(folder: Path, overrides: "Overrides", device: str) -> Model:
+    model = Model.load(folder, find_device(device))
+    # Without overrides, translating needs neither pydantic nor YAML.
+    return _overridden(model, overrides, ("decode",))[0] if overrides else model
+
+
+def load_for_scoring(
+    folder: Path, overrides: "Overrides", device: str
+) -> tuple[Model, "DataSettings"]:
+    from denoisemt.corpus.settings import DataSettings
+    from denoisemt.job import anchored
+    from denoisemt.settings.validation import validate
+
+    model = Model.load(folder, find_device(device))
+    model, document = _overridden(model, overrides, ("decode", "data"))
+    return model, anchored(validate(document, "data", {"data": DataSettings}))
+
+
+def _overridden(
+    model: Model, overrides: "Overrides", sections: tuple[str, ...]
+) -> tuple[Model, "Document"]:
+    from denoisemt.job import RunSettings
+    from denoisemt.settings.document import Document
+    from denoisemt.settings.validation import validate
+
+    stored = {"decode": asdict(model.decode), "data": model.data, "run": {"seed": model.seed}}
+    document = Document.of(stored).override(overrides)
+    given = overrides if isinstance(overrides, Mapping) else document.origins
+    for key in given:
+        if key.partition(".")[0] not in sections and key != "run.seed":
+            allowed = ", ".join(f"{section}.*" for section in sections)
+            raise InputError(f"{key} cannot be set for a trained model; {allowed} and run.seed can")
+    decode = validate(document, "decode", {"decode": type(model.decode)})
+    model.method.check(model.settings, decode)
+    seed = validate(document, "run", {"run": RunSettings}).seed
+    return replace(model, decode=decode, seed=seed), document

@@ -1,0 +1,148 @@
+"""A run's record in MLflow. It mirrors the run folder, so what is missed can be sent later."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from denoisemt.errors import InputError
+from denoisemt.evaluation.results import Results
+from denoisemt.reports import tables
+from denoisemt.settings.locations import without_credentials
+from denoisemt.tracking.store import open_experiment
+from denoisemt.training.history import Record
+
+SEND_SECONDS = 10
+RETRY_SECONDS = 60
+BATCH_METRICS = 1000  # MLflow's limit
+
+log = logging.getLogger(__name__)
+
+
+class Tracker:
+    def __init__(
+        self,
+        uri: str,
+        experiment: str,
+        folder: Path,
+        run_id: str | None,
+        parameters: Mapping[str, Any],
+    ) -> None:
+        """Goes on with `run_id` if the store has it, and else starts a run."""
+        self._uri, self._folder = without_credentials(uri), folder
+        self._pending: list[tuple[str, float, int, int]] = []
+        self._logged: set[tuple[str, int]] = set()
+        self._due = 0.0
+        try:
+            self._client, experiment_id = open_experiment(uri, experiment, folder.parent)
+            self.run_id = self._open(experiment_id, run_id, parameters)
+        except InputError:
+            raise
+        except Exception as error:  # MLflow lets each store's own errors through
+            raise InputError(f"cannot use MLflow at {self._uri}: {_cause(error)}") from error
+
+    def add(self, records: Iterable[Record]) -> None:
+        """A resumed run does some steps again; MLflow keeps the points that it already has."""
+        self._pending += [
+            (name, value, int(record["time"] * 1000), record["step"])
+            for record in records
+            for name, value in record.items()
+            if name not in ("step", "time") and (name, record["step"]) not in self._logged
+        ]
+        if time.monotonic() < self._due:
+            return
+        try:
+            self._send()
+            self._due = time.monotonic() + SEND_SECONDS
+        except Exception as error:
+            log.warning("MLflow at %s failed, and training goes on: %s", self._uri, _cause(error))
+            self._due = time.monotonic() + RETRY_SECONDS
+
+    def finish(self, results: Results, step: int, tags: Mapping[str, str]) -> None:
+        try:
+            self._send_results(results, step)
+            for name, value in tags.items():
+                self._client.set_tag(self.run_id, name, value)
+        except Exception as error:
+            self._warn_of_gap(error)
+        else:
+            self.end("FINISHED")
+
+    def end(self, status: str, cause: str | None = None) -> None:
+        try:
+            self._send()
+            if cause:
+                self._client.set_tag(self.run_id, "failure", cause)
+            self._client.set_terminated(self.run_id, status)
+        except Exception as error:
+            self._warn_of_gap(error)
+
+    def _open(self, experiment_id: str, run_id: str | None, parameters: Mapping[str, Any]) -> str:
+        from mlflow.entities import Param, RunTag
+
+        client, found = self._client, []
+        if run_id:
+            found = client.search_runs([experiment_id], f"attributes.run_id = '{run_id}'")
+        run = found[0] if found else client.create_run(experiment_id, run_name=self._folder.name)
+        run_id = str(run.info.run_id)
+        for name in run.data.metrics:
+            self._logged |= {(name, each.step) for each in client.get_metric_history(run_id, name)}
+
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in parameters.items()}
+        stored = run.data.params
+        # A parameter cannot change, so one that has is given as a tag.
+        changed = {
+            f"resumed.{key}": text
+            for key, text in texts.items()
+            if stored.get(key, text) != text or f"resumed.{key}" in run.data.tags
+        }
+        client.log_batch(
+            run_id,
+            params=[Param(key, text) for key, text in texts.items() if key not in stored],
+            tags=[RunTag(*each) for each in {"folder": str(self._folder), **changed}.items()],
+        )
+        if "failure" in run.data.tags:
+            client.delete_tag(run_id, "failure")
+        client.update_run(run_id, "RUNNING")
+        return run_id
+
+    def _send(self) -> None:
+        from mlflow.entities import Metric
+
+        while batch := self._pending[:BATCH_METRICS]:
+            self._client.log_batch(self.run_id, [Metric(*each) for each in batch])
+            del self._pending[: len(batch)]
+
+    def _send_results(self, results: Results, step: int) -> None:
+        client, run_id = self._client, self.run_id
+        scores = {f"test/{k}": v for k, v in tables.score_metrics(results.scores).items()}
+        self.add([{"step": step, "time": time.time(), **scores}])
+        client.log_artifact(run_id, str(self._folder / "config.yaml"))
+        client.log_artifacts(run_id, str(self._folder / "model"), "model")
+        if not results.scores:
+            return
+        client.log_artifacts(run_id, str(self._folder / "eval" / "test"), "eval/test")
+        markdown = tables.scores_markdown(results.scores)
+        client.log_text(run_id, markdown + "\n", "tables/scores.md")
+        client.set_tag(run_id, "mlflow.note.content", markdown)
+        # These are `log_table`'s file and tag. It would append to a resumed run's earlier rows.
+        frames = {
+            "tables/scores.json": tables.frame(results.scores),
+            "tables/samples.json": tables.frame(results.samples),
+        }
+        for path, frame in frames.items():
+            client.log_text(run_id, frame.to_json(orient="split", index=False), path)
+        listed = [{"path": path, "type": "table"} for path in frames]
+        client.set_tag(run_id, "mlflow.loggedArtifacts", json.dumps(listed))
+
+    def _warn_of_gap(self, error: Exception) -> None:
+        log.warning(
+            "MLflow at %s lacks part of this run; the same command sends it later: %s",
+            *(self._uri, _cause(error)),
+        )
+
+
+def _cause(error: Exception) -> str:
+    return str(without_credentials(" ".join(str(error).split())))[:300]

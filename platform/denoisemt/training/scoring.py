@@ -1,0 +1,59 @@
+"""Scoring a saved model on held-out text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from denoisemt.corpus.heldout import Direction
+from denoisemt.evaluation.language import on_target
+from denoisemt.evaluation.metrics import normalised_bleu, sentence_bleu, standard_scores
+from denoisemt.evaluation.results import DirectionScores, Results, Sample
+from denoisemt.randomness import derive_key
+from denoisemt.storage import write_text
+from denoisemt.text.normalisation import normalise
+from denoisemt.training.peers import Peers
+from denoisemt.training.validation import translate_lines
+from denoisemt.translation.model import Model
+
+
+def score_model(
+    model: Model, weights: str, directions: Sequence[Direction], peers: Peers, folder: Path | None
+) -> Results:
+    """Translate every line, and leave the translations and their scores in `folder`."""
+    translated = [(way, translate_lines(model, way.sources, way, peers)) for way in directions]
+    results = Results(
+        weights,
+        peers.share_out(lambda part: [_scores(model, *each) for each in part], translated),
+        [_sample(model.seed, *each) for each in translated],
+    )
+    if folder and peers.leads:
+        for direction, hypotheses in translated:
+            write_text(folder / f"{direction.name}.txt", "".join(f"{h}\n" for h in hypotheses))
+        results.save(folder)
+    return results
+
+
+def _scores(model: Model, direction: Direction, hypotheses: list[str]) -> DirectionScores:
+    # The tokenizer loses case and accents, so references are put in the same form, as in the paper.
+    standard = standard_scores(hypotheses, [normalise(line) for line in direction.references])
+    return DirectionScores(
+        direction.name,
+        model.is_zero_shot(direction.source, direction.target),
+        normalised_bleu(hypotheses, direction.references),
+        standard.sacrebleu,
+        standard.ter,
+        standard.chrf,
+        on_target(hypotheses, direction.target, model.vocabulary, model.token_counts),
+        f"{standard.signature} refs:normalised",
+    )
+
+
+def _sample(seed: int, direction: Direction, hypotheses: list[str]) -> Sample:
+    """Drawn at random, whatever its score."""
+    row = derive_key(seed, "sample", direction.name) % len(hypotheses)
+    source, reference, prediction = (
+        direction.sources[row],
+        direction.references[row],
+        hypotheses[row],
+    )
+    bleu = sentence_bleu(prediction, reference)
+    return Sample(direction.name, row + 1, source, reference, prediction, bleu)
