@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,18 +78,12 @@ def score(hypotheses: str | Path | Iterable[str], references: str | Path | Itera
         raise InputError(f"{hypotheses} against {references}: {error}") from None
 
 
-def ui(
-    root: str | Path = "runs",
-    *,
-    uri: str | None = None,
-    port: int = 5000,
-    announce: Callable[[str], None] = print,
-) -> None:
-    """Serve MLflow's UI on this machine until interrupted. `announce` gets the link."""
+def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -> None:
+    """Print the link to MLflow's UI, and serve it on this machine until interrupted."""
     from denoisemt.tracking.settings import TrackingSettings, sqlite_path
     from denoisemt.tracking.ui import serve
 
     resolved = TrackingSettings(uri).resolve(Path(root))
     if (database := sqlite_path(resolved)) and not database.is_file():
         raise InputError(f"{database} does not exist: train a job first, or name its run.root")
-    serve(resolved, port, announce)
+    serve(resolved, port, lambda link: print(link, flush=True))

@@ -12,4 +12,4 @@ def ui(
     port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
 ) -> None:
     """Serve MLflow's UI, and print the link to the runs."""
-    api.ui(root, uri=uri, port=port, announce=lambda link: print(link, flush=True))
+    api.ui(root, uri=uri, port=port)

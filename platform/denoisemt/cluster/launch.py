@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import denoisemt
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
 from denoisemt.errors import InputError, TrainingError
@@ -52,7 +51,7 @@ class Placement:
 def run_on_ray(plan: Plan, placement: Placement, follow: Callable[[], None]) -> list[str]:
     """Call `follow` until the workers are done. Returns the digest of each rank's weights."""
     transcript = plan.folder / "ray.log"
-    paths = [str(Path(denoisemt.__file__).parents[1]), os.environ.get("PYTHONPATH")]
+    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
     with transcript.open("ab") as output:
         driver = subprocess.Popen(
             [sys.executable, "-P", "-m", "denoisemt.cluster.driver"],

@@ -13,7 +13,7 @@ from denoisemt.training.settings import Plan
 
 # By default glibc hands each step's tensors back to the system, and the next step pays for
 # their pages again.
-KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_MMAP_MAX_": "0"}
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def fit(plan: Plan, allotment: Allotment, scratch: Path) -> list[str]:

@@ -77,8 +77,8 @@ class Layer(nn.Module):
         states = states + self.dropout(self.self_attention(normed, context))
         if source is not None:
             states = states + self.dropout(self.cross_attention(self.cross_norm(states), source))
-        change: Tensor = self.dropout(self.feedforward(states))
-        return states + change
+        output: Tensor = states + self.dropout(self.feedforward(states))
+        return output
 
 
 class Stack(nn.Module):

@@ -15,6 +15,7 @@ from denoisemt.errors import InputError
 from denoisemt.job import Job, load_job
 from denoisemt.settings.fields import flatten
 from denoisemt.storage import PARTIAL, read_versioned, write_json, write_text
+from denoisemt.training import checkpoints
 
 FORMAT_VERSION = 1
 
@@ -29,7 +30,9 @@ MAY_CHANGE = (
     "run.root",
     "run.name",
     "data.root",
-    "data.parallel.*",
+    "data.parallel.*.train",
+    "data.parallel.*.valid",
+    "data.parallel.*.test",
 )
 
 
@@ -72,7 +75,11 @@ def claim(folder: Path) -> Iterator[None]:
 def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
     """The record of the run that `job` resumes, or a new one. Nothing is written."""
     folder = job.folder
-    if not any(folder.glob("*/*.safetensors")):
+    if not checkpoints.listed(folder):
+        if (folder / "model").exists():
+            raise InputError(
+                f"{folder} has a model but no checkpoint to go on from; choose another run.name"
+            )
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
     # Read as a job, so that a setting which it lacks has its default.

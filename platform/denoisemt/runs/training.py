@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from denoisemt.cluster.launch import Placement, run_on_ray
+from denoisemt.corpus.heldout import read_directions
 from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.corpus.prepared import PreparedCorpus
+from denoisemt.corpus.settings import SPLITS
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.job import Job
 from denoisemt.reports.progress import ProgressDisplay
@@ -126,7 +128,8 @@ def _describe(job: Job, corpus: PreparedCorpus) -> None:
         log.warning("No corpus has valid files, so the last model is kept, not the best")
     files = {
         direction.source_file: direction.sources
-        for direction in corpus.directions("valid") + corpus.directions("test")
+        for split in SPLITS[1:]
+        for direction in read_directions(job.data, split, job.cache)
     }
     for name, lines in files.items():
         warn_of_long_lines(corpus.vocabulary.encode(lines), job.method.max_length, name)

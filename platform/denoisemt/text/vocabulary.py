@@ -25,7 +25,7 @@ class Vocabulary:
         self.languages = tuple(languages)
         self.size: int = tokenizer.get_vocab_size()
         self.controls = len(control_tokens(languages))
-        self._pieces: list[str] = [tokenizer.id_to_token(token) for token in range(self.size)]
+        self._pieces = {token: piece for piece, token in tokenizer.get_vocab().items()}
         self._continuation: str = tokenizer.model.continuing_subword_prefix
 
     @classmethod

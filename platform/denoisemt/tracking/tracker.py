@@ -82,9 +82,9 @@ class Tracker:
     def _open(self, experiment_id: str, run_id: str | None, parameters: Mapping[str, Any]) -> str:
         from mlflow.entities import Param, RunTag
 
-        client, found = self._client, []
-        if run_id:
-            found = client.search_runs([experiment_id], f"attributes.run_id = '{run_id}'")
+        client = self._client
+        query = f"attributes.run_id = '{run_id}'"
+        found = client.search_runs([experiment_id], query) if run_id else None
         run = found[0] if found else client.create_run(experiment_id, run_name=self._folder.name)
         run_id = str(run.info.run_id)
         for name in run.data.metrics:

@@ -64,25 +64,32 @@ class Trainer:
         return self.progress.share(self.settings) >= 1
 
     def run(self) -> None:
-        while not self.finished:
-            self.advance()
-        # Resumed with a budget that is already spent, it still needs its model.
-        if self.progress.validated_step < self.progress.step:
+        # It may have been stopped just before a validation, or resumed with its budget spent.
+        if self._validation_due():
             self._validate()
             self._checkpoint()
+        while not self.finished:
+            self.advance()
 
     def advance(self) -> None:
         """One step, and whatever falls due after it."""
         self._step()
         step, settings = self.progress.step, self.settings
-        validating = self.finished or step % settings.validate_every == 0
+        validating = self._validation_due()
         saving = validating or step % settings.checkpoint_every == 0
         if saving or step == 1 or step % settings.log_every == 0:
             self._log()
         if validating:
+            if self.progress.best_step is None:
+                self._checkpoint()  # a model never stands without one
             self._validate()
         if saving:
             self._checkpoint()
+
+    def _validation_due(self) -> bool:
+        step = self.progress.step
+        scheduled = self.finished or step % self.settings.validate_every == 0
+        return scheduled and self.progress.validated_step < step
 
     def _step(self) -> None:
         began = time.monotonic()

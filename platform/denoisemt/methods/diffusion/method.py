@@ -75,7 +75,7 @@ class Diffusion(Method):
             losses = self.objective(logits, clean[scored], noisy[scored], t[rows])
         sentences = losses.new_zeros(len(t)).index_add(0, rows, losses)
         total = (sentences * weights.float()).sum()
-        terms = {self.settings.objective: total}
+        terms: dict[str, Tensor] = {self.settings.objective: total}
         if not self.fixed:
             terms["length_loss"] = functional.cross_entropy(
                 self.network.length_logits(encoded, source), lengths - 1, reduction="sum"
@@ -109,7 +109,7 @@ class Diffusion(Method):
         tokens, confidence = sample_by_confidence(*arguments)
         best = confidence.view(-1, decode.lengths).argmax(1)
         sentences = torch.arange(len(source), device=source.device)
-        return tokens.unflatten(0, (-1, decode.lengths))[sentences, best]
+        return tokens[sentences * decode.lengths + best]
 
     def _source(self, batch: Batch) -> Tensor:
         return torch.cat([batch.tags, batch.source[:, : self.max_length]], dim=1)

@@ -36,7 +36,7 @@ def bound_terms(
 
     ends = torch.stack([clean, noisy])
     odds = alpha_bar / (1 - alpha_bar)
-    log_predicted, f_sum = _Summary.apply(
+    log_predicted, f_sum = _Summary.apply(  # type: ignore[no-untyped-call]
         logits, ends.T, prior.to(logits.dtype), odds.to(logits.dtype)[:, None]
     )
     v = (1 - alpha_bar) * prior[ends]

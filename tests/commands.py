@@ -1,0 +1,60 @@
+"""The `denoisemt` command, as a user runs it."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from bare import SMALL
+
+COMMAND = [sys.executable, "-m", "denoisemt"]
+MARK = "DENOISEMT_TEST_LAUNCH"
+
+
+def start(*arguments, env=None, wrapper=(), **options):
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [*wrapper, *COMMAND, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | (env or {}), **streams | options)
+
+
+def denoisemt(*arguments, stdin=b"", status=0, **options):
+    process = start(*arguments, **options)
+    out, err = (stream.decode() for stream in process.communicate(stdin, timeout=900))
+    assert process.returncode == status, err
+    return subprocess.CompletedProcess(arguments, status, out, err)
+
+
+def small_train(root, name, *more):
+    settings = SMALL | {"run.root": root, "run.name": name}
+    return ["train", "demo", *(f"{key}={value}" for key, value in settings.items()), *more]
+
+
+def survivors(mark):
+    """The living processes that descend from a command whose environment had this MARK."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(MARK) == mark and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def marked(mark):
+    # Ray's workers would otherwise write their titles over their environment.
+    return {MARK: mark, "SPT_NOENV": "1"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from bare import RECIPES, small_job, trainer_for
+
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_services():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+            patch.delenv(name, raising=False)
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("DENOISEMT_TEST_DATA"):
+        pytest.skip("DENOISEMT_TEST_DATA names no folder of real data")
+    return Path(os.environ["DENOISEMT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory):
+    """A `run.root` for all tests, so that the generated corpus is prepared once."""
+    return tmp_path_factory.mktemp("runs")
+
+
+@pytest.fixture(scope="session")
+def trained(root):
+    """A run folder for each recipe, trained far enough to answer each source differently."""
+    folders = {}
+    for recipe in RECIPES:
+        job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": 400})
+        trainer_for(job).run()
+        folders[recipe] = job.folder
+    return folders
+
+
+@pytest.fixture(params=RECIPES)
+def recipe(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def german(root, trained):
+    return (root / ".cache/demo/test.de").read_text(encoding="utf-8").splitlines()

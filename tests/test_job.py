@@ -1,0 +1,111 @@
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from denoisemt import InputError
+from denoisemt.job import bundled_jobs, load_job, sections
+from denoisemt.runs.folder import save_config
+
+LEAST = """\
+data:
+  parallel:
+    - {languages: [no, EN], train: [a.no, a.en]}
+method: {name: diffusion}
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "mine.yaml").write_text(LEAST)
+    return tmp_path / "mine.yaml"
+
+
+def test_data_and_a_method_make_a_whole_job(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    job = load_job("mine.yaml")
+    assert job.data.languages == ["en", "no"]
+    assert (job.folder, job.data.root) == (path.parent / "runs/mine", str(path.parent))
+    assert (job.method.noise, job.decode.sampler) == ("mask", "confidence")
+
+
+def test_overrides_beat_the_file_which_beats_the_defaults(path):
+    path.write_text(LEAST + "train: {steps: 5, batch_size: 8, max_minutes: 3}\n")
+    arguments = [
+        "train.steps=7",
+        "train.learning_rate=5e-4",
+        "train.max_minutes=null",
+        "run.name=007",
+    ]
+    job = load_job(path, arguments)
+    assert (job.train.steps, job.train.batch_size, job.train.accumulation) == (7, 8, 1)
+    assert (job.train.learning_rate, job.train.max_minutes, job.run.name) == (5e-4, None, "007")
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("train:\n  stpes: 5\n", "line 6: unknown key train.stpes; the nearest is train.steps"),
+        ("train:\n  width: 64\n", "line 6: unknown key train.width; the nearest is method.width"),
+        ("trian: {}\n", "line 5: unknown key trian; the nearest is train"),
+        ("train:\n  steps: many\n", "line 6: train.steps: Input should be a valid integer"),
+        ("train:\n  steps: 1\n  steps: 2\n", "line 7: train.steps is given twice"),
+        ("train:\n\tsteps: 1\n", "line 6: not valid YAML"),
+        ("train: &a {steps: *a}\n", "line 5: nested more than 10 deep"),
+    ],
+)
+def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
+    path.write_text(LEAST + more)
+    with pytest.raises(InputError, match=re.escape(f"{path}, {message}")):
+        load_job(path)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.steps", "expected key=value"),
+        ("train.steps=0", "greater than or equal to 1"),
+        ("train.learning_rate=nan", "finite number"),
+        ("train.batch_size=1", "at least cluster.workers (2)"),
+        ("method.name=other", "must be one of diffusion"),
+        ("method.width=66", "must divide by 4"),
+        ("decode.steps=1001", "exceeds method.timesteps"),
+        ("method.auxiliary_weight=1", "objective=bound only"),
+        ("run.name=../up", "no slash"),
+        ("data.parallel.3.train=[a, b]", "does not exist"),
+        ("data.parallel.2.languages=[de, it]", "it is in no corpus that has train files"),
+    ],
+)
+def test_settings_that_make_no_sense_are_refused(override, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_job("demo", [override])
+
+
+def test_a_file_saved_on_windows_is_the_same_job(path):
+    clean = load_job(path)
+    path.write_bytes(b"\xef\xbb\xbf" + LEAST.replace("\n", "\r\n").encode())
+    assert load_job(path) == clean
+
+
+@pytest.mark.parametrize("name", bundled_jobs())
+def test_a_runs_config_is_the_job_again(name, tmp_path):
+    job = load_job(name, {"run.root": tmp_path})
+    save_config(job)
+    assert load_job(job.folder / "config.yaml") == job
+
+
+def test_credentials_are_not_stored():
+    job = load_job("demo", ["tracking.uri=postgresql://me:secret@db/mlflow"])
+    assert job.tree()["tracking"]["uri"] == "postgresql://db/mlflow"
+
+
+def test_the_manual_lists_every_setting_as_it_is():
+    manual = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \| (.*?) \|", manual, re.MULTILINE)
+    spelt = {"None": "null", "True": "true", "False": "false", "()": "[]"}
+    assert rows == [
+        (f"{name}.{f.name}", spelt.get(str(f.default), str(f.default)), f.metadata["description"])
+        for name, section in sections("diffusion").items()
+        for f in fields(section)
+    ]

@@ -1,0 +1,148 @@
+"""Runs that are stopped, fail, or use a cluster or a server. Each starts Ray at least once."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+import torch
+from mlflow import MlflowClient
+
+import commands
+import denoisemt
+from bare import SMALL, records
+from denoisemt.training import checkpoints
+
+pytestmark = pytest.mark.slow
+
+
+def only_run(uri):
+    client = MlflowClient(uri)
+    (run,) = client.search_runs([client.get_experiment_by_name("denoisemt").experiment_id])
+    return run
+
+
+@contextmanager
+def training(root, *more, env=None):
+    """An endless run that has saved a checkpoint."""
+    arguments = commands.small_train(
+        root, "run", "train.steps=1000000", "train.checkpoint_every=20"
+    )
+    process = commands.start(*arguments, *more, env=commands.marked(str(root)) | (env or {}))
+    try:
+        commands.wait_until(lambda: checkpoints.listed(root / "run") or process.poll() is not None)
+        assert process.poll() is None, process.stderr.read()
+        yield process
+    finally:
+        process.terminate()
+        process.communicate(timeout=120)
+
+
+def test_the_demo_learns_its_languages(tmp_path):
+    run = denoisemt.train("demo", {"run.root": tmp_path})
+    assert min(row.bleu for row in run.scores if not row.zero_shot) > 80
+
+
+def test_ctrl_c_is_recorded_and_the_run_resumes(tmp_path):
+    with training(tmp_path) as process:
+        assert len(commands.survivors(str(tmp_path))) > 5
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 130
+        assert b"Traceback" not in process.stderr.read()
+    assert commands.survivors(str(tmp_path)) == []
+    assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "KILLED"
+
+    step = checkpoints.latest(tmp_path / "run")[1].step
+    output = commands.denoisemt(*commands.small_train(tmp_path, "run", f"train.steps={step + 40}"))
+    assert f"at step {step}" in output.stderr
+    assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "FINISHED"
+    steps = [record["step"] for record in records(tmp_path / "run", "train/loss")]
+    assert steps == [1, *range(20, step + 41, 20)]
+
+
+def test_ray_ends_when_the_command_is_killed_outright(tmp_path):
+    with training(tmp_path) as process:
+        assert len(commands.survivors(str(tmp_path))) > 5
+        process.kill()
+        commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
+
+
+def test_a_failure_in_the_workers_is_one_line_and_is_recorded(tmp_path):
+    arguments = commands.small_train(tmp_path, "run", "train.learning_rate=1e30")
+    output = commands.denoisemt(*arguments, status=1, env=commands.marked(str(tmp_path)))
+    assert re.match(r"error: \w+ is (nan|inf) at step \d+;", output.stderr.splitlines()[-1])
+    assert "Traceback" not in output.stderr
+    run = only_run(f"sqlite:///{tmp_path}/mlflow.db")
+    assert (run.info.status, " at step " in run.data.tags["failure"]) == ("FAILED", True)
+    assert commands.survivors(str(tmp_path)) == []
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_local_run_speaks_to_loopback_alone(tmp_path):
+    trace = tmp_path / "trace"
+    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
+    strace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", str(trace)]
+    commands.denoisemt(*commands.small_train(tmp_path, "run", "train.steps=20"), wrapper=strace)
+    found = re.findall(
+        r"(connect|send\w+)\(.*?_port=htons\((\d+)\).*?\"([\w.:]*)\"", trace.read_text()
+    )
+    assert {address for _, _, address in found} >= {"127.0.0.1"}
+    local = ("127.0.0.1", "::1", "::ffff:127.0.0.1")
+    assert {each for each in found if each[2] not in local or each[1] == "53"} == set()
+
+
+CLUSTER = """
+import sys, ray
+ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8, log_to_driver=False)
+print(ray.get_runtime_context().gcs_address, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_cluster_gets_its_workers_back_and_stays_up(tmp_path):
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    env = {
+        "HOME": str(tmp_path),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CLUSTER], env=env, **pipes) as cluster:
+        address = cluster.stdout.readline().strip()
+        with training(tmp_path, f"cluster.address={address}", env=env) as process:
+            process.terminate()
+            assert process.wait(120) == 130
+        # Two CPUs hold one run only, so this one starts only if the first let go.
+        arguments = commands.small_train(tmp_path, "next", "train.steps=20")
+        output = commands.denoisemt(*arguments, env=env | {"RAY_ADDRESS": address})
+        assert f"on {address}" in output.stderr
+        assert cluster.poll() is None
+
+
+def test_a_tracking_server_gets_the_run_and_its_model(tmp_path):
+    port = commands.free_port()
+    MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_experiments()
+    server = commands.start("ui", tmp_path, "--port", port, cwd=tmp_path, stderr=subprocess.DEVNULL)
+    try:
+        assert server.stdout.readline()
+        uri = f"http://127.0.0.1:{port}"
+        settings = {"run.root": tmp_path / "runs", "train.steps": 20, "tracking.uri": uri}
+        run = denoisemt.train("demo", SMALL | settings)
+        assert only_run(uri).info.status == "FINISHED"
+        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 3
+        assert not (tmp_path / "runs/mlflow.db").exists()
+    finally:
+        server.terminate()
+        server.communicate(timeout=60)
+
+
+@pytest.mark.cuda
+def test_gpu_workers_learn(tmp_path):
+    workers = min(2, torch.cuda.device_count())
+    settings = {"run.root": tmp_path, "cluster.gpu": True, "cluster.workers": workers}
+    assert denoisemt.train("demo", settings).scores[0].bleu > 80

@@ -1,0 +1,57 @@
+import json
+import math
+
+import pytest
+
+import commands
+import denoisemt
+from denoisemt import InputError
+from denoisemt.evaluation.metrics import normalised_bleu, sentence_bleu
+
+
+@pytest.mark.parametrize(
+    ("system", "expected"),
+    [("LT22", (28.3484, 54.4163, 60.9960)), ("Online-B", (58.3778, 74.6234, 34.5554))],
+)
+def test_score_gives_wmt22s_published_values(real_data, system, expected):
+    (hypotheses,) = (real_data / "scoring").glob(f"*.hyp.{system}.fr.gz")
+    (references,) = (real_data / "scoring").glob("*.ref.*")
+    scores = json.loads(commands.denoisemt("score", hypotheses, references, "--json").stdout)
+    assert set(scores) == {"sacrebleu", "ter", "chrf", "signature"}
+    assert (scores["sacrebleu"], scores["chrf"], scores["ter"]) == pytest.approx(expected, abs=5e-5)
+    assert "tok:13a" in scores["signature"]
+
+
+def test_bleu_is_the_plain_formula_on_normalised_text():
+    hypothesis, reference = "The CAFÉ is four-years old", "the cafe is four - years young today"
+    precisions = (6 / 7) * (5 / 6) * (4 / 5) * (3 / 4)
+    expected = 100 * math.exp(1 - 8 / 7) * precisions**0.25
+    assert normalised_bleu([hypothesis], [reference]) == pytest.approx(expected)
+    assert sentence_bleu(hypothesis, reference) == pytest.approx(expected)
+
+
+def test_score_takes_the_text_as_given():
+    assert denoisemt.score(["the cat sat down"], ["the cat sat down"]).sacrebleu == pytest.approx(
+        100
+    )
+    assert denoisemt.score(["THE CAT SAT DOWN"], ["the cat sat down"]).sacrebleu == 0
+
+
+def test_empty_hypotheses_are_scored_as_empty(tmp_path):
+    (tmp_path / "reference").write_text("a b c d\ne f g h\n")
+    (tmp_path / "half").write_text("\ne f g h\n")
+    (tmp_path / "none").write_text("\n\n")
+    half = denoisemt.score(tmp_path / "half", tmp_path / "reference")
+    assert (half.sacrebleu, half.ter) == pytest.approx((100 * math.exp(1 - 8 / 4), 50))
+    none = denoisemt.score(tmp_path / "none", tmp_path / "reference")
+    assert (none.sacrebleu, none.ter, none.chrf) == (0, 100, 0)
+    assert normalised_bleu(["", ""], ["a b c d", "e f g h"]) == sentence_bleu("", "a b") == 0
+
+
+def test_unequal_counts_are_refused_with_both(tmp_path):
+    (tmp_path / "two").write_text("a\nb\n")
+    (tmp_path / "one").write_text("a\n")
+    refused = commands.denoisemt("score", "two", "one", cwd=tmp_path, status=2)
+    assert refused.stderr == "error: two against one: 2 hypotheses, but 1 references\n"
+    with pytest.raises(InputError, match="nothing to score"):
+        denoisemt.score([], [])
