@@ -41,7 +41,8 @@ def trained(root):
     """A run folder for each recipe, trained far enough to answer each source differently."""
     folders = {}
     for recipe in RECIPES:
-        job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": 400})
+        steps = 1000 if recipe == "paper" else 400  # the bound is slow to start
+        job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": steps})
         trainer_for(job).run()
         folders[recipe] = job.folder
     return folders

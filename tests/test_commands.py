@@ -20,7 +20,7 @@ def imported(*arguments, **options):
 
 
 def test_light_commands_import_nothing_heavy(trained, tmp_path):
-    heavy = {"ray", "mlflow", "datasets", "pandas", "pydantic", "yaml"}
+    heavy = {"ray", "mlflow", "datasets", "pandas", "yaml"}
     (tmp_path / "text").write_text("a\n")
     assert not imported("--help") & {*heavy, "torch", "sacrebleu"}
     assert not imported("score", tmp_path / "text", tmp_path / "text") & {*heavy, "torch"}

@@ -1,5 +1,4 @@
 import re
-from statistics import fmean
 
 import pytest
 
@@ -32,17 +31,9 @@ def test_rows_are_the_scores_of_what_translate_gives(run, root, german):
     assert row.signature == f"{expected.signature} refs:normalised"
 
 
-def test_shuffled_sources_score_far_less(run):
-    plain, shuffled = (
-        fmean(row.bleu for row in denoisemt.evaluate(run, split="valid", shuffle_sources=shuffle))
-        for shuffle in (False, True)
-    )
-    assert plain > 3 * shuffled > 0
-
-
 def test_a_very_long_held_out_line_is_named_and_scored(run, root, german, tmp_path, caplog):
     english = (root / ".cache/demo/test.en").read_text().splitlines()
-    sides = [f"{side[0]}\n\n{' '.join((side * 3)[:500])}\n".encode() for side in (german, english)]
+    sides = [f"{side[0]}\n\n{' '.join((side * 3)[:560])}\n".encode() for side in (german, english)]
     data = pair_job(tmp_path, *sides, valid=sides)["data"]
     rows = denoisemt.evaluate(run, {"data": data}, split="valid")
     assert re.search(r"valid\.de: translated in pieces.*line 3 \(5\d\d\d tokens\)", caplog.text)

@@ -1,7 +1,9 @@
 import json
 import math
+from random import Random
 
 import pytest
+import sacrebleu
 
 import commands
 import denoisemt
@@ -46,6 +48,17 @@ def test_empty_hypotheses_are_scored_as_empty(tmp_path):
     none = denoisemt.score(tmp_path / "none", tmp_path / "reference")
     assert (none.sacrebleu, none.ter, none.chrf) == (0, 100, 0)
     assert normalised_bleu(["", ""], ["a b c d", "e f g h"]) == sentence_bleu("", "a b") == 0
+
+
+@pytest.mark.parametrize(("kinds", "moves"), [(6, 60), (1000, 2)], ids=["gives up", "shifts"])
+def test_ter_of_a_long_line_is_sacrebleus(kinds, moves):
+    random = Random(0)
+    reference = [str(random.randrange(kinds)) for _ in range(210)]
+    hypothesis = reference.copy()
+    for place in random.sample(range(200), moves):
+        hypothesis.insert(place + 5, hypothesis.pop(place))
+    sides = [" ".join(hypothesis)], [" ".join(reference)]
+    assert denoisemt.score(*sides).ter == sacrebleu.corpus_ter(sides[0], [sides[1]]).score > 0
 
 
 def test_unequal_counts_are_refused_with_both(tmp_path):

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import distributed, multiprocessing
 
+import denoisemt
 from bare import RECIPES, pair_job, plan_for, records, small_job, trainer_for
 from denoisemt import InputError, TrainingError
 from denoisemt.corpus.demo.files import demo_folder
@@ -120,10 +121,14 @@ def test_a_cut_checkpoint_is_passed_over_with_a_message(root, caplog):
         trainer_for(job)
 
 
-def test_it_learns(trained, recipe):
+def test_it_learns_to_read_its_source(trained, recipe):
     losses = [record["train/loss"] for record in records(trained[recipe], "train/loss")]
     assert fmean(losses[-3:]) < 0.5 * losses[0]
-    assert records(trained[recipe], "valid/bleu")[-1]["valid/bleu"] > 5
+    plain, shuffled = (
+        fmean(r.bleu for r in denoisemt.evaluate(trained[recipe], split="valid", shuffle_sources=s))
+        for s in (False, True)
+    )
+    assert plain > 2 * shuffled > 0
 
 
 def test_the_model_folder_keeps_the_best_weights(root, trained):

@@ -45,7 +45,7 @@ def test_several_lengths_are_as_independent_of_the_batch(trained, german):
 
 
 def test_a_line_of_5000_tokens_is_named_and_answered_whole(trained, recipe, german, caplog):
-    long = " ".join((german * 3)[:500])
+    long = " ".join((german * 3)[:560])
     first, second = denoisemt.load(trained[recipe]).translate([german[0], long], "de", "en")
     assert re.search(r"input: translated in pieces.*: line 2 \(5\d\d\d tokens\)$", caplog.text)
     assert first

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sacrebleu import BLEU, CHRF, TER
+from sacrebleu import BLEU, CHRF
 
 from denoisemt.errors import InputError
+from denoisemt.evaluation.ter import LongLineTer
 from denoisemt.text.normalisation import normalise
 
 
@@ -22,7 +23,7 @@ class Scores:
 def standard_scores(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
     _check_aligned(hypotheses, references)
     # `force` silences a warning about split full stops; it changes no score.
-    metrics = {"BLEU": BLEU(force=True), "TER": TER(), "chrF": CHRF()}
+    metrics = {"BLEU": BLEU(force=True), "TER": LongLineTer(), "chrF": CHRF()}
     bleu, ter, chrf = (
         each.corpus_score(hypotheses, [references]).score for each in metrics.values()
     )

@@ -31,7 +31,7 @@ class Vocabulary:
     @classmethod
     def read(cls, path: Path, languages: Sequence[str]) -> "Vocabulary":
         try:
-            tokenizer = Tokenizer.from_file(str(path))
+            tokenizer = Tokenizer.from_buffer(path.read_bytes())
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"{path}: missing or damaged ({error})") from error
         return cls(tokenizer, languages)
