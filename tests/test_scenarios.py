@@ -81,13 +81,13 @@ def test_a_failure_in_the_workers_is_one_line_and_is_recorded(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_local_run_speaks_to_loopback_alone(tmp_path):
+def test_a_local_run_speaks_and_listens_on_loopback_alone(tmp_path):
     trace = tmp_path / "trace"
     calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
     strace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", str(trace)]
     commands.denoisemt(*commands.small_train(tmp_path, "run", "train.steps=20"), wrapper=strace)
     found = re.findall(
-        r"(connect|send\w+)\(.*?_port=htons\((\d+)\).*?\"([\w.:]*)\"", trace.read_text()
+        r"(connect|bind|send\w+)\(.*?_port=htons\((\d+)\).*?\"([\w.:]*)\"", trace.read_text()
     )
     assert {address for _, _, address in found} >= {"127.0.0.1"}
     local = ("127.0.0.1", "::1", "::ffff:127.0.0.1")

@@ -6,6 +6,7 @@ import shutil
 import site
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -73,10 +74,21 @@ def _join(placement: Placement, cleanup: ExitStack) -> Allotment:
 
 def _end_descendants() -> None:
     """`ray.shutdown` returns before its workers are gone, and nothing of Ray's needs saving."""
-    # Stopped first, so that none starts another while they are killed.
-    for action in (psutil.Process.suspend, psutil.Process.kill):
-        processes = psutil.Process().children(recursive=True)
+    # Looking again finds any that was being started while its parent was killed.
+    while processes := _descendants():
         for process in processes:
             with suppress(psutil.NoSuchProcess):
-                action(process)
-    psutil.wait_procs(processes, timeout=5)
+                process.kill()
+        time.sleep(0.05)
+
+
+def _descendants() -> list[psutil.Process]:
+    """This process leads a session, which is how orphans are still known."""
+    me = psutil.Process()
+    children, living = me.children(recursive=True), []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            ours = process in children or os.getsid(process.pid) == me.pid
+            if ours and process != me and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living

@@ -60,7 +60,7 @@ def main() -> NoReturn:
         allotment, scratch = connect(placement, cleanup)
         from denoisemt.cluster.workers import fit  # imports Ray, so it must follow `connect`
 
-        send(digests=fit(plan, allotment, scratch))
+        send(digests=fit(plan, allotment, scratch, local=bool(placement.local)))
     except InputError as error:
         send(refused=str(error))
     except Exception as error:

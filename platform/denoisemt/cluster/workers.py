@@ -7,6 +7,7 @@ import ray.train
 import ray.train.torch
 import torch
 
+from denoisemt.cluster.rendezvous import FileRendezvous
 from denoisemt.cluster.resources import Allotment
 from denoisemt.errors import InputError, TrainingError
 from denoisemt.training.settings import Plan
@@ -16,11 +17,14 @@ from denoisemt.training.settings import Plan
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
-def fit(plan: Plan, allotment: Allotment, scratch: Path) -> list[str]:
+def fit(plan: Plan, allotment: Allotment, scratch: Path, *, local: bool) -> list[str]:
+    backend = "nccl" if allotment.gpu else "gloo"
     trainer = ray.train.torch.TorchTrainer(
         _work,
         train_loop_config={"plan": plan, "threads": allotment.cpus},
-        torch_config=ray.train.torch.TorchConfig("nccl" if allotment.gpu else "gloo"),
+        torch_config=FileRendezvous(backend, path=str(scratch / "rendezvous"))
+        if local
+        else ray.train.torch.TorchConfig(backend),
         scaling_config=ray.train.ScalingConfig(
             num_workers=allotment.workers,
             use_gpu=allotment.gpu,

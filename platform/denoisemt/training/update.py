@@ -29,7 +29,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     if precision in ("float32", "bfloat16"):
         return precision == "bfloat16"
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return precision == "fastest" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
