@@ -14,7 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/denoisemt train demo
-	@echo "First run:    source $(BIN)/activate"
+	@echo "Before either: source $(BIN)/activate"
 
 test: lint
 	$(BIN)/pytest -m 'not slow'

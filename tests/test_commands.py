@@ -29,7 +29,7 @@ def test_light_commands_import_nothing_heavy(trained, tmp_path):
     assert not translating & {*heavy, "sacrebleu"}
 
 
-def test_translate_reads_a_windows_file_in_any_locale(trained, german, tmp_path):
+def test_translate_reads_a_windows_file_in_any_locale(trained, tmp_path):
     model = shutil.copytree(trained["reparameterised"] / "model", tmp_path / "mon modèle")
     english = ["The big dog sees two white horses.", "", "A big queen must wash a white table."]
     saved = b"\xef\xbb\xbf" + "\r\n".join(english).encode()

@@ -72,6 +72,11 @@ def test_unequal_sides_are_refused_with_both_files_and_counts(tmp_path, split):
         denoisemt.prepare(job)
 
 
+def test_stray_blank_lines_are_given_as_the_cause(tmp_path):
+    with pytest.raises(InputError, match="the longer has 2, from line 4"):
+        denoisemt.prepare(pair_job(tmp_path, GERMAN, ENGLISH + b"\n\n"))
+
+
 def test_bytes_that_are_not_utf_8_are_refused_before_training(tmp_path):
     job = pair_job(tmp_path, b"gut\n" * 499 + b"caf\xe9\n" + b"gut\n", b"good\n" * 501)
     with pytest.raises(InputError, match=r"train\.de, line 500: byte 0xe9 is not UTF-8"):

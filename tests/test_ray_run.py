@@ -1,6 +1,7 @@
 """One real run: two workers on a private Ray, recorded on SQLite."""
 
 import json
+import re
 import shutil
 import signal
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ from denoisemt.runs.folder import claim
 from denoisemt.training import checkpoints
 from denoisemt.training.worker import state_digest
 
-SETTINGS = {"train.steps": 200, "train.validate_every": 100}
+SETTINGS = {"train.steps": 200, "train.validate_every": 100, "method.max_length": 16}
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,12 @@ def test_it_prints_the_tables_and_what_to_do_next(launch):
     assert launch.output.stdout.count("sentence BLEU") == 6
     assert "denoisemt translate 'mes essais/first' --from de --to en" in launch.output.stderr
     assert "denoisemt ui 'mes essais'" in launch.output.stderr
+
+
+def test_it_names_held_out_lines_that_are_too_long(launch):
+    assert re.search(
+        r"warning: .*valid\.fr: translated in pieces.*: line \d+", launch.output.stderr
+    )
 
 
 def test_it_leaves_no_process_and_nothing_of_rays_in_home(launch):

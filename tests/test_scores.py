@@ -61,10 +61,19 @@ def test_ter_of_a_long_line_is_sacrebleus(kinds, moves):
     assert denoisemt.score(*sides).ter == sacrebleu.corpus_ter(sides[0], [sides[1]]).score > 0
 
 
+def test_accents_in_two_forms_are_pointed_out(caplog):
+    denoisemt.score(["a", "caf\u00e9"], ["a", "caf\u00e9"])
+    assert not caplog.text
+    assert denoisemt.score(["a", "cafe\u0301"], ["a", "caf\u00e9"]).ter == 50
+    assert "Only the hypotheses hold decomposed accents (line 2)" in caplog.text
+
+
 def test_unequal_counts_are_refused_with_both(tmp_path):
     (tmp_path / "two").write_text("a\nb\n")
     (tmp_path / "one").write_text("a\n")
     refused = commands.denoisemt("score", "two", "one", cwd=tmp_path, status=2)
     assert refused.stderr == "error: two against one: 2 hypotheses, but 1 references\n"
+    with pytest.raises(InputError, match="blank lines count, and the longer has 2, from line 2"):
+        denoisemt.score(["a", "", " "], ["a"])
     with pytest.raises(InputError, match="nothing to score"):
         denoisemt.score([], [])

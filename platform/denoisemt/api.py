@@ -65,11 +65,12 @@ def evaluate(
 
 def score(hypotheses: str | Path | Iterable[str], references: str | Path | Iterable[str]) -> Scores:
     """sacreBLEU's defaults on the text as given. Each side is a file, or its lines."""
-    from denoisemt.evaluation.metrics import standard_scores
+    from denoisemt.evaluation.metrics import standard_scores, warn_of_mixed_accents
     from denoisemt.text.lines import read_lines
 
     sides = (hypotheses, references)
     lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
+    warn_of_mixed_accents(*lines)
     try:
         return standard_scores(*lines)
     except InputError as error:

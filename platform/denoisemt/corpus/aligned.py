@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from denoisemt.corpus.sources import Source
 from denoisemt.errors import InputError
-from denoisemt.text.lines import read_lines
+from denoisemt.text.lines import blank_lines_hint, read_lines
 
 
 def read_pairs(first: Source, second: Source) -> Iterator[tuple[str, str]]:
@@ -17,9 +17,11 @@ def read_pairs(first: Source, second: Source) -> Iterator[tuple[str, str]]:
         if counts[0] == counts[1]:
             yield left, right
     if counts[0] != counts[1]:
+        longer = first if counts[0] > counts[1] else second
         raise InputError(
             f"the sides are not aligned: {first.name} has {counts[0]} lines, "
             f"but {second.name} has {counts[1]}"
+            + blank_lines_hint(read_lines(longer.path, longer.name))
         )
     if not counts[0]:
         raise InputError(f"{first.name} and {second.name} are empty")

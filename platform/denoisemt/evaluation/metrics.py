@@ -1,13 +1,18 @@
 """sacreBLEU's metrics, and the lenient `bleu` that all our models can be compared on."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import is_normalized
 
 from sacrebleu import BLEU, CHRF
 
 from denoisemt.errors import InputError
 from denoisemt.evaluation.ter import LongLineTer
+from denoisemt.text.lines import blank_lines_hint
 from denoisemt.text.normalisation import normalise
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,20 @@ def standard_scores(hypotheses: Sequence[str], references: Sequence[str]) -> Sco
     return Scores(bleu, ter, chrf, signature)
 
 
+def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) -> None:
+    """`é` as one character and as two look alike, and sacreBLEU tells them apart."""
+    found = {
+        side: next((n for n, line in enumerate(lines, 1) if not is_normalized("NFC", line)), None)
+        for side, lines in (("hypotheses", hypotheses), ("references", references))
+    }
+    if not all(found.values()):
+        for side in filter(found.get, found):
+            log.warning(
+                "Only the %s hold decomposed accents (line %d), which match no composed ones",
+                *(side, found[side]),
+            )
+
+
 def normalised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     _check_aligned(hypotheses, references)
     sides = [[normalise(line) for line in side] for side in (hypotheses, references)]
@@ -44,6 +63,7 @@ def sentence_bleu(hypothesis: str, reference: str) -> float:
 
 def _check_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> None:
     if len(hypotheses) != len(references):
-        raise InputError(f"{len(hypotheses)} hypotheses, but {len(references)} references")
+        hint = blank_lines_hint(max(hypotheses, references, key=len))
+        raise InputError(f"{len(hypotheses)} hypotheses, but {len(references)} references{hint}")
     if not references:
         raise InputError("there is nothing to score")

@@ -1,5 +1,6 @@
 """Scoring a stored model again: on another set, or decoded in another way."""
 
+import os
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ def evaluate_model(
         raise InputError(f"the set must be valid or test, not {split!r}")
     folder = find_model(run).resolve()
     in_run = folder.name == "model" and (folder.parent / "run.json").exists()
+    in_run = in_run and os.access(folder.parent, os.W_OK)  # it may be someone else's
     model, data = load_for_scoring(folder, overrides, device)
     with tempfile.TemporaryDirectory() as scratch:
         cache = cache_folder(folder.parents[1]) if in_run else Path(scratch)

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -41,3 +41,12 @@ def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
             raise InputError(f"{place}: lines end in CR alone; save the file with LF or CRLF")
         if line:
             yield line.removesuffix("\n").removesuffix("\r")
+
+
+def blank_lines_hint(lines: Iterable[str]) -> str:
+    """For a message about a side that is too long: stray blank lines are the usual cause."""
+    blank = (number for number, line in enumerate(lines, 1) if not line.strip())
+    first = next(blank, None)
+    if first is None:
+        return ""
+    return f"; blank lines count, and the longer has {1 + sum(1 for _ in blank)}, from line {first}"
