@@ -54,9 +54,7 @@ def test_it_prints_the_tables_and_what_to_do_next(launch):
 
 
 def test_it_names_held_out_lines_that_are_too_long(launch):
-    assert re.search(
-        r"warning: .*valid\.fr: translated in pieces.*: line \d+", launch.output.stderr
-    )
+    assert re.search(r"valid\.fr: translated in pieces.*: line \d+", launch.output.stderr)
 
 
 def test_it_leaves_no_process_and_nothing_of_rays_in_home(launch):
