@@ -63,7 +63,7 @@ def sentence_bleu(hypothesis: str, reference: str) -> float:
 
 def _check_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> None:
     if len(hypotheses) != len(references):
-        hint = blank_lines_hint(max(hypotheses, references, key=len))
+        hint = blank_lines_hint(hypotheses if len(hypotheses) > len(references) else references)
         raise InputError(f"{len(hypotheses)} hypotheses, but {len(references)} references{hint}")
     if not references:
         raise InputError("there is nothing to score")
