@@ -27,11 +27,12 @@ class Batch:
 
     @classmethod
     def collate(cls, examples: Sequence[Example], device: torch.device) -> "Batch":
-        def padded(rows: Sequence[Sequence[int]]) -> Tensor:
-            length = max(map(len, rows))
-            filled = [[*row, *[PAD] * (length - len(row))] for row in rows]
-            return torch.tensor(filled, dtype=torch.long, device=device)
-
         keys, tags, sources, targets = zip(*examples, strict=True)
         draws = Draws(torch.tensor(keys, device=device))
-        return cls(draws, padded(tags), padded(sources), padded(targets))
+        return cls(draws, padded(tags, device), padded(sources, device), padded(targets, device))
+
+
+def padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    length = max(map(len, rows))
+    filled = [[*row, *[PAD] * (length - len(row))] for row in rows]
+    return torch.tensor(filled, dtype=torch.long, device=device)

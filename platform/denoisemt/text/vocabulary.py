@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from denoisemt.errors import InputError
 
-PAD, UNK, MASK = range(3)
+PAD, UNK, MASK, FIRST_TAG = range(4)
 
 
 def control_tokens(languages: Sequence[str]) -> list[str]:
@@ -36,11 +36,14 @@ class Vocabulary:
             raise InputError(f"{path}: missing or damaged ({error})") from error
         return cls(tokenizer, languages)
 
+    def language(self, tag: int) -> str:
+        return self.languages[tag - FIRST_TAG]
+
     def tag(self, language: str) -> int:
         if language.lower() not in self.languages:
             known = ", ".join(self.languages)
             raise InputError(f"the model knows no language {language!r}; it knows {known}")
-        return MASK + 1 + self.languages.index(language.lower())
+        return FIRST_TAG + self.languages.index(language.lower())
 
     def encode(self, lines: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(lines))]
