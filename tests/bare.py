@@ -4,7 +4,6 @@ import json
 
 import torch
 
-from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
@@ -18,6 +17,18 @@ SMALL = {
     "train.validation_lines": 16,
     "train.validate_every": 1000,
     "decode.steps": 4,
+}
+
+GERMAN_AND_ENGLISH = {
+    "method.name": "unsupervised",
+    "data.monolingual.1": {"language": "de", "train": "habits.train.de", "shard": "2/2"},
+    "data.parallel": [
+        {
+            "languages": ["de", "en"],
+            "valid": ["habits.valid.de", "habits.valid.en"],
+            "test": ["habits.test.de", "habits.test.en"],
+        }
+    ],
 }
 
 # Every test that takes `recipe` is a contract: a new method or recipe is one more entry here.
@@ -37,17 +48,37 @@ RECIPES = {
         "train.batch_by_length": False,
         "decode.sampler": "posterior",
     },
+    "unsupervised": GERMAN_AND_ENGLISH,
+    "adversarial": GERMAN_AND_ENGLISH
+    | {
+        "method.layers": 2,
+        "method.residual": False,
+        "method.decoders": "per_language",
+        "method.sample_lexicon": False,
+        "method.noisy_back_translation": True,
+        "method.lambda_auto": 1.0,
+        "method.lambda_adv": 1.0,
+        "method.discriminator_width": 16,
+        "method.back_translator": "frozen",
+    },
 }
 
 
 def small_job(root, name, recipe="reparameterised", overrides=None):
     place = {"run.root": root, "run.name": name}
-    return load_job("demo", SMALL | RECIPES[recipe] | place | (overrides or {}))
+    settings = SMALL | RECIPES[recipe] | place | (overrides or {})
+    if is_unsupervised(recipe):
+        del settings["decode.steps"]
+    return load_job("demo-unsupervised" if is_unsupervised(recipe) else "demo", settings)
+
+
+def is_unsupervised(recipe):
+    return RECIPES[recipe].get("method.name") == "unsupervised"
 
 
 def plan_for(job):
     job.folder.mkdir(parents=True, exist_ok=True)
-    return job.plan(prepare_corpus(job.data, job.tokenizer, job.cache).folder)
+    return job.plan(job.prepare().folder)
 
 
 def trainer_for(job, device="cpu"):
@@ -71,4 +102,20 @@ def pair_job(folder, source, target, **more):
         "run": {"root": str(folder / "runs")},
         "data": {"root": str(folder), "parallel": [entry]},
         "method": {"name": "diffusion"},
+    }
+
+
+def monolingual_job(folder, german, english, **more):
+    """A job on two texts. `more` gives other files of each, as bytes or None."""
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = [{"language": "de"}, {"language": "en"}]
+    for role, sides in {"train": (german, english), **more}.items():
+        for entry, content in zip(entries, sides, strict=True):
+            if content is not None:
+                entry[role] = f"{role}.{entry['language']}"
+                (folder / entry[role]).write_bytes(content)
+    return {
+        "run": {"root": str(folder / "runs")},
+        "data": {"root": str(folder), "monolingual": entries},
+        "method": {"name": "unsupervised", "width": 16},
     }

@@ -6,6 +6,7 @@ import pytest
 
 from denoisemt import InputError
 from denoisemt.job import bundled_jobs, load_job, sections
+from denoisemt.methods.registry import METHODS
 from denoisemt.runs.folder import save_config
 
 LEAST = """\
@@ -72,6 +73,7 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("method.width=66", "must divide by 4"),
         ("decode.steps=1001", "exceeds method.timesteps"),
         ("method.auxiliary_weight=1", "objective=bound only"),
+        ("data.monolingual=[{language: en, train: a}]", "diffusion learns from pairs"),
         ("run.name=../up", "no slash"),
         ("data.parallel.3.train=[a, b]", "does not exist"),
         ("data.parallel.2.languages=[de, it]", "it is in no corpus that has train files"),
@@ -80,6 +82,24 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
 def test_settings_that_make_no_sense_are_refused(override, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load_job("demo", [override])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.parallel.0.train=[a, b]", "never sees a parallel pair"),
+        ("data.monolingual.1.language=EN", "in two languages, not 1"),
+        ("data.monolingual.0.shard=3/2", "shard must be like 1/2"),
+        ("data.monolingual.0.shard=0.5", "shard must be like 1/2"),
+        ("data.monolingual.0.vectors=en.vec", "for each language, or none"),
+        ("data.monolingual.0.shards=1/2", "the nearest is data.monolingual.N.shard"),
+        ("method={lambda_auto: 0, lambda_cd: 0}", "nothing trains the decoder"),
+        ("decode={beam: 2, temperature: 1}", "needs beam=1"),
+    ],
+)
+def test_unsupervised_settings_that_make_no_sense_are_refused(override, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_job("demo-unsupervised", [override])
 
 
 def test_a_file_saved_on_windows_is_the_same_job(path):
@@ -104,8 +124,9 @@ def test_the_manual_lists_every_setting_as_it_is():
     manual = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \| (.*?) \|", manual, re.MULTILINE)
     spelt = {"None": "null", "True": "true", "False": "false", "()": "[]"}
-    assert rows == [
+    listed = {kind: name for method in METHODS for name, kind in sections(method).items()}
+    assert sorted(rows) == sorted(
         (f"{name}.{f.name}", spelt.get(str(f.default), str(f.default)), f.metadata["description"])
-        for name, section in sections("diffusion").items()
-        for f in fields(section)
-    ]
+        for kind, name in listed.items()
+        for f in fields(kind)
+    )

@@ -46,6 +46,12 @@ def test_the_demo_learns_its_languages(tmp_path):
     assert min(row.bleu for row in run.scores if not row.zero_shot) > 80
 
 
+def test_the_unsupervised_demo_gets_far_beyond_its_lexicon(tmp_path):
+    run = denoisemt.train("demo-unsupervised", {"run.root": tmp_path})
+    start = records(run.folder, "valid/bleu")[0]["valid/bleu"]
+    assert min(row.bleu for row in run.scores) > 2 * start > 0
+
+
 def test_ctrl_c_is_recorded_and_the_run_resumes(tmp_path):
     with training(tmp_path) as process:
         assert len(commands.survivors(str(tmp_path))) > 5

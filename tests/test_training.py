@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import distributed, multiprocessing
 
 import denoisemt
-from bare import RECIPES, pair_job, plan_for, records, small_job, trainer_for
+from bare import RECIPES, is_unsupervised, pair_job, plan_for, records, small_job, trainer_for
 from denoisemt import InputError, TrainingError
 from denoisemt.corpus.demo.files import demo_folder
 from denoisemt.job import load_job
@@ -24,13 +24,20 @@ from denoisemt.training.worker import state_digest
 CPU = torch.device("cpu")
 
 
-def few_pairs(root, count):
+def few_pairs(root, count, recipe):
     """Overrides for a corpus so small that a few steps cross epochs."""
     folder = demo_folder(root / ".cache")
     names = [f"few{count}.de", f"few{count}.en"]
     for name in names:
         lines = (folder / f"train.de-en.{name[-2:]}").read_bytes().splitlines(keepends=True)
         (root / name).write_bytes(b"".join(lines[:count]))
+    if is_unsupervised(recipe):
+        return {
+            "data.root": root,
+            "data.monolingual": [{"language": n[-2:], "train": n, "valid": n} for n in names],
+            "data.parallel": [{"languages": ["de", "en"], "valid": names}],
+            "method.iteration_steps": 5,
+        }
     return {
         "data.root": root,
         "data.parallel": [{"languages": ["de", "en"], "train": names, "valid": names}],
@@ -43,7 +50,8 @@ def steps_taken(plan, peers):
     while not trainer.finished:
         trainer.advance()
         for name, parameter in trainer.method.named_parameters():
-            seen[f"gradient/{trainer.progress.step}/{name}"] = parameter.grad.clone()
+            if parameter.grad is not None:
+                seen[f"gradient/{trainer.progress.step}/{name}"] = parameter.grad.clone()
     return seen | trainer.method.state_dict()
 
 
@@ -58,13 +66,16 @@ def _rank(rank, plans, store):
 @pytest.fixture(scope="module")
 def two_workers(root, tmp_path_factory):
     # 26 examples in batches of 5: shares are uneven, and one batch misses the second worker.
-    overrides = few_pairs(root, 13) | {
+    overrides = {
         "train.steps": 8,
         "train.batch_size": 5,
         "train.accumulation": 2,
         "train.learning_rate": 0.001,
     }
-    plans = {name: plan_for(small_job(root, f"two-{name}", name, overrides)) for name in RECIPES}
+    plans = {
+        name: plan_for(small_job(root, f"two-{name}", name, few_pairs(root, 13, name) | overrides))
+        for name in RECIPES
+    }
     store = tmp_path_factory.mktemp("gloo") / "store"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -81,7 +92,7 @@ def test_one_worker_and_two_take_the_same_steps(two_workers, recipe, tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(root, recipe):
-    overrides = few_pairs(root, 50) | {
+    overrides = few_pairs(root, 50, recipe) | {
         "method.dropout": 0.1,
         "train.steps": 20,
         "train.gamma": 0.9,

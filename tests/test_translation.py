@@ -62,10 +62,10 @@ def test_control_tokens_are_neither_obeyed_nor_written(trained, recipe, german):
 def test_the_tag_chooses_the_language(trained, recipe, root):
     english = (root / ".cache/demo/test.en").read_text().splitlines()[:50]
     model = Model.load(trained[recipe] / "model", "cpu")
-    for wanted, other in (("de", "fr"), ("fr", "de")):
+    for wanted in set(model.vocabulary.languages) - {"en"}:
         answers = denoisemt.load(trained[recipe]).translate(english, "EN", wanted)
         assert on_target(answers, wanted, model.vocabulary, model.token_counts) > 0.9
-        assert on_target(answers, other, model.vocabulary, model.token_counts) < 0.1
+        assert on_target(answers, "en", model.vocabulary, model.token_counts) < 0.1
 
 
 def test_a_copied_model_folder_stands_alone(trained, recipe, german, tmp_path):

@@ -33,11 +33,9 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
 def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
     """Read, clean and tokenize only. Returns the pairs kept and dropped, by corpus and split."""
-    from denoisemt.corpus.preparation import prepare_corpus
     from denoisemt.job import load_job
 
-    loaded = load_job(job, overrides)
-    return prepare_corpus(loaded.data, loaded.tokenizer, loaded.cache).counts
+    return load_job(job, overrides).prepare().counts
 
 
 def load(run: str | Path, overrides: Overrides = (), *, device: str = "auto") -> Translator:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.cluster.settings import ClusterSettings
+from denoisemt.corpus.preparation import prepare_corpus
+from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.corpus.settings import DEMO_ROOT, DataSettings
 from denoisemt.errors import InputError
 from denoisemt.methods.registry import find_method
@@ -54,6 +56,11 @@ class Job:
     @property
     def cache(self) -> Path:
         return cache_folder(Path(self.run.root))
+
+    def prepare(self) -> PreparedCorpus:
+        corpus = prepare_corpus(self.data, self.tokenizer, self.cache)
+        find_method(self.method.name).prepare(self.data, corpus, self.cache)
+        return corpus
 
     def plan(self, corpus: Path) -> Plan:
         return Plan(
@@ -128,8 +135,10 @@ def _find(source: str | Path) -> Path:
 
 
 def _check(job: Job, document: Document) -> None:
-    if not job.data.trained_pairs:
-        raise InputError(f"{document.origin('data')}: no entry of data.parallel has train files")
+    try:
+        find_method(job.method.name).check_data(job.data)
+    except InputError as error:
+        raise InputError(f"{document.origin('data')}: {error}") from None
     for index, entry in enumerate(job.data.parallel):
         for language in set(entry.languages) - set(job.data.languages):
             origin = document.origin(f"data.parallel.{index}")

@@ -14,9 +14,13 @@ def train(job: Job, overrides: Overrides = None) -> None:
         print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
         raise
 
+    from denoisemt.reports.iterations import iterations_frame, iterations_markdown
     from denoisemt.reports.tables import samples_text, scores_markdown
     from denoisemt.tracking.settings import sqlite_path
+    from denoisemt.training.history import History
 
+    if len(iterations := iterations_frame(History(run.folder).read_new())):
+        print(iterations_markdown(iterations), end="\n\n", flush=True)
     if run.scores:
         print(scores_markdown(run.scores), samples_text(run.samples), sep="\n\n", flush=True)
     source, target = run.directions[0]

@@ -1,25 +1,23 @@
 """Training text held by `datasets`, on disk, so that its size does not matter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import datasets
 
-from denoisemt.corpus.aligned import read_pairs
-from denoisemt.corpus.sources import Source
 from denoisemt.errors import InputError
 
 BATCH_ROWS = 10_000
 
 
-def load_pairs(
-    languages: tuple[str, str], sources: tuple[Source, Source], scratch: Path
+def load_rows(
+    languages: Sequence[str], read: Callable[[], Iterable[Sequence[str]]], scratch: Path
 ) -> datasets.Dataset:
     """A table with a column for each language."""
 
     def rows() -> Iterator[dict[str, str]]:
-        for pair in read_pairs(*sources):
-            yield dict(zip(languages, pair, strict=True))
+        for row in read():
+            yield dict(zip(languages, row, strict=True))
 
     features = datasets.Features({language: datasets.Value("string") for language in languages})
     was_quiet = datasets.are_progress_bars_disabled()
@@ -35,6 +33,6 @@ def load_pairs(
             datasets.enable_progress_bars()
 
 
-def iterate_pairs(table: datasets.Dataset) -> Iterator[list[tuple[str, str]]]:
+def iterate_rows(table: datasets.Dataset) -> Iterator[list[tuple[str, ...]]]:
     for batch in table.iter(BATCH_ROWS):
         yield list(zip(*batch.values(), strict=True))

@@ -1,11 +1,11 @@
-"""Which pairs an epoch holds, in which batches. Every worker computes the same answer."""
+"""Which examples an epoch holds, in which batches. Every worker computes the same answer."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from denoisemt.corpus.batch import Example
-from denoisemt.corpus.prepared import PreparedCorpus
+from denoisemt.corpus.prepared import PreparedCorpus, Side
 from denoisemt.randomness import derive_key
 
 # Sorting within this many batches removes most padding, and still mixes afresh each epoch.
@@ -13,7 +13,7 @@ POOL_BATCHES = 100
 
 
 class Epoch:
-    """Both directions of every pair that is drawn."""
+    """Both directions of every pair that is drawn. A monolingual sentence is its own target."""
 
     def __init__(
         self,
@@ -27,12 +27,14 @@ class Epoch:
     ) -> None:
         self._key = derive_key(seed, "epoch", number)
         self._tag = corpus.vocabulary.tag
-        self._directions = [way for pair in corpus.training for way in (pair, pair[::-1])]
+        corpora: list[list[tuple[Side, Side]]] = [[pair, pair[::-1]] for pair in corpus.training]
+        corpora += [[(side, side)] for side in corpus.monolingual]
+        self._directions = [way for ways in corpora for way in ways]
         generator = np.random.default_rng(self._key)
 
-        sizes = [len(first) for first, _ in corpus.training]
+        sizes = [len(ways[0][0]) for ways in corpora]
         drawn = [generator.choice(n, min(sizes) if balance else n, replace=False) for n in sizes]
-        rows = [each for each in drawn for _ in range(2)]
+        rows = [each for each, ways in zip(drawn, corpora, strict=True) for _ in ways]
         self._rows = np.concatenate(rows)
         self._direction = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
 

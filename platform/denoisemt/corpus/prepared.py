@@ -53,6 +53,7 @@ class PreparedCorpus:
     def __init__(self, folder: Path) -> None:
         manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
         self.folder = folder
+        self.lexicon = folder / "lexicon"  # if a method has added one
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]
@@ -60,11 +61,20 @@ class PreparedCorpus:
             (Side.open(folder, index, first), Side.open(folder, index, second))
             for index, (first, second) in enumerate(manifest["training"])
         ]
+        self.monolingual = [
+            Side.open(folder, index, language)
+            for index, language in enumerate(manifest["monolingual"], len(self.training))
+        ]
 
     def token_counts(self) -> NDArray[np.int64]:
         """[languages, vocabulary]: how often training text in each language uses each token."""
         counts: NDArray[np.int64] = np.load(self.folder / "token_counts.npy")
         return counts
+
+    def round_trip_lines(self) -> dict[str, list[str]]:
+        """Monolingual validation text, by language."""
+        lines: dict[str, list[str]] = json.loads((self.folder / "round_trip.json").read_bytes())
+        return lines
 
     def directions(self, split: Split) -> list[Direction]:
         return [

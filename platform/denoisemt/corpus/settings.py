@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Literal
 
 from denoisemt.settings.fields import Section, setting
@@ -13,6 +14,12 @@ DEMO_ROOT = "generated:demo"
 _LANGUAGE = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
 
 
+def _language_code(language: str) -> str:
+    if not _LANGUAGE.fullmatch(language):
+        raise ValueError(f"{language!r} is not a language code such as de or pt-br")
+    return language.lower()
+
+
 @dataclass(frozen=True)
 class ParallelSettings(Section):
     languages: tuple[str, str]
@@ -21,10 +28,7 @@ class ParallelSettings(Section):
     test: tuple[str, str] | None = None
 
     def __post_init__(self) -> None:
-        for language in self.languages:
-            if not _LANGUAGE.fullmatch(language):
-                raise ValueError(f"{language!r} is not a language code such as de or pt-br")
-        first, second = (language.lower() for language in self.languages)
+        first, second = map(_language_code, self.languages)
         if first == second:
             raise ValueError(f"needs two different languages, not {first} twice")
         if not (self.train or self.valid or self.test):
@@ -36,12 +40,40 @@ class ParallelSettings(Section):
 
 
 @dataclass(frozen=True)
+class MonolingualSettings(Section):
+    language: str
+    train: str
+    shard: str = "1/1"  # of `train`: 2/3 is lines 2, 5, 8...
+    valid: str | None = None
+    vectors: str | None = None  # fastText's .vec
+    word_list: str | None = None  # words of this language, each with a translation
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "language", _language_code(self.language))
+        shaped = re.fullmatch(r"\d{1,9} ?/ ?\d{1,9}", self.shard)
+        if not (shaped and 1 <= self.shard_numbers[0] <= self.shard_numbers[1]):
+            raise ValueError(f"shard must be like 1/2 or 2/2, not {self.shard!r}")
+
+    @property
+    def shard_numbers(self) -> tuple[int, int]:
+        index, count = self.shard.split("/")
+        return int(index), int(count)
+
+    def files(self) -> dict[str, str]:
+        roles = ("train", "valid", "vectors", "word_list")
+        return {role: file for role in roles if (file := getattr(self, role))}
+
+
+@dataclass(frozen=True)
 class DataSettings(Section):
     root: str = setting(".", "The folder or http(s) URL that file names are relative to.")
     parallel: tuple[ParallelSettings, ...] = setting(
         (), "Corpora: two `languages`, and two files for any of `train`, `valid` and `test`."
     )
-    max_length: int = setting(128, "Drop a training pair if a side has more tokens.", ge=1)
+    monolingual: tuple[MonolingualSettings, ...] = setting(
+        (), "Texts: a `language` and `train`; also `shard`, `valid`, `vectors` and `word_list`."
+    )
+    max_length: int = setting(128, "Drop a training pair or line with more tokens.", ge=1)
     balance: bool = setting(True, "Draw every corpus down to the smallest, afresh each epoch.")
 
     def __post_init__(self) -> None:
@@ -57,4 +89,11 @@ class DataSettings(Section):
 
     @property
     def languages(self) -> list[str]:
-        return sorted({language for pair in self.trained_pairs for language in pair})
+        paired = {language for pair in self.trained_pairs for language in pair}
+        return sorted(paired | {entry.language for entry in self.monolingual})
+
+    @property
+    def trained_directions(self) -> list[tuple[str, str]]:
+        alone = dict.fromkeys(entry.language for entry in self.monolingual)
+        paired = [way for a, b in self.trained_pairs for way in ((a, b), (b, a))]
+        return paired + list(permutations(alone, 2))

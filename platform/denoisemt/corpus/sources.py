@@ -29,10 +29,10 @@ class Source:
 
 
 def locate(root: str, files: tuple[str, str], cache: Path) -> tuple[Source, Source]:
-    return _locate(root, files[0], cache), _locate(root, files[1], cache)
+    return locate_file(root, files[0], cache), locate_file(root, files[1], cache)
 
 
-def _locate(root: str, file: str, cache: Path) -> Source:
+def locate_file(root: str, file: str, cache: Path) -> Source:
     if is_url(file):
         return _download(file, cache)
     path = Path(file).expanduser()

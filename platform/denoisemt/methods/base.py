@@ -1,9 +1,10 @@
 """What the trainer and the translator ask of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -11,7 +12,12 @@ from torch.optim import Optimizer
 from denoisemt.corpus.batch import Batch
 from denoisemt.text.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from denoisemt.corpus.prepared import PreparedCorpus
+    from denoisemt.corpus.settings import DataSettings
+
 OptimizerFactory = Callable[[Iterable[nn.Parameter]], Optimizer]
+TextTranslator = Callable[[Sequence[str], str, str], list[str]]  # lines, source, target
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Learner:
     name: str
     module: nn.Module  # maps a Batch to a Loss
     optimizer: Optimizer
+    sparse: bool = False  # a batch may leave some parameters unused
 
 
 class Method(nn.Module, ABC):
@@ -41,14 +48,32 @@ class Method(nn.Module, ABC):
 
     network: nn.Module
     max_length: int  # the longest source, in tokens, that `translate` takes
+    by_sentence: ClassVar[bool] = False  # it would stop after a line's first sentence
+    iteration_steps: int | None = None  # if it learns in iterations, each is validated
 
-    def __init__(self, settings: Any, vocabulary: Vocabulary) -> None:
+    def __init__(self, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> None:
+        """`token_counts` is [languages, vocabulary], of the training text."""
         super().__init__()
 
     @classmethod
-    @abstractmethod
     def check(cls, settings: Any, decode: Any) -> None:
         """Raise InputError if this way of decoding does not suit this way of training."""
+
+    @classmethod
+    @abstractmethod
+    def check_data(cls, data: "DataSettings") -> None:
+        """Raise InputError if it cannot learn from this kind of data."""
+
+    @classmethod
+    def prepare(cls, data: "DataSettings", corpus: "PreparedCorpus", cache: Path) -> None:
+        """Add to a prepared corpus what `start` needs. It runs at launch, before any worker."""
+
+    def start(self, corpus: "PreparedCorpus") -> None:
+        """Set up what only training needs. A checkpoint, if there is one, is restored after."""
+
+    def baseline(self) -> TextTranslator | None:
+        """What it starts from, which is validated as iteration 0."""
+        return None
 
     @abstractmethod
     def learners(self, optimizer: OptimizerFactory) -> list[Learner]:

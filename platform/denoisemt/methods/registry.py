@@ -5,7 +5,10 @@ import pkgutil
 from denoisemt.errors import InputError
 from denoisemt.methods.base import Method
 
-METHODS = {"diffusion": "denoisemt.methods.diffusion.method:Diffusion"}
+METHODS = {
+    "diffusion": "denoisemt.methods.diffusion.method:Diffusion",
+    "unsupervised": "denoisemt.methods.unsupervised.method:Unsupervised",
+}
 
 
 def find_method(name: object) -> type[Method]:

@@ -11,6 +11,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from denoisemt.training.history import Record
 
 LINE_SECONDS = 30
+SCORES = {
+    "valid/round_trip": "round trip {:.2f}",
+    "valid/copy_rate": "copy rate {:.1%}",
+    "valid/bleu": "bleu {:.2f}",
+}
 
 
 class ProgressDisplay:
@@ -40,17 +45,20 @@ class ProgressDisplay:
         for record in records:
             if "progress/share" in record:
                 self._advance(record)
-            elif "valid/bleu" in record:
+            elif scores := [
+                form.format(record[name]) for name, form in SCORES.items() if name in record
+            ]:
+                best = record.get("valid/best_step")
                 self._console.print(
-                    f"step {record['step']}: validation bleu {record['valid/bleu']:.2f} "
-                    f"(best at step {record['valid/best_step']})"
+                    f"step {record['step']}: validation {', '.join(scores)}"
+                    + (f" (best at step {best})" if best else "")
                 )
 
     def _advance(self, record: Record) -> None:
         share, seconds = record["progress/share"], record["progress/seconds"]
         parts = [
             f"step {record['step']}",
-            *(f"loss {value:.3f}" for name, value in record.items() if name.endswith("/loss")),
+            f"loss {record['train/loss']:.3f}",
             f"{record['throughput/tokens_per_second']:,.0f} tokens/s",
         ]
         if share >= 1:

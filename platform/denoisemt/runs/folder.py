@@ -33,6 +33,7 @@ MAY_CHANGE = (
     "data.parallel.*.train",
     "data.parallel.*.valid",
     "data.parallel.*.test",
+    *(f"data.monolingual.*.{role}" for role in ("train", "valid", "vectors", "word_list")),
 )
 
 

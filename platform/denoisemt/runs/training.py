@@ -6,15 +6,17 @@ from pathlib import Path
 
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.corpus.heldout import read_directions
-from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.corpus.settings import SPLITS
+from denoisemt.corpus.sources import locate_file
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.job import Job
 from denoisemt.reports.progress import ProgressDisplay
 from denoisemt.runs.folder import claim, open_record, save_config
 from denoisemt.settings.fields import flatten
 from denoisemt.settings.locations import without_credentials
+from denoisemt.storage import write_text
+from denoisemt.text.lines import read_lines
 from denoisemt.tracking.tracker import Tracker
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History
@@ -41,7 +43,7 @@ def train_job(job: Job) -> Run:
     # Whatever can be refused is refused before Ray starts, and before the run is touched.
     placement = Placement.of(job.cluster)
     uri = job.tracking.resolve(Path(job.run.root))
-    corpus = prepare_corpus(job.data, job.tokenizer, job.cache)
+    corpus = job.prepare()
     with claim(job.folder):
         record = open_record(job, corpus.fingerprints)
         progress = _progress(job)
@@ -56,6 +58,8 @@ def train_job(job: Job) -> Run:
             record.mlflow_runs[store] = tracker.run_id
             record.save(job.folder)
             save_config(job)
+            for path in corpus.lexicon.glob("*.txt"):
+                write_text(job.folder / "lexicon" / path.name, path.read_text(encoding="utf-8"))
             results, tags = _complete(job, corpus, placement, progress, tracker)
         except Exception as error:
             tracker.end("FAILED", str(error))
@@ -64,10 +68,9 @@ def train_job(job: Job) -> Run:
             tracker.end("KILLED")
             raise
         tracker.finish(results, _progress(job).step, tags)
-    directions = [way for a, b in job.data.trained_pairs for way in ((a, b), (b, a))]
     return Run(
         job.folder,
-        directions,
+        job.data.trained_directions,
         results.scores,
         results.samples,
         without_credentials(uri),
@@ -122,14 +125,18 @@ def _results(job: Job) -> Results | None:
 def _describe(job: Job, corpus: PreparedCorpus) -> None:
     for count in corpus.counts:
         if count["split"] == "train":
-            pair = "-".join(count["languages"])
-            log.info("%s: %d training pairs, %d dropped", pair, count["kept"], count["dropped"])
-    if not any(entry.valid for entry in job.data.parallel):
+            name, kept = "-".join(count["languages"]), count["kept"]
+            unit = "pairs" if len(count["languages"]) > 1 else "lines"
+            log.info("%s: %d training %s, %d dropped", name, kept, unit, count["dropped"])
+    if not (job.data.monolingual or any(entry.valid for entry in job.data.parallel)):
         log.warning("No corpus has valid files, so the last model is kept, not the best")
     files = {
         direction.source_file: direction.sources
         for split in SPLITS[1:]
         for direction in read_directions(job.data, split, job.cache)
     }
+    for file in filter(None, (entry.valid for entry in job.data.monolingual)):
+        source = locate_file(job.data.root, file, job.cache)
+        files[source.name] = list(read_lines(source.path, source.name))
     for name, lines in files.items():
         warn_of_long_lines(corpus.vocabulary.encode(lines), job.method.max_length, name)

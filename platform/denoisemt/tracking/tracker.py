@@ -10,9 +10,10 @@ from typing import Any
 from denoisemt.errors import InputError
 from denoisemt.evaluation.results import Results
 from denoisemt.reports import tables
+from denoisemt.reports.iterations import iterations_frame, iterations_markdown
 from denoisemt.settings.locations import without_credentials
 from denoisemt.tracking.store import open_experiment
-from denoisemt.training.history import Record
+from denoisemt.training.history import History, Record
 
 SEND_SECONDS = 10
 RETRY_SECONDS = 60
@@ -121,20 +122,24 @@ class Tracker:
         self.add([{"step": step, "time": time.time(), **scores}])
         client.log_artifact(run_id, str(self._folder / "config.yaml"))
         client.log_artifacts(run_id, str(self._folder / "model"), "model")
-        if not results.scores:
-            return
-        client.log_artifacts(run_id, str(self._folder / "eval" / "test"), "eval/test")
-        markdown = tables.scores_markdown(results.scores)
-        client.log_text(run_id, markdown + "\n", "tables/scores.md")
-        client.set_tag(run_id, "mlflow.note.content", markdown)
+        if (self._folder / "lexicon").exists():
+            client.log_artifacts(run_id, str(self._folder / "lexicon"), "lexicon")
+        frames, pages = {}, {}
+        if results.scores:
+            client.log_artifacts(run_id, str(self._folder / "eval" / "test"), "eval/test")
+            pages["scores"] = tables.scores_markdown(results.scores)
+            frames["scores"] = tables.frame(results.scores)
+            frames["samples"] = tables.frame(results.samples)
+        if len(iterations := iterations_frame(History(self._folder).read_new())):
+            frames["iterations"], pages["iterations"] = iterations, iterations_markdown(iterations)
+        for name, page in pages.items():
+            client.log_text(run_id, page + "\n", f"tables/{name}.md")
+        client.set_tag(run_id, "mlflow.note.content", "\n\n".join(pages.values()))
         # These are `log_table`'s file and tag. It would append to a resumed run's earlier rows.
-        frames = {
-            "tables/scores.json": tables.frame(results.scores),
-            "tables/samples.json": tables.frame(results.samples),
-        }
-        for path, frame in frames.items():
-            client.log_text(run_id, frame.to_json(orient="split", index=False), path)
-        listed = [{"path": path, "type": "table"} for path in frames]
+        for name, frame in frames.items():
+            content = frame.to_json(orient="split", index=False)
+            client.log_text(run_id, content, f"tables/{name}.json")
+        listed = [{"path": f"tables/{name}.json", "type": "table"} for name in frames]
         client.set_tag(run_id, "mlflow.loggedArtifacts", json.dumps(listed))
 
     def _warn_of_gap(self, error: Exception) -> None:

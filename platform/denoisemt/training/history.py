@@ -31,8 +31,8 @@ class History:
         return [json.loads(line) for line in lines]
 
     def rewind(self, step: int) -> None:
-        """Forget what came after `step`: a resumed run does those steps again."""
+        """Forget what came after `step`: a resumed run does those steps again. 0 forgets all."""
         self._offset = 0
-        kept = [record for record in self.read_new() if record["step"] <= step]
+        kept = [record for record in self.read_new() if step and record["step"] <= step]
         write_text(self.path, "".join(json.dumps(record) + "\n" for record in kept))
         self._offset = 0

@@ -20,7 +20,7 @@ from denoisemt.training.peers import Peers
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import Plan
 from denoisemt.training.update import Updater, adamw
-from denoisemt.training.validation import validate
+from denoisemt.training.validation import Validation, shared_translator
 from denoisemt.translation.model import Model
 
 
@@ -30,20 +30,22 @@ class Trainer:
     def __init__(self, plan: Plan, peers: Peers) -> None:
         self.plan, self.settings, self.peers = plan, plan.train, peers
         self.corpus = PreparedCorpus(plan.corpus)
-        self.validation = self.corpus.directions("valid")
 
         torch.manual_seed(plan.seed)
-        self.method = find_method(plan.method.name)(plan.method, self.corpus.vocabulary)
+        counts = torch.from_numpy(self.corpus.token_counts())
+        self.method = find_method(plan.method.name)(plan.method, self.corpus.vocabulary, counts)
+        self.method.start(self.corpus)
         self.method.to(peers.device)
         self.model = Model(
             self.method,
             plan.method,
             plan.decode,
             self.corpus.vocabulary,
-            torch.from_numpy(self.corpus.token_counts()),
+            counts,
             plan.seed,
             without_credentials(asdict(plan.data)),
         )
+        self.validation = Validation(self.corpus, self.model, plan.train)
         self.learners = self.method.learners(partial(adamw, settings=plan.train))
         self.progress = Progress()
         if found := checkpoints.latest(plan.folder):
@@ -73,6 +75,8 @@ class Trainer:
 
     def advance(self) -> None:
         """One step, and whatever falls due after it."""
+        if not self.progress.step and self.peers.leads and (baseline := self.method.baseline()):
+            self.history.append(0, self.validation.measure(baseline) | {"valid/iteration": 0})
         self._step()
         step, settings = self.progress.step, self.settings
         validating = self._validation_due()
@@ -88,7 +92,8 @@ class Trainer:
 
     def _validation_due(self) -> bool:
         step = self.progress.step
-        scheduled = self.finished or step % self.settings.validate_every == 0
+        periods = filter(None, (self.settings.validate_every, self.method.iteration_steps))
+        scheduled = self.finished or any(step % period == 0 for period in periods)
         return scheduled and self.progress.validated_step < step
 
     def _step(self) -> None:
@@ -164,15 +169,18 @@ class Trainer:
     def _validate(self) -> None:
         progress = self.progress
         self.method.eval()
-        metrics = validate(self.model, self.validation, self.settings.validation_lines, self.peers)
+        metrics = self.validation.measure(shared_translator(self.model, self.peers))
         self.method.train()
         progress.validated_step = progress.step
         # With nothing to choose on, the newest model is the best.
-        bleu = metrics.get("valid/bleu")
-        if bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu:
+        bleu = self.validation.criterion(metrics)
+        better = bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu
+        if better and not self.validation.copies(metrics):
             progress.best_bleu, progress.best_step = bleu, progress.step
             if self.peers.leads:
                 self.model.save(self.plan.folder / "model")
+        if self.method.iteration_steps:
+            metrics["valid/iteration"] = progress.step / self.method.iteration_steps
         if self.peers.leads:
             self.history.append(
                 progress.step, metrics | {"valid/best_step": progress.best_step or 0}

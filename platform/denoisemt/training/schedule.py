@@ -11,7 +11,7 @@ class Progress:
     epoch: int = 0
     batch: int = 0  # the next one within the epoch
     seconds: float = 0.0  # by the first worker's clock, over all launches
-    best_bleu: float | None = None
+    best_bleu: float | None = None  # against references, or of the round trip
     best_step: int | None = None
     validated_step: int = 0
 

@@ -11,7 +11,7 @@ from denoisemt.randomness import derive_key
 from denoisemt.storage import write_text
 from denoisemt.text.normalisation import normalise
 from denoisemt.training.peers import Peers
-from denoisemt.training.validation import translate_lines
+from denoisemt.training.validation import shared_translator
 from denoisemt.translation.model import Model
 
 
@@ -19,7 +19,8 @@ def score_model(
     model: Model, weights: str, directions: Sequence[Direction], peers: Peers, folder: Path | None
 ) -> Results:
     """Translate every line, and leave the translations and their scores in `folder`."""
-    translated = [(way, translate_lines(model, way.sources, way, peers)) for way in directions]
+    translate = shared_translator(model, peers)
+    translated = [(way, translate(way.sources, way.source, way.target)) for way in directions]
     results = Results(
         weights,
         peers.share_out(lambda part: [_scores(model, *each) for each in part], translated),

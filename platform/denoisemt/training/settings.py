@@ -18,7 +18,8 @@ class TrainSettings(Section):
     accumulation: int = setting(1, "Passes that each worker splits its share into.", ge=1)
     batch_by_length: bool = setting(True, "Put sentences of like length together.")
     learning_rate: float = setting(0.003, "AdamW's, at its peak.", gt=0)
-    beta2: float = setting(0.98, "AdamW's β₂. β₁ is 0.9.", ge=0, lt=1)
+    beta1: float = setting(0.9, "AdamW's β₁.", ge=0, lt=1)
+    beta2: float = setting(0.98, "AdamW's β₂.", ge=0, lt=1)
     weight_decay: float = setting(0.05, "On matrices only. With 0, AdamW is Adam.", ge=0)
     clip_norm: float | None = setting(1.0, "The largest norm of a step's gradient.", gt=0)
     warmup_steps: int = setting(300, "Steps of linear rise from zero.", ge=0)
@@ -32,6 +33,9 @@ class TrainSettings(Section):
     validate_every: int = setting(1000, "Steps between validations; the last step has one.", ge=1)
     validation_lines: int | None = setting(
         None, "Validate on the first lines of each direction only, to save time.", ge=1
+    )
+    max_copy_rate: float = setting(
+        0.5, "On monolingual data, never choose a model that copies more sentences.", ge=0, lt=1
     )
     checkpoint_every: int = setting(500, "Steps between checkpoints; validations add one.", ge=1)
     log_every: int = setting(20, "Steps between points of the curves.", ge=1)

@@ -22,7 +22,8 @@ def adamw(parameters: Iterable[nn.Parameter], settings: TrainSettings) -> torch.
         {"params": [p for p in listed if p.dim() > 1], "weight_decay": settings.weight_decay},
         {"params": [p for p in listed if p.dim() <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, settings.learning_rate, (0.9, settings.beta2), fused=True)
+    betas = settings.beta1, settings.beta2
+    return torch.optim.AdamW(groups, settings.learning_rate, betas, fused=True)
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
@@ -53,7 +54,10 @@ class Updater:
         if peers.size > 1:
             # Buffers stay equal without a broadcast: they change only by summed tallies.
             self.module = DistributedDataParallel(
-                learner.module, forward_sync_buffers=False, gradient_as_bucket_view=True
+                learner.module,
+                forward_sync_buffers=False,
+                gradient_as_bucket_view=True,
+                find_unused_parameters=learner.sparse,
             )
 
     def step(self, passes: Sequence[tuple[Batch, float]], factor: float, number: int) -> Outcome:

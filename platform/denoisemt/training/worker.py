@@ -21,6 +21,11 @@ def train_and_test(plan: Plan, peers: Peers) -> list[str]:
     digests = peers.gather(state_digest(trainer.method))
     if len(set(digests)) > 1:
         raise TrainingError("the workers ended with different weights")
+    if trainer.progress.best_step is None:
+        raise TrainingError(
+            "no model was kept: at every validation it copied its input (see valid/copy_rate, "
+            "and train.max_copy_rate); check that the two texts differ in language"
+        )
     directions = trainer.corpus.directions("test")
     del trainer
     folder = plan.folder / "model"

@@ -7,7 +7,7 @@ import torch
 from denoisemt.corpus.batch import Batch, Example
 from denoisemt.randomness import derive_key
 from denoisemt.translation.model import Model
-from denoisemt.translation.pieces import split_tokens
+from denoisemt.translation.pieces import split_sentences, split_tokens
 
 BATCH_SIZE = 64
 
@@ -19,10 +19,14 @@ def translate_tokens(
     target: str,
     batch_size: int = BATCH_SIZE,
 ) -> list[str]:
-    vocabulary = model.vocabulary
+    vocabulary, method = model.vocabulary, model.method
     tags = vocabulary.tag(source), vocabulary.tag(target)
     pieces = [
-        [tuple(piece) for piece in split_tokens(tokens, model.method.max_length, vocabulary)]
+        [
+            tuple(piece)
+            for part in (split_sentences(tokens, vocabulary) if method.by_sentence else [tokens])
+            for piece in split_tokens(part, method.max_length, vocabulary)
+        ]
         for tokens in lines
     ]
     distinct = sorted({piece for line in pieces for piece in line}, key=lambda p: (len(p), p))
@@ -32,6 +36,6 @@ def translate_tokens(
             group = distinct[start : start + batch_size]
             # Seeded by content, so a sentence's answer does not depend on where it stands.
             examples = [Example(derive_key(model.seed, tags, each), tags, each) for each in group]
-            outputs = model.method.translate(Batch.collate(examples, model.device), model.decode)
+            outputs = method.translate(Batch.collate(examples, model.device), model.decode)
             answers.update(zip(group, map(vocabulary.decode, outputs.tolist()), strict=True))
     return [" ".join(filter(None, (answers[piece] for piece in line))) for line in pieces]

@@ -36,7 +36,8 @@ class Model:
 
     def is_zero_shot(self, source: str, target: str) -> bool:
         trained = (set(entry["languages"]) for entry in self.data["parallel"] if entry["train"])
-        return {source, target} not in trained
+        alone = {entry["language"] for entry in self.data.get("monolingual", ())}
+        return {source, target} not in trained and not {source, target} <= alone
 
     def save(self, folder: Path) -> None:
         """Within a run only the weights differ, so a folder is whole at every moment."""
@@ -68,11 +69,11 @@ class Model:
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: damaged, or from a later release ({error})") from error
         vocabulary = Vocabulary.read(folder / "tokenizer.json", languages)
-        with torch.random.fork_rng(devices=[]):
-            method = kind(settings, vocabulary)
         try:
             tensors = load_file(folder / WEIGHTS)
             token_counts = tensors.pop("token_counts")
+            with torch.random.fork_rng(devices=[]):
+                method = kind(settings, vocabulary, token_counts)
             method.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )

@@ -6,8 +6,21 @@ from collections.abc import Iterable, Iterator
 from denoisemt.text.vocabulary import Vocabulary
 
 SENTENCE_ENDS = (".", "!", "?", "。", "।", "؟")
+SHORTEST_SENTENCE = 4  # tokens; a shorter one is more likely `mr .` or `u . s .`
 
 log = logging.getLogger(__name__)
+
+
+def split_sentences(tokens: list[int], vocabulary: Vocabulary) -> Iterator[list[int]]:
+    start = 0
+    for cut in range(1, len(tokens) - SHORTEST_SENTENCE + 1):
+        ended = vocabulary.piece(tokens[cut - 1]).endswith(SENTENCE_ENDS)
+        # A word must follow, so that `3 . 5` and a closing quote stay whole.
+        opens = vocabulary.piece(tokens[cut])[:1].isalpha()
+        if ended and opens and cut - start >= SHORTEST_SENTENCE:
+            yield tokens[start:cut]
+            start = cut
+    yield tokens[start:]
 
 
 def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:

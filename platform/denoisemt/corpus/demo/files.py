@@ -4,6 +4,7 @@ from pathlib import Path
 from random import Random
 
 from denoisemt.corpus.demo.grammar import LANGUAGES, Clause, draw_clause
+from denoisemt.corpus.demo.habits import draw_habitual_clause
 from denoisemt.storage import write_text
 
 # The two training corpora differ in size, as the paper's do, and share no sentence.
@@ -12,6 +13,9 @@ SETS = {
     "valid": (100, ("de", "en", "fr")),
     "train.de-en": (12_000, ("de", "en")),
     "train.fr-en": (16_000, ("fr", "en")),
+    "habits.test": (200, ("de", "en", "fr")),
+    "habits.valid": (100, ("de", "en", "fr")),
+    "habits.train": (16_000, ("de", "en", "fr")),
 }
 
 
@@ -25,9 +29,10 @@ def demo_folder(cache: Path) -> Path:
     random = Random(0)
     seen: set[Clause] = set()
     for name, (size, languages) in SETS.items():
+        draw = draw_habitual_clause if name.startswith("habits") else draw_clause
         clauses: list[Clause] = []
         while len(clauses) < size:
-            if (clause := draw_clause(random)) not in seen:
+            if (clause := draw(random)) not in seen:
                 seen.add(clause)
                 clauses.append(clause)
         for language in languages:

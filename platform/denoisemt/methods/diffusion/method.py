@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.corpus.batch import Batch
+from denoisemt.errors import InputError
 from denoisemt.methods.base import Learner, Loss, Method, OptimizerFactory
 from denoisemt.methods.diffusion.denoiser import Denoiser
 from denoisemt.methods.diffusion.noise import PRIORS, Noise
@@ -19,6 +21,9 @@ from denoisemt.methods.diffusion.timesteps import TimeSampler
 from denoisemt.randomness import Draws
 from denoisemt.text.vocabulary import PAD, Vocabulary
 
+if TYPE_CHECKING:
+    from denoisemt.corpus.settings import DataSettings
+
 
 class Diffusion(Method):
     Settings = DiffusionSettings
@@ -26,8 +31,10 @@ class Diffusion(Method):
 
     network: Denoiser
 
-    def __init__(self, settings: DiffusionSettings, vocabulary: Vocabulary) -> None:
-        super().__init__(settings, vocabulary)
+    def __init__(
+        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
         self.settings = settings
         self.max_length = settings.max_length
         self.network = Denoiser(settings, vocabulary.size)
@@ -50,6 +57,13 @@ class Diffusion(Method):
     @classmethod
     def check(cls, settings: DiffusionSettings, decode: DiffusionDecodeSettings) -> None:
         decode.check(settings)
+
+    @classmethod
+    def check_data(cls, data: "DataSettings") -> None:
+        if data.monolingual:
+            raise InputError("diffusion learns from pairs; data.monolingual needs unsupervised")
+        if not data.trained_pairs:
+            raise InputError("no entry of data.parallel has train files")
 
     def learners(self, optimizer: OptimizerFactory) -> list[Learner]:
         return [Learner("train", self, optimizer(self.parameters()))]

@@ -1,0 +1,23 @@
+# A few minutes on generated English and French that share no sentence. Its scores show that
+# training works, and nothing more.
+data:
+  root: generated:demo
+  monolingual:
+    - {language: en, train: habits.train.en, shard: 1/2}
+    - {language: fr, train: habits.train.fr, shard: 2/2}
+  parallel: # scored, but neither trained nor chosen on
+    - languages: [en, fr]
+      valid: [habits.valid.en, habits.valid.fr]
+      test: [habits.test.en, habits.test.fr]
+tokenizer:
+  vocab_size: 1024
+method:
+  name: unsupervised
+  width: 64
+  dropout: 0.0
+  iteration_steps: 200
+train:
+  steps: 600
+  batch_size: 64
+  learning_rate: 0.01
+  warmup_steps: 30

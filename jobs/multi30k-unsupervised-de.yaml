@@ -1,0 +1,24 @@
+# English and German from disjoint halves of Multi30k, sized for two cores.
+data:
+  root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
+  monolingual:
+    - {language: en, train: train.en.gz, shard: 1/2, valid: val.en.gz}
+    - {language: de, train: train.de.gz, shard: 2/2, valid: val.de.gz}
+  parallel: # scored, but neither trained nor chosen on
+    - languages: [en, de]
+      valid: [val.en.gz, val.de.gz]
+      test: [test_2016_flickr.en.gz, test_2016_flickr.de.gz]
+tokenizer:
+  vocab_size: 6144
+method:
+  name: unsupervised
+  dropout: 0.0
+train:
+  steps: 1800
+  batch_size: 64
+  learning_rate: 0.006
+  warmup_steps: 50
+  validate_every: 600
+  validation_lines: 300
+decode:
+  beam: 4

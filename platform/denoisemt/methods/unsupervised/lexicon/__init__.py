@@ -1,0 +1,1 @@
+"""The start: word translations and aligned embeddings, found without parallel text."""

@@ -1,0 +1,39 @@
+"""Validation scores by iteration, for a method that learns in iterations."""
+
+from collections.abc import Sequence
+
+import pandas
+
+from denoisemt.training.history import Record
+
+
+def iterations_frame(records: Sequence[Record]) -> pandas.DataFrame:
+    """A row for the end of each iteration, the chosen model and the last; else it is empty."""
+    validations = [record for record in records if "valid/iteration" in record]
+    wanted = (
+        [validations[-1].get(key) for key in ("step", "valid/best_step")] if validations else []
+    )
+    return pandas.DataFrame(
+        {
+            "iteration": record["valid/iteration"],
+            "step": record["step"],
+            "round trip": record["valid/round_trip"],
+            "copy rate": record["valid/copy_rate"],
+            **{
+                f"{name.split('/')[1]} bleu": value
+                for name, value in record.items()
+                if name.endswith("/bleu") and name != "valid/bleu"
+            },
+            "chosen": record["step"] == wanted[1],
+        }
+        for record in validations
+        if float(record["valid/iteration"]).is_integer() or record["step"] in wanted
+    )
+
+
+def iterations_markdown(frame: pandas.DataFrame) -> str:
+    names = [f"{round(each, 2):g}" if each else "0 (word by word)" for each in frame["iteration"]]
+    shown = frame.assign(iteration=names, chosen=["yes" * each for each in frame["chosen"]])
+    formats = ["g", "g", ".2f", ".1%", *[".2f"] * (len(frame.columns) - 4)]
+    table: str = shown.to_markdown(index=False, floatfmt=formats)
+    return f"On validation text:\n\n{table}"
