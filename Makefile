@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-loop test-ray test-slow lint
 
 install: $(INSTALLED)
 
@@ -16,8 +16,14 @@ demo: install
 	$(BIN)/denoisemt train demo
 	@echo "Before either: source $(BIN)/activate"
 
-test: lint
-	$(BIN)/pytest -m 'not slow'
+test: install
+	$(MAKE) -j2 test-loop lint test-ray
+
+test-loop: install
+	$(BIN)/pytest -q -m 'not slow' --ignore-glob 'tests/test_ray_*'
+
+test-ray: install
+	$(BIN)/pytest -q -m 'not slow' tests/test_ray_*.py
 
 test-slow: install
 	$(BIN)/pytest -m slow
