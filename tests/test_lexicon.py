@@ -147,6 +147,7 @@ def test_a_word_list_serves_both_directions_and_may_hold_phrases(tmp_path):
     [
         (listing("{de};{en}\n", "My words\n"), "line 1: expected a word, a semicolon and a trans"),
         (listing("{en} {de}\n"), "its first column looks like en, not de"),
+        (listing("{de}\t{en}\t0.5\n"), "line 1: expected a word, a tab and a translation"),
         (b"x y\n", "holds no word of the training text"),
         (b"\n", "is empty"),
     ],

@@ -61,9 +61,9 @@ def read_word_list(source: Source, languages: tuple[str, str]) -> list[tuple[str
         if len(lines) == MAX_ENTRIES:
             raise InputError(f"{source.name}: a word list may have {MAX_ENTRIES:,} entries at most")
         lines.append((number, line))
-    # Any of these can also be a word, so the separator is the one that splits most lines in two.
+    # Any of these can also be a word, so the separator is the first that splits the most lines.
     sample = [line for _, line in lines[:1000]]
-    separator = max(SEPARATORS, key=lambda s: sum(len(_cells(line, s)) == 2 for line in sample))
+    separator = max(SEPARATORS, key=lambda s: sum(len(_cells(line, s)) > 1 for line in sample))
     pairs = []
     for number, line in lines:
         cells = [normalise(cell) for cell in _cells(line, separator)]
