@@ -12,11 +12,12 @@ tokenizer:
   vocab_size: 6144
 method:
   name: unsupervised
+  width: 192
   dropout: 0.0
 train:
   steps: 1800
   batch_size: 64
-  learning_rate: 0.006
+  learning_rate: 0.005
   warmup_steps: 50
   validate_every: 600
   validation_lines: 300
