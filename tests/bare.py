@@ -4,6 +4,7 @@ import json
 
 import torch
 
+from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
@@ -74,6 +75,11 @@ def small_job(root, name, recipe="reparameterised", overrides=None):
 
 def is_unsupervised(recipe):
     return RECIPES[recipe].get("method.name") == "unsupervised"
+
+
+def prepared(job, overrides=()):
+    job = load_job(job, overrides)
+    return prepare_corpus(job.data, job.tokenizer, job.cache)
 
 
 def plan_for(job):

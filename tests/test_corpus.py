@@ -7,11 +7,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import denoisemt
-from bare import pair_job, small_job
+from bare import pair_job, prepared, small_job
 from denoisemt import InputError
 from denoisemt.corpus.epoch import Epoch
 from denoisemt.corpus.preparation import prepare_corpus
-from denoisemt.job import load_job
 from denoisemt.text.lines import MAX_LINE_BYTES, read_lines
 
 GERMAN = "Ein Hund läuft.\nZwei Katzen schlafen.\nDas Café ist zu.\n".encode()
@@ -21,11 +20,6 @@ PAIRS = [
     ("zwei katzen schlafen .", "two cats sleep ."),
     ("das cafe ist zu .", "the cafe is closed ."),
 ]
-
-
-def prepared(job, overrides=()):
-    job = load_job(job, overrides)
-    return prepare_corpus(job.data, job.tokenizer, job.cache)
 
 
 def pairs_of(corpus):

@@ -124,9 +124,11 @@ def test_the_manual_lists_every_setting_as_it_is():
     manual = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \| (.*?) \|", manual, re.MULTILINE)
     spelt = {"None": "null", "True": "true", "False": "false", "()": "[]"}
-    listed = {kind: name for method in METHODS for name, kind in sections(method).items()}
-    assert sorted(rows) == sorted(
+    own = ("method", "decode")
+    listed = [(name, kind) for name, kind in sections("diffusion").items() if name not in own]
+    listed += [(name, sections(method)[name]) for method in METHODS for name in own]
+    assert rows == [
         (f"{name}.{f.name}", spelt.get(str(f.default), str(f.default)), f.metadata["description"])
-        for kind, name in listed.items()
-        for f in fields(kind)
-    )
+        for name, kind in listed
+        for f in sorted(fields(kind), key=lambda f: f.name != "name")
+    ]

@@ -3,10 +3,9 @@ from collections import Counter
 import pytest
 
 import denoisemt
-from bare import monolingual_job
+from bare import monolingual_job, prepared
 from denoisemt import InputError
 from denoisemt.corpus.epoch import Epoch
-from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.job import load_job
 
 HALVES = {"data.monolingual.0.shard": "1/2", "data.monolingual.1.shard": "2/2"}
@@ -14,11 +13,6 @@ HALVES = {"data.monolingual.0.shard": "1/2", "data.monolingual.1.shard": "2/2"}
 
 def numbered(word, count, blank=()):
     return "".join("\n" if n in blank else f"{word} {n}\n" for n in range(1, count + 1)).encode()
-
-
-def prepared(job, overrides=()):
-    job = load_job(job, overrides)
-    return prepare_corpus(job.data, job.tokenizer, job.cache)
 
 
 def numbers(corpus, side):

@@ -9,6 +9,7 @@ from denoisemt.settings.fields import Section, setting
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+MONOLINGUAL_FILES = ("train", "valid", "vectors", "word_list")
 DEMO_ROOT = "generated:demo"
 
 _LANGUAGE = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
@@ -60,8 +61,7 @@ class MonolingualSettings(Section):
         return int(index), int(count)
 
     def files(self) -> dict[str, str]:
-        roles = ("train", "valid", "vectors", "word_list")
-        return {role: file for role in roles if (file := getattr(self, role))}
+        return {role: file for role in MONOLINGUAL_FILES if (file := getattr(self, role))}
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from denoisemt.training.history import Record
 def iterations_frame(records: Sequence[Record]) -> pandas.DataFrame:
     """A row for the end of each iteration, the chosen model and the last; else it is empty."""
     validations = [record for record in records if "valid/iteration" in record]
-    wanted = (
-        [validations[-1].get(key) for key in ("step", "valid/best_step")] if validations else []
-    )
+    if not validations:
+        return pandas.DataFrame()
+    last, chosen = validations[-1]["step"], validations[-1].get("valid/best_step")
     return pandas.DataFrame(
         {
             "iteration": record["valid/iteration"],
@@ -24,10 +24,10 @@ def iterations_frame(records: Sequence[Record]) -> pandas.DataFrame:
                 for name, value in record.items()
                 if name.endswith("/bleu") and name != "valid/bleu"
             },
-            "chosen": record["step"] == wanted[1],
+            "chosen": record["step"] == chosen,
         }
         for record in validations
-        if float(record["valid/iteration"]).is_integer() or record["step"] in wanted
+        if float(record["valid/iteration"]).is_integer() or record["step"] in (last, chosen)
     )
 
 

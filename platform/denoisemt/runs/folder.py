@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from denoisemt.corpus.settings import MONOLINGUAL_FILES
 from denoisemt.errors import InputError
 from denoisemt.job import Job, load_job
 from denoisemt.settings.fields import flatten
@@ -33,7 +34,7 @@ MAY_CHANGE = (
     "data.parallel.*.train",
     "data.parallel.*.valid",
     "data.parallel.*.test",
-    *(f"data.monolingual.*.{role}" for role in ("train", "valid", "vectors", "word_list")),
+    *(f"data.monolingual.*.{role}" for role in MONOLINGUAL_FILES),
 )
 
 
