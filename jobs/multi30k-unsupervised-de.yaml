@@ -14,7 +14,8 @@ method:
   name: unsupervised
   dropout: 0.0
 train:
-  steps: 1800
+  steps: 2400
+  precision: fastest
   batch_size: 64
   learning_rate: 0.006
   warmup_steps: 50

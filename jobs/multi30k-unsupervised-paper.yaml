@@ -24,12 +24,13 @@ method:
   lambda_cd: 1.0
   lambda_adv: 1.0
   label_smoothing: 0.0
-  iteration_steps: 900 # a pass over the text
+  iteration_steps: 1500
   back_translator: frozen
   noisy_back_translation: true
   sample_lexicon: false
 train:
-  steps: 2700
+  steps: 3000
+  precision: fastest
   batch_size: 32
   learning_rate: 0.0003
   beta1: 0.5
@@ -37,5 +38,5 @@ train:
   weight_decay: 0.0
   warmup_steps: 0
   decay: none
-  validate_every: 900
+  validate_every: 500
   validation_lines: 300

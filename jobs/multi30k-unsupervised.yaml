@@ -15,7 +15,8 @@ method:
   width: 192
   dropout: 0.0
 train:
-  steps: 1800
+  steps: 2400
+  precision: fastest
   batch_size: 64
   learning_rate: 0.005
   warmup_steps: 50

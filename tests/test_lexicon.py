@@ -10,6 +10,7 @@ from denoisemt.corpus.demo import lexicon as demo
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.job import load_job
 from denoisemt.methods.unsupervised.lexicon import decipherment
+from denoisemt.methods.unsupervised.lexicon.stems import roots
 from denoisemt.methods.unsupervised.lexicon.stored import Lexicon
 from denoisemt.text.normalisation import normalise
 
@@ -51,12 +52,18 @@ def test_the_text_alone_gives_the_nouns_and_aligned_vectors(root):
     assert (nearest == torch.arange(len(nouns))).float().mean() > 0.8
 
 
+def test_forms_share_a_root_only_by_endings_that_many_words_take():
+    stems = ["".join(each) for each in product("bcdfg", "aeiou", "lm")]
+    words = [*stems, *(f"{stem}s" for stem in stems), "balk", "12", "12s"]
+    assert roots(words) == [*range(50), *range(50), 100, 101, 102]
+
+
 @pytest.mark.slow
 def test_word_by_word_on_multi30k(real_data, tmp_path):
     overrides = {"data.root": real_data / "multi30k", "run.root": tmp_path}
     lexicon, corpus = lexicon_of(load_job("multi30k-unsupervised", overrides))
     assert [len(side) for side in corpus.monolingual] == [14_500, 14_500]
-    for way, least in zip(corpus.directions("valid"), (10, 14), strict=True):
+    for way, least in zip(corpus.directions("valid"), (12, 17), strict=True):
         translations = lexicon.translate(way.sources, way.source, way.target)
         assert normalised_bleu(translations, way.references) > least
 

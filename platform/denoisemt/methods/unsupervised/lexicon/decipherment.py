@@ -12,7 +12,7 @@ from torch import Tensor
 
 from denoisemt.methods.unsupervised.lexicon.words import Words
 
-ROUNDS = 10
+ROUNDS = 6
 # Each view counts pairs at these distances, in either order, and has this weight.
 VIEWS = (({1: 1.0}, 1.0), (dict.fromkeys(range(2, 7), 1.0), 0.3))
 UNSEEN = 0.1  # the share of P that goes to independent words
@@ -24,15 +24,16 @@ def decipher(first: Words, second: Words, start: Tensor, prior: Tensor) -> Tenso
 
     `start` is any positive likeness of that shape, and `prior` is added to the counts.
     """
-    counts = first.counts[: start.shape[0]], second.counts[: start.shape[1]]
+    first, second = first.commonest(start.shape[0]), second.commonest(start.shape[1])
+    counts = first.counts, second.counts
     joint = start
     for _ in range(5):
         joint = joint * (counts[0] / joint.sum(1))[:, None]
         joint = joint * (counts[1] / joint.sum(0))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
         views = [
-            [words.meetings(each, len(own))[: len(own)].to_sparse_csr() for each, _ in VIEWS]
-            for words, own in zip((first, second), counts, strict=True)
+            [torch.add(*words.meetings(each, words)).to_sparse_csr() for each, _ in VIEWS]
+            for words in (first, second)
         ]
         for _ in range(ROUNDS):
             there = _expect(joint, views[0], views[1]) * counts[1]

@@ -8,7 +8,10 @@ from itertools import chain
 import torch
 from torch import Tensor
 
+from denoisemt.methods.unsupervised.lexicon.stems import roots
+
 WINDOW = 12
+SMOOTHING = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,23 +44,50 @@ class Words:
     def log_frequencies(self) -> Tensor:
         return (self.counts / len(self.text)).log()
 
-    def meetings(self, weights: Mapping[int, float], contexts: int) -> Tensor:
-        """[words, commonest words]: how often two share a sentence, weighted by their distance."""
-        counts = torch.zeros(len(self), min(contexts, len(self)))
-        for distance, weight in weights.items():
-            ends = self.text[:-distance], self.text[distance:]
-            together = self.sentence[:-distance] == self.sentence[distance:]
-            for word, context in (ends, ends[::-1]):
-                met = together & (word >= 0) & (context >= 0) & (context < contexts)
-                counts.index_put_((word[met], context[met]), torch.tensor(weight), accumulate=True)
-        return counts
+    def stemmed(self) -> tuple["Words", Tensor]:
+        """The same text with each word as its commonest form, and [words] of those forms."""
+        root = torch.tensor(roots(self.spellings))
+        counts = torch.zeros(len(self)).index_add(0, root, self.counts)
+        order = counts.argsort(descending=True, stable=True)
+        stem, kept = order.argsort()[root], order[: int(counts.count_nonzero())]
+        spellings = [self.spellings[number] for number in kept.tolist()]
+        text = torch.where(self.text >= 0, stem[self.text], -1)
+        return Words(spellings, counts[kept], text, self.sentence), stem
 
-    def associations(self, contexts: int) -> Tensor:
-        """PPMI of `meetings`, times log(1 + count) to quieten those that may be chance."""
-        counts = self.meetings({each: each**-0.5 for each in range(1, WINDOW + 1)}, contexts)
-        smoothed = counts.sum(0) ** 0.75
-        expected = counts.sum(1, keepdim=True) * smoothed / smoothed.sum().clamp(min=1e-9)
-        return (counts / expected.clamp(min=1e-9)).clamp(min=1).log() * counts.log1p()
+    def meetings(self, weights: Mapping[int, float], contexts: "Words") -> tuple[Tensor, Tensor]:
+        """[words, contexts]: how often one follows a word, and precedes it, weighted by distance.
+
+        `contexts` is this text, or its stems.
+        """
+        after, before = torch.zeros(2, len(self), len(contexts))
+        for distance, weight in weights.items():
+            left, right = slice(-distance), slice(distance, None)
+            together = self.sentence[left] == self.sentence[right]
+            for counts, here, there in ((after, left, right), (before, right, left)):
+                word, context = self.text[here], contexts.text[there]
+                met = together & (word >= 0) & (context >= 0)
+                counts.index_put_((word[met], context[met]), torch.tensor(weight), accumulate=True)
+        return after, before
+
+    def commonest(self, most: int) -> "Words":
+        text = self.text.masked_fill(self.text >= most, -1)
+        return Words(self.spellings[:most], self.counts[:most], text, self.sentence)
+
+    def associations(self, contexts: "Words") -> Tensor:
+        """[3, words, contexts]: on either side, after, and before.
+
+        Order is not counted for next neighbours, where languages differ the most.
+        """
+        near = self.meetings({1: 1.0}, contexts)
+        far = self.meetings({each: each**-0.5 for each in range(2, WINDOW + 1)}, contexts)
+        return torch.stack([_ppmi(each) for each in (sum(near + far[1:], far[0]), *far)])
+
+
+def _ppmi(counts: Tensor) -> Tensor:
+    """Smoothed, to quieten meetings that may be chance, and with no context too loud."""
+    expected = counts.sum(1).outer(counts.sum(0)) / counts.sum().clamp(min=1)
+    ppmi = ((counts + SMOOTHING) / (expected + SMOOTHING)).log_().clamp_(min=0)
+    return ppmi.div(ppmi.norm(dim=0).clamp(min=1e-6).sqrt())
 
 
 def spelling_similarity(first: Sequence[str], second: Sequence[str]) -> Tensor:
