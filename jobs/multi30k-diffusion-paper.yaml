@@ -14,6 +14,7 @@ data:
     - languages: [de, fr] # no train: zero-shot
       test: [test_2016_flickr.de.gz, test_2016_flickr.fr.gz]
 tokenizer:
+  kind: wordpiece
   vocab_size: 4096
 method:
   name: diffusion
@@ -27,6 +28,9 @@ method:
   positions: axial
   time_embedding: both
   tie_embeddings: false
+  own_vocabulary: false
+  decoder_tag: false
+  convolution: false
   width: 128
   layers: 2
   heads: 4
@@ -37,6 +41,7 @@ train:
   precision: fastest
   batch_size: 64
   batch_by_length: false
+  optimizer: adamw
   learning_rate: 0.0015
   weight_decay: 0.0
   decay: none

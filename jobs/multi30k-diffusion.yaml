@@ -1,4 +1,4 @@
-# The reparameterised recipe on Multi30k, sized for two cores.
+# Our diffusion recipe on Multi30k, sized for two cores.
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
@@ -10,20 +10,24 @@ data:
       train: [train.fr.gz, train.en.gz]
       valid: [val.fr.gz, val.en.gz]
       test: [test_2016_flickr.fr.gz, test_2016_flickr.en.gz]
-    - languages: [de, fr] # no train: zero-shot
+    - languages: [de, fr] # no train: only scored
       test: [test_2016_flickr.de.gz, test_2016_flickr.fr.gz]
 tokenizer:
-  vocab_size: 4096
+  vocab_size: 8192
 method:
   name: diffusion
   width: 128
   layers: 3
   dropout: 0.0
+  zero_resource: 0.3
 train:
   steps: 1000000
   max_minutes: 60
   precision: fastest
-  validate_every: 3000
+  learning_rate: 0.012
+  muon_rate: 0.005
+  warmup_steps: 100
+  validate_every: 2500
   validation_lines: 300
 decode:
   steps: 10

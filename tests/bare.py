@@ -32,23 +32,31 @@ GERMAN_AND_ENGLISH = {
     ],
 }
 
+PAPER = {
+    "tokenizer.kind": "wordpiece",
+    "method.noise": "uniform",
+    "method.schedule": "cosine",
+    "method.timesteps": 8,
+    "method.time_sampling": "importance",
+    "method.objective": "bound",
+    "method.length": "fixed",
+    "method.max_length": 24,
+    "method.positions": "axial",
+    "method.time_embedding": "both",
+    "method.tie_embeddings": False,
+    "train.batch_by_length": False,
+    "train.optimizer": "adamw",
+    "decode.sampler": "posterior",
+    "method.own_vocabulary": False,
+    "method.decoder_tag": False,
+    "method.convolution": False,
+}
+
 # Every test that takes `recipe` is a contract: a new method or recipe is one more entry here.
 RECIPES = {
     "reparameterised": {},
-    "paper": {
-        "method.noise": "uniform",
-        "method.schedule": "cosine",
-        "method.timesteps": 8,
-        "method.time_sampling": "importance",
-        "method.objective": "bound",
-        "method.length": "fixed",
-        "method.max_length": 24,
-        "method.positions": "axial",
-        "method.time_embedding": "both",
-        "method.tie_embeddings": False,
-        "train.batch_by_length": False,
-        "decode.sampler": "posterior",
-    },
+    "paper": PAPER,
+    "autoregressive": {"method.name": "autoregressive"},
     "unsupervised": GERMAN_AND_ENGLISH,
     "adversarial": GERMAN_AND_ENGLISH
     | {
@@ -64,17 +72,27 @@ RECIPES = {
     },
 }
 
+# These take part in the contracts of a step, which need no trained model.
+VARIANTS = RECIPES | {
+    "learned": PAPER | {"method.noise": "learned"},
+    "zero-resource": {
+        "method.zero_resource": 0.7,
+        "method.zero_resource_denoising": 0.3,
+        "method.zero_resource_start": 0.2,
+    },
+}
+
 
 def small_job(root, name, recipe="reparameterised", overrides=None):
     place = {"run.root": root, "run.name": name}
-    settings = SMALL | RECIPES[recipe] | place | (overrides or {})
-    if is_unsupervised(recipe):
+    settings = SMALL | VARIANTS[recipe] | place | (overrides or {})
+    if "method.name" in settings:
         del settings["decode.steps"]
     return load_job("demo-unsupervised" if is_unsupervised(recipe) else "demo", settings)
 
 
 def is_unsupervised(recipe):
-    return RECIPES[recipe].get("method.name") == "unsupervised"
+    return VARIANTS[recipe].get("method.name") == "unsupervised"
 
 
 def prepared(job, overrides=()):

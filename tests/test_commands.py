@@ -50,7 +50,20 @@ def test_prepare_prints_json_in_any_locale(tmp_path):
 def test_evaluate_prints_the_contracts_rows(trained):
     rows = json.loads(command("evaluate", trained["paper"], "--set", "valid", "--json").stdout)
     assert len(rows) == 4
-    assert " ".join(rows[0]) == "direction zero_shot bleu sacrebleu ter chrf on_target signature"
+    assert " ".join(rows[0]) == (
+        "direction zero_shot bleu sacrebleu ter chrf on_target signature "
+        "length_ratio repetition_rate zero_resource via"
+    )
+
+
+def test_show_steps_keeps_standard_output_line_for_line(trained, german):
+    run, text = trained["reparameterised"], f"{german[0]}\n\n".encode()
+    shown = command(
+        "translate", run, "--from=de", "--to=fr", "--via=en", "--show-steps", stdin=text
+    )
+    drafts = denoisemt.load(run).steps(german[0], "de", "fr", via="en")
+    assert shown.stdout == f"{drafts[-1]}\n\n"
+    assert [line[6:] for line in shown.stderr.splitlines()[:10]] == drafts
 
 
 @pytest.mark.parametrize(

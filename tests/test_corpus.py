@@ -15,11 +15,7 @@ from denoisemt.text.lines import MAX_LINE_BYTES, read_lines
 
 GERMAN = "Ein Hund läuft.\nZwei Katzen schlafen.\nDas Café ist zu.\n".encode()
 ENGLISH = b"A dog runs.\nTwo cats sleep.\nThe cafe is closed.\n"
-PAIRS = [
-    ("ein hund lauft .", "a dog runs ."),
-    ("zwei katzen schlafen .", "two cats sleep ."),
-    ("das cafe ist zu .", "the cafe is closed ."),
-]
+PAIRS = list(zip(GERMAN.decode().splitlines(), ENGLISH.decode().splitlines(), strict=True))
 
 
 def pairs_of(corpus):
@@ -33,10 +29,18 @@ def pairs_of(corpus):
 @pytest.mark.parametrize("inside", ["\r", "\x85", "\u2028", "\x0b", "\x0c"])
 def test_only_a_newline_ends_a_line(tmp_path, inside):
     job = pair_job(tmp_path, f"a{inside}b\nc\n".encode(), f"x\ny{inside}z\n".encode())
-    assert pairs_of(prepared(job)) == [("a b", "x"), ("c", "y z")]
+    assert pairs_of(prepared(job)) == [(f"a{inside}b", "x"), ("c", f"y{inside}z")]
 
 
-@pytest.mark.parametrize("empty", ["", " \t", "\u0301"])
+def test_a_shard_takes_pairs_by_line_number(tmp_path):
+    job = pair_job(tmp_path, GERMAN, ENGLISH)
+    for shard, pairs in (("1/2", PAIRS[::2]), ("2/2", PAIRS[1::2]), ("1/1", PAIRS)):
+        assert pairs_of(prepared(job, {"data.parallel.0.shard": shard})) == pairs
+    with pytest.raises(InputError, match="shard 4/5 has no lines"):
+        prepared(job, {"data.parallel.0.shard": "4/5"})
+
+
+@pytest.mark.parametrize("empty", ["", " \t", "\xa0"])
 def test_a_pair_with_an_empty_side_is_dropped_whole_and_counted(tmp_path, empty):
     job = pair_job(tmp_path, f"eins\n{empty}\ndrei\nvier\n".encode(), b"one\ntwo\n\nfour\n")
     assert pairs_of(prepared(job)) == [("eins", "one"), ("vier", "four")]
@@ -141,7 +145,7 @@ def test_gzipped_files_behind_a_url_are_fetched_once(tmp_path, monkeypatch):
 def test_an_edited_file_is_read_again(tmp_path):
     before = prepared(pair_job(tmp_path, GERMAN, ENGLISH))
     after = prepared(pair_job(tmp_path, GERMAN.replace(b"Hund", b"Wolf"), ENGLISH))
-    assert pairs_of(after)[0] == ("ein wolf lauft .", "a dog runs .")
+    assert pairs_of(after)[0] == ("Ein Wolf läuft.", "A dog runs.")
     assert before.fingerprints != after.fingerprints
 
 

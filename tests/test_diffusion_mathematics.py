@@ -5,8 +5,9 @@ import math
 import pytest
 import torch
 
-from denoisemt.methods.diffusion.noise import PRIORS, Noise
-from denoisemt.methods.diffusion.objective import Bound, CorruptedCrossEntropy, bound_terms
+from denoisemt.methods.diffusion.noise import Noise
+from denoisemt.methods.diffusion.objective import bound, bound_terms
+from denoisemt.methods.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
 from denoisemt.methods.diffusion.sampler import sample_by_confidence, sample_posterior
 from denoisemt.methods.diffusion.schedule import SCHEDULES, cosine
 from denoisemt.methods.diffusion.timesteps import TimeSampler
@@ -17,10 +18,18 @@ K, T, N = 6, 12, 40_000
 DRAWS = Draws(torch.arange(N))
 
 
-@pytest.fixture(params=[("cosine", "uniform"), ("linear", "uniform"), ("linear", "mask")], ids=str)
+def prior(name, size=K):
+    return fixed_prior(name, torch.arange(2 * size).view(2, size) ** 2)
+
+
+def unwatched(_):
+    pass
+
+
+@pytest.fixture(params=[("cosine", "uniform"), ("linear", "unigram"), ("linear", "mask")], ids=str)
 def noise(request):
-    schedule, prior = request.param
-    return Noise(SCHEDULES[schedule](T), PRIORS[prior](K))
+    schedule, name = request.param
+    return Noise(SCHEDULES[schedule](T), prior(name))
 
 
 def transition(noise, s, t):
@@ -48,8 +57,8 @@ def theta(noise, clean, noisy, t):
 
 
 def dense_loss(noise, logits, clean, noisy, t):
-    true = theta(noise, one_hot(clean, logits.shape[1]), noisy, t)
-    model = theta(noise, logits.softmax(1), noisy, t)
+    true = theta(noise, one_hot(clean, logits.shape[1]), noisy, t.clamp(min=2))
+    model = theta(noise, logits.softmax(1), noisy, t.clamp(min=2))
     kl = (torch.xlogy(true, true) - true * model.masked_fill(true == 0, 1).log()).sum(1)
     return torch.where(t == 1, -logits.log_softmax(1)[torch.arange(len(t)), clean], kl)
 
@@ -114,7 +123,7 @@ def test_closed_form_equals_dense_loss_in_value_and_gradient(noise):
 
 @pytest.mark.parametrize("scale", [0.1, 3, 40])
 def test_closed_form_holds_in_float32_at_the_papers_size(scale):
-    noise = Noise(cosine(1000), PRIORS["uniform"](4096))
+    noise = Noise(cosine(1000), prior("uniform", 4096))
     logits, *rest = loss_case(noise, 100, scale)
     closed, dense = bound_terms(noise, logits.float(), *rest)[0], dense_loss(noise, logits, *rest)
     torch.testing.assert_close(closed.double(), dense, rtol=1e-4, atol=1e-8)
@@ -126,14 +135,33 @@ def test_auxiliary_cross_entropy_adds_to_the_bound(noise):
     logits, clean, noisy, t = loss_case(noise, 50, 2)
     cross_entropy = -logits.log_softmax(1)[torch.arange(50), clean]
     expected = T * dense_loss(noise, logits, clean, noisy, t) + 0.3 * cross_entropy
-    torch.testing.assert_close(Bound(noise, 0.3)(logits, clean, noisy, t), expected)
+    torch.testing.assert_close(bound(noise, logits, clean, noisy, t, 0.3), expected)
 
 
-def test_reparameterised_loss_is_smoothed_and_weighted(noise):
-    logits, clean, noisy, t = loss_case(noise, 50, 2)
-    smoothed = 0.9 * one_hot(clean) + 0.1 / K
-    expected = -(smoothed * logits.log_softmax(1)).sum(1) * (1 - (t - 1) / T)
-    torch.testing.assert_close(CorruptedCrossEntropy(noise, 0.1)(logits, clean, noisy, t), expected)
+def test_the_unigram_is_of_all_languages_and_leaves_no_token_out():
+    found = fixed_prior("unigram", torch.tensor([[0, 3, 0], [0, 1, 3]]))
+    assert found.tolist() == pytest.approx([0.1, 0.5, 0.4])
+
+
+@pytest.mark.parametrize("step", [1, 2, 7, T])
+def test_a_learned_prior_gets_the_gradient_of_the_enumerated_bound(step):
+    torch.manual_seed(0)
+    weights = (0.1 * torch.randn(K, dtype=torch.float64)).requires_grad_()
+    noise = Noise(cosine(T), lambda: learned_prior(weights))
+    # Every y_t of a sentence of two tokens, and a denoiser that looks at both.
+    noisy = torch.cartesian_prod(torch.arange(K), torch.arange(K))
+    clean, t = torch.tensor([4, 1]).expand_as(noisy), torch.full((len(noisy),), step)
+    flat = torch.randn(2 * len(t), K).double(), clean.flatten(), noisy.flatten(), t.repeat(2)
+    chances = transition(noise, 0, step)[clean, noisy].prod(1)
+    exact = chances @ (T * dense_loss(noise, *flat)).view(-1, 2).sum(1)
+
+    losses = bound(noise, *flat, 0.0).view(-1, 2).sum(1)
+    score_function = ScoreFunction(T)
+    score_function.baseline.normal_()
+    log_chances = noise.log_chance(clean, noisy, t).sum(1)
+    estimate = chances.detach() @ (losses + score_function(losses, log_chances, 2 + 0 * t, t))
+    torch.testing.assert_close(estimate, exact)
+    torch.testing.assert_close(*(torch.autograd.grad(each, weights) for each in (estimate, exact)))
 
 
 @pytest.mark.parametrize(("s", "t"), [(1, 2), (6, 7), (11, 12), (3, 9), (0, 4)])
@@ -149,7 +177,7 @@ def test_reverse_step_has_the_posteriors_frequencies(noise, s, t, certain):
 
 @pytest.mark.parametrize(("steps", "temperature"), [(T, 1.0), (4, 1.0), (3, 0.5), (1, 2.0)])
 def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
-    noise = Noise(cosine(T), PRIORS["uniform"](K))
+    noise = Noise(cosine(T), prior("uniform"))
     table = torch.randn(T + 1, K, K, generator=torch.Generator().manual_seed(1)).double()
     expected = noise.prior
     for t in range(T, 0, -T // steps):
@@ -162,12 +190,12 @@ def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
 
     present = torch.ones(N, 1, dtype=torch.bool)
     assert_frequencies(
-        sample_posterior(predict, noise, present, DRAWS, steps, temperature), expected
+        sample_posterior(predict, noise, present, DRAWS, steps, temperature, unwatched), expected
     )
 
 
 def test_confidence_sampler_noises_the_least_confident_again():
-    noise = Noise(SCHEDULES["linear"](T), PRIORS["mask"](K))
+    noise = Noise(SCHEDULES["linear"](T), prior("mask"))
     sureness = torch.tensor([[3.0, 9, 1, 7, 5, 2, 8, 4, 6, 10], [2.0, 1, 3, 0, 0, 0, 0, 0, 0, 0]])
     seen = []
 
@@ -176,7 +204,9 @@ def test_confidence_sampler_noises_the_least_confident_again():
         return sureness[wanted][:, None] * one_hot(4).float()
 
     present = sureness > 0
-    tokens, _ = sample_by_confidence(predict, noise, present, Draws(torch.arange(2)), 4, 0.0)
+    tokens, _ = sample_by_confidence(
+        predict, noise, present, Draws(torch.arange(2)), 4, 0.0, unwatched, torch.arange(K)
+    )
     # cos(π/8), cos(π/4) and cos(3π/8) of 10 tokens are 9, 7 and 3; of 3 they are 2, 2 and 1.
     assert [step[0] for step in seen] == [
         [*range(10)],

@@ -5,9 +5,9 @@ import pytest
 import denoisemt
 from bare import pair_job, records, small_job, trainer_for
 from denoisemt import InputError
-from denoisemt.evaluation.metrics import normalised_bleu
-from denoisemt.evaluation.results import Sample
-from denoisemt.reports.tables import samples_text
+from denoisemt.evaluation.metrics import length_ratio, normalised_bleu, repetition_rate
+from denoisemt.evaluation.results import Results, Sample
+from denoisemt.reports.tables import samples_text, scores_markdown
 from denoisemt.text.normalisation import normalise
 
 
@@ -16,7 +16,11 @@ def run(trained):
     return trained["reparameterised"]
 
 
-def test_rows_are_the_scores_of_what_translate_gives(run, root, german):
+@pytest.mark.parametrize(
+    ("name", "form", "label"), [("reparameterised", str, "raw"), ("paper", normalise, "normalised")]
+)
+def test_rows_are_the_scores_of_what_translate_gives(trained, root, german, name, form, label):
+    run = trained[name]
     rows = denoisemt.evaluate(run)
     assert [(row.direction, row.zero_shot) for row in rows] == [
         *((name, False) for name in ("de-en", "en-de", "fr-en", "en-fr")),
@@ -24,11 +28,33 @@ def test_rows_are_the_scores_of_what_translate_gives(run, root, german):
     ]
     references = (root / ".cache/demo/test.en").read_text().splitlines()
     answers = denoisemt.load(run).translate(german, "de", "en")
-    expected = denoisemt.score(answers, map(normalise, references))
+    expected = denoisemt.score(answers, map(form, references))
     row = rows[0]
     assert (row.sacrebleu, row.ter, row.chrf) == (expected.sacrebleu, expected.ter, expected.chrf)
     assert row.bleu == normalised_bleu(answers, references)
-    assert row.signature == f"{expected.signature} refs:normalised"
+    assert row.signature == f"{expected.signature} refs:{label}"
+    assert ("against the raw" in scores_markdown(rows)) == (label == "raw")
+    assert "de-fr (zero-shot)" in scores_markdown(rows)
+
+
+def test_via_scores_the_other_directions_and_spares_the_runs_own_scores(run, root, german):
+    rows = denoisemt.evaluate(run, via="en")
+    assert [(row.direction, row.via) for row in rows] == [("de-fr", "en"), ("fr-de", "en")]
+    answers = denoisemt.load(run).translate(german, "de", "fr", via="en")
+    french = (root / ".cache/demo/test.fr").read_text(encoding="utf-8").splitlines()
+    assert rows[0].bleu == normalised_bleu(answers, french)
+    assert "de-fr (via en)" in scores_markdown(rows)
+    kept = Results.read(run / "eval/test")
+    assert kept is None or len(kept.scores) == 6
+    with pytest.raises(InputError, match="none can go via it"):
+        denoisemt.evaluate(run, split="valid", via="en")
+
+
+def test_length_ratio_and_repetition_rate_count_words():
+    lines = ["A a dog dog dog.", "", "Dog"]
+    assert repetition_rate(lines) == 3 / 7
+    assert length_ratio(lines, ["A dog.", "No", "Dog"]) == 7 / 5
+    assert repetition_rate([""]) == length_ratio([""], [""]) == 0
 
 
 def test_a_very_long_held_out_line_is_named_and_scored(run, root, german, tmp_path, caplog):
@@ -36,7 +62,7 @@ def test_a_very_long_held_out_line_is_named_and_scored(run, root, german, tmp_pa
     sides = [f"{side[0]}\n\n{' '.join((side * 3)[:560])}\n".encode() for side in (german, english)]
     data = pair_job(tmp_path, *sides, valid=sides)["data"]
     rows = denoisemt.evaluate(run, {"data": data}, split="valid")
-    assert re.search(r"valid\.de: translated in pieces.*line 3 \(5\d\d\d tokens\)", caplog.text)
+    assert re.search(r"valid\.de: translated in pieces.*line 3 \([56]\d\d\d tokens\)", caplog.text)
     assert rows[0].chrf > 30
     assert rows[0].ter < 100
 

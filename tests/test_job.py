@@ -73,7 +73,7 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("method.width=66", "must divide by 4"),
         ("decode.steps=1001", "exceeds method.timesteps"),
         ("method.auxiliary_weight=1", "objective=bound only"),
-        ("data.monolingual=[{language: en, train: a}]", "diffusion learns from pairs"),
+        ("data.monolingual=[{language: en, train: a}]", "this method learns from pairs"),
         ("run.name=../up", "no slash"),
         ("data.parallel.3.train=[a, b]", "does not exist"),
         ("data.parallel.2.languages=[de, it]", "it is in no corpus that has train files"),

@@ -33,7 +33,7 @@ def test_the_halves_share_no_line_number_though_cleaning_drops_different_lines(t
 @pytest.mark.parametrize("name", ["", "-de", "-paper"])
 def test_the_multi30k_jobs_take_disjoint_halves(name):
     entries = load_job(f"multi30k-unsupervised{name}").data.monolingual
-    assert [entry.shard_numbers for entry in entries] == [(1, 2), (2, 2)]
+    assert [entry.shard for entry in entries] == ["1/2", "2/2"]
 
 
 def test_with_no_valid_file_lines_are_held_out_of_the_shard(tmp_path):

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import distributed, multiprocessing
 
 import denoisemt
-from bare import RECIPES, is_unsupervised, pair_job, plan_for, records, small_job, trainer_for
+from bare import VARIANTS, is_unsupervised, pair_job, plan_for, records, small_job, trainer_for
 from denoisemt import InputError, TrainingError
 from denoisemt.corpus.demo.files import demo_folder
 from denoisemt.job import load_job
@@ -38,10 +38,10 @@ def few_pairs(root, count, recipe):
             "data.parallel": [{"languages": ["de", "en"], "valid": names}],
             "method.iteration_steps": 5,
         }
-    return {
-        "data.root": root,
-        "data.parallel": [{"languages": ["de", "en"], "train": names, "valid": names}],
-    }
+    entry = {"languages": ["de", "en"], "train": names, "valid": names}
+    # The German stands in for a third language, in half of the pairs.
+    halves = [entry | {"shard": "1/2"}, entry | {"shard": "2/2", "languages": ["fr", "en"]}]
+    return {"data.root": root, "data.parallel": halves if recipe == "zero-resource" else [entry]}
 
 
 def steps_taken(plan, peers):
@@ -74,7 +74,7 @@ def two_workers(root, tmp_path_factory):
     }
     plans = {
         name: plan_for(small_job(root, f"two-{name}", name, few_pairs(root, 13, name) | overrides))
-        for name in RECIPES
+        for name in VARIANTS
     }
     store = tmp_path_factory.mktemp("gloo") / "store"
     with pytest.MonkeyPatch.context() as patch:
@@ -83,6 +83,7 @@ def two_workers(root, tmp_path_factory):
     return plans
 
 
+@pytest.mark.parametrize("recipe", VARIANTS)
 def test_one_worker_and_two_take_the_same_steps(two_workers, recipe, tmp_path):
     plan = two_workers[recipe]
     first, second = (load_file(plan.folder / f"rank-{rank}.safetensors") for rank in (0, 1))
@@ -91,6 +92,7 @@ def test_one_worker_and_two_take_the_same_steps(two_workers, recipe, tmp_path):
     torch.testing.assert_close(first, steps_taken(alone, Peers(CPU)), rtol=1e-3, atol=2e-6)
 
 
+@pytest.mark.parametrize("recipe", VARIANTS)
 def test_a_resumed_run_equals_an_unbroken_one(root, recipe):
     overrides = few_pairs(root, 50, recipe) | {
         "method.dropout": 0.1,

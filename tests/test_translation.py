@@ -47,16 +47,61 @@ def test_several_lengths_are_as_independent_of_the_batch(trained, german):
 def test_a_line_of_5000_tokens_is_named_and_answered_whole(trained, recipe, german, caplog):
     long = " ".join((german * 3)[:560])
     first, second = denoisemt.load(trained[recipe]).translate([german[0], long], "de", "en")
-    assert re.search(r"input: translated in pieces.*: line 2 \(5\d\d\d tokens\)$", caplog.text)
+    assert re.search(r"input: translated in pieces.*: line 2 \([56]\d\d\d tokens\)$", caplog.text)
     assert first
     assert len(second.split()) > 2500
+
+
+def test_every_sentence_of_a_line_is_translated(trained, recipe, german):
+    translator = denoisemt.load(trained[recipe])
+    apart = translator.translate(german[:3], "de", "en")
+    assert translator.translate([" ".join(german[:3])], "de", "en") == [" ".join(apart)]
+
+
+def test_output_has_case_accents_and_ordinary_spacing(trained, root):
+    english = (root / ".cache/demo/test.en").read_text().splitlines()
+    answers = denoisemt.load(trained["reparameterised"]).translate(english, "en", "fr")
+    assert sum(bool(re.fullmatch(r"[A-Z].*\w\.", each)) for each in answers) > 0.9 * len(answers)
+    assert "é" in "".join(answers)
+
+
+def test_what_training_never_saw_is_carried_over(trained, german):
+    translator, line = denoisemt.load(trained["reparameterised"]), german[0]
+    (plain,) = translator.translate([line], "de", "en")
+    lines = [f"Dvořák {line}", f"{line[:-1]} 🙂.", f"{line[:-1]}猫.", "猫 🙂!"]
+    expected = [f"Dvořák {plain}", f"{plain[:-1]} 🙂.", f"{plain[:-1]} 猫.", "猫 🙂!"]
+    assert translator.translate(lines, "de", "en") == expected
+
+
+def test_via_is_two_translations(trained, german):
+    translator = denoisemt.load(trained["reparameterised"])
+    english = translator.translate(german[:20], "de", "en")
+    french = translator.translate(english, "en", "fr")
+    assert translator.translate(german[:20], "de", "fr", via="EN") == french
+    assert translator.steps(german[0], "de", "fr", via="en")[4::5] == [english[0], french[0]]
+    with pytest.raises(InputError, match="via must be a third language, not fr"):
+        translator.translate([], "de", "fr", via="fr")
+
+
+@pytest.mark.parametrize("name", ["reparameterised", "paper"])
+def test_steps_lead_from_noise_to_the_answer(trained, name, german):
+    translator, line = denoisemt.load(trained[name]), " ".join(german[:2])
+    drafts = translator.steps(line, "de", "en")
+    assert len(set(drafts)) > 3
+    assert drafts[4:] == translator.translate([line], "de", "en")
+    masks = [draft.count("_") for draft in drafts]
+    assert masks == sorted(masks, reverse=True)
+    assert (set(drafts[0].split()) == {"_"}) == (name == "reparameterised")
+    assert translator.steps(" ", "de", "en") == [""]
+    with pytest.raises(InputError, match="only a diffusion model"):
+        denoisemt.load(trained["autoregressive"]).steps(line, "de", "en")
 
 
 def test_control_tokens_are_neither_obeyed_nor_written(trained, recipe, german):
     translator = denoisemt.load(trained[recipe], {"decode.temperature": 50})
     answers = translator.translate(["[PAD]", "<fr> [MASK]", *german[:20]], "de", "en")
     assert all(answers)
-    assert not re.search(r"[\[<]", "".join(answers))
+    assert not re.search(r"[\[<]", "".join(answers[2:]))
 
 
 def test_the_tag_chooses_the_language(trained, recipe, root):

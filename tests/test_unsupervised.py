@@ -216,12 +216,6 @@ def test_a_beam_is_independent_of_the_batch_and_differs_from_greedy(trained, ger
     assert answers != greedy.translate(german[:40], "de", "en")
 
 
-def test_every_sentence_of_a_line_is_translated(trained, german):
-    translator = denoisemt.load(trained["unsupervised"])
-    apart = translator.translate(german[:3], "de", "en")
-    assert translator.translate([" ".join(german[:3])], "de", "en") == [" ".join(apart)]
-
-
 def test_the_round_trip_gives_nothing_for_copies():
     lines = ["Der Hund sieht die Katze.", "Ein Pferd steht im Garten.", "", "1, 2, 3!"]
     english = ["the dog sees the cat .", "a horse is in the garten .", "", "1 , 2 , 3 !"]

@@ -53,12 +53,17 @@ def evaluate(
     *,
     split: str = "test",
     shuffle_sources: bool = False,
+    via: str | None = None,
     device: str = "auto",
 ) -> list[DirectionScores]:
-    """Score a model in every direction of `split`. `data.*` may be overridden too."""
+    """Score a model in every direction of `split`. `data.*` may be overridden too.
+
+    With `via`, only the directions between other languages, translated through that one.
+    """
     from denoisemt.runs.evaluation import evaluate_model
 
-    return evaluate_model(Path(run).expanduser(), split, overrides, shuffle_sources, device).scores
+    folder = Path(run).expanduser()
+    return evaluate_model(folder, split, overrides, shuffle_sources, via, device).scores
 
 
 def score(hypotheses: str | Path | Iterable[str], references: str | Path | Iterable[str]) -> Scores:

@@ -15,7 +15,7 @@ from denoisemt.settings.document import Document, Overrides
 from denoisemt.settings.fields import Section, setting
 from denoisemt.settings.locations import absolute, is_url, without_credentials
 from denoisemt.settings.validation import refuse_other_sections, validate
-from denoisemt.text.wordpiece import TokenizerSettings
+from denoisemt.text.settings import TokenizerSettings
 from denoisemt.tracking.settings import ARTIFACTS, DATABASE, TrackingSettings
 from denoisemt.training.settings import Plan, TrainSettings
 
@@ -114,10 +114,13 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
     job = Job(**{section: validate(document, section, kinds) for section in kinds})
-    find_method(name).check(job.method, job.decode)
+    chosen = find_method(name)
+    chosen.check(job.method, job.decode)
     _check(job, document)
     run = replace(job.run, name=job.run.name or stem.lstrip("."), root=absolute(job.run.root))
-    return replace(job, run=run, data=anchored(job.data))
+    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or chosen.tokenizers[0])
+    train = replace(job.train, optimizer=job.train.optimizer or chosen.optimizer)
+    return replace(job, run=run, tokenizer=tokenizer, train=train, data=anchored(job.data))
 
 
 def anchored(data: DataSettings) -> DataSettings:
@@ -136,9 +139,13 @@ def _find(source: str | Path) -> Path:
 
 def _check(job: Job, document: Document) -> None:
     try:
-        find_method(job.method.name).check_data(job.data)
+        find_method(job.method.name).check_data(job.method, job.data)
     except InputError as error:
         raise InputError(f"{document.origin('data')}: {error}") from None
+    kinds = find_method(job.method.name).tokenizers
+    if job.tokenizer.kind not in (None, *kinds):
+        origin = document.origin("tokenizer.kind")
+        raise InputError(f"{origin}: {job.method.name} needs tokenizer.kind={' or '.join(kinds)}")
     for index, entry in enumerate(job.data.parallel):
         for language in set(entry.languages) - set(job.data.languages):
             origin = document.origin(f"data.parallel.{index}")

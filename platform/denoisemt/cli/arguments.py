@@ -12,4 +12,5 @@ Overrides = Annotated[
     Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Via = Annotated[str | None, Option(help="A third language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from denoisemt.randomness import Draws
 from denoisemt.text.vocabulary import PAD
@@ -30,6 +31,24 @@ class Batch:
         keys, tags, sources, targets = zip(*examples, strict=True)
         draws = Draws(torch.tensor(keys, device=device))
         return cls(draws, padded(tags, device), padded(sources, device), padded(targets, device))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Batch"]) -> "Batch":
+        return cls(
+            Draws(torch.cat([part.draws.keys for part in parts])),
+            torch.cat([part.tags for part in parts]),
+            stacked([part.source for part in parts]),
+            stacked([part.target for part in parts]),
+        )
+
+    def rows(self, rows: Tensor) -> "Batch":
+        draws = Draws(self.draws.keys[rows])
+        return Batch(draws, self.tags[rows], self.source[rows], self.target[rows])
+
+
+def stacked(parts: Sequence[Tensor]) -> Tensor:
+    length = max(part.shape[1] for part in parts)
+    return torch.cat([functional.pad(part, (0, length - part.shape[1])) for part in parts])
 
 
 def padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:

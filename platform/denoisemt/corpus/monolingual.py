@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from denoisemt.corpus.settings import MonolingualSettings
+from denoisemt.corpus.settings import MonolingualSettings, Shard, read_shard
 from denoisemt.corpus.sources import Source, locate_file
 from denoisemt.errors import InputError
 from denoisemt.text.lines import read_lines
@@ -19,13 +19,13 @@ HELD_OUT_LINES = 200
 class MonolingualText:
     language: str
     source: Source
-    shard: tuple[int, int]
+    shard: Shard
     held_out: frozenset[int]  # places within the shard
     valid: list[str]
 
     @classmethod
     def read(cls, entry: MonolingualSettings, root: str, cache: Path) -> "MonolingualText":
-        source, shard = locate_file(root, entry.train, cache), entry.shard_numbers
+        source, shard = locate_file(root, entry.train, cache), read_shard(entry.shard)
         size = sum(1 for _ in _with_text(source, shard))
         if size < (1 if entry.valid else 10):
             raise InputError(
@@ -47,10 +47,10 @@ class MonolingualText:
         return ((line,) for place, line in lines if place not in self.held_out)
 
 
-def _shard(source: Source, shard: tuple[int, int]) -> Iterator[str]:
+def _shard(source: Source, shard: Shard) -> Iterator[str]:
     """By line number, before any cleaning: shards of aligned files then hold no translations."""
     return islice(read_lines(source.path, source.name), shard[0] - 1, None, shard[1])
 
 
-def _with_text(source: Source, shard: tuple[int, int]) -> Iterator[tuple[int, str]]:
+def _with_text(source: Source, shard: Shard) -> Iterator[tuple[int, str]]:
     return ((place, line) for place, line in enumerate(_shard(source, shard)) if line.strip())

@@ -19,12 +19,14 @@ from denoisemt.corpus.aligned import read_pairs
 from denoisemt.corpus.heldout import read_directions
 from denoisemt.corpus.monolingual import MonolingualText
 from denoisemt.corpus.prepared import FORMAT_VERSION, PreparedCorpus, Side
-from denoisemt.corpus.settings import SPLITS, DataSettings
+from denoisemt.corpus.settings import SPLITS, DataSettings, read_shard
 from denoisemt.corpus.sources import locate, locate_file
 from denoisemt.errors import InputError
 from denoisemt.storage import atomic, write_json, write_text
+from denoisemt.text.lossless import learn_lossless
+from denoisemt.text.settings import TokenizerSettings
 from denoisemt.text.vocabulary import UNK, Vocabulary
-from denoisemt.text.wordpiece import TokenizerSettings, learn_wordpiece
+from denoisemt.text.wordpiece import learn_wordpiece
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,7 @@ def prepare_corpus(data: DataSettings, tokenizer: TokenizerSettings, cache: Path
         for index, entry in enumerate(data.monolingual)
         for role, file in entry.files().items()
     }
-    shards = [entry.shard_numbers for entry in data.monolingual]
+    shards = [read_shard(each.shard) for kind in (data.parallel, data.monolingual) for each in kind]
     identity = json.dumps(
         [FORMAT_VERSION, fingerprints, shards, data.max_length, asdict(tokenizer)]
     )
@@ -109,7 +111,8 @@ def _training_corpora(
         if entry.train:
             first, second = locate(data.root, entry.train, cache)
             name = f"{first.name} and {second.name}"
-            corpora.append(_Corpus(entry.languages, name, partial(read_pairs, first, second)))
+            read = partial(read_pairs, first, second, read_shard(entry.shard))
+            corpora.append(_Corpus(entry.languages, name, read))
     return corpora + [_Corpus((t.language,), t.source.name, t.training_rows) for t in texts]
 
 
@@ -126,7 +129,8 @@ def _write_training(
                 for rows in iterate_rows(table):
                     yield from (side for row in rows if all(map(str.strip, row)) for side in row)
 
-        vocabulary = learn_wordpiece(lines, data.languages, tokenizer)
+        learn = learn_wordpiece if tokenizer.kind == "wordpiece" else learn_lossless
+        vocabulary = learn(lines, data.languages, tokenizer)
         write_text(folder / "tokenizer.json", vocabulary.tokenizer.to_str())
         token_counts = np.zeros((len(data.languages), vocabulary.size), np.int64)
         counts = []

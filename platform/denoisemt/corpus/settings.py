@@ -8,6 +8,7 @@ from typing import Literal
 from denoisemt.settings.fields import Section, setting
 
 Split = Literal["train", "valid", "test"]
+Shard = tuple[int, int]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 MONOLINGUAL_FILES = ("train", "valid", "vectors", "word_list")
 DEMO_ROOT = "generated:demo"
@@ -21,14 +22,24 @@ def _language_code(language: str) -> str:
     return language.lower()
 
 
+def read_shard(text: str) -> Shard:
+    """Of `train`: 2/3 is lines 2, 5, 8..."""
+    shaped = re.fullmatch(r"(\d{1,9}) ?/ ?(\d{1,9})", text)
+    if not (shaped and 1 <= int(shaped[1]) <= int(shaped[2])):
+        raise ValueError(f"shard must be like 1/2 or 2/2, not {text!r}")
+    return int(shaped[1]), int(shaped[2])
+
+
 @dataclass(frozen=True)
 class ParallelSettings(Section):
     languages: tuple[str, str]
     train: tuple[str, str] | None = None
     valid: tuple[str, str] | None = None
     test: tuple[str, str] | None = None
+    shard: str = "1/1"
 
     def __post_init__(self) -> None:
+        read_shard(self.shard)
         first, second = map(_language_code, self.languages)
         if first == second:
             raise ValueError(f"needs two different languages, not {first} twice")
@@ -44,21 +55,14 @@ class ParallelSettings(Section):
 class MonolingualSettings(Section):
     language: str
     train: str
-    shard: str = "1/1"  # of `train`: 2/3 is lines 2, 5, 8...
+    shard: str = "1/1"
     valid: str | None = None
     vectors: str | None = None  # fastText's .vec
     word_list: str | None = None  # words of this language, each with a translation
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "language", _language_code(self.language))
-        shaped = re.fullmatch(r"\d{1,9} ?/ ?\d{1,9}", self.shard)
-        if not (shaped and 1 <= self.shard_numbers[0] <= self.shard_numbers[1]):
-            raise ValueError(f"shard must be like 1/2 or 2/2, not {self.shard!r}")
-
-    @property
-    def shard_numbers(self) -> tuple[int, int]:
-        index, count = self.shard.split("/")
-        return int(index), int(count)
+        read_shard(self.shard)
 
     def files(self) -> dict[str, str]:
         return {role: file for role in MONOLINGUAL_FILES if (file := getattr(self, role))}
@@ -68,7 +72,7 @@ class MonolingualSettings(Section):
 class DataSettings(Section):
     root: str = setting(".", "The folder or http(s) URL that file names are relative to.")
     parallel: tuple[ParallelSettings, ...] = setting(
-        (), "Corpora: two `languages`, and two files for any of `train`, `valid` and `test`."
+        (), "Corpora: two `languages`, two files for any of `train`, `valid`, `test`; a `shard`."
     )
     monolingual: tuple[MonolingualSettings, ...] = setting(
         (), "Texts: a `language` and `train`; also `shard`, `valid`, `vectors` and `word_list`."

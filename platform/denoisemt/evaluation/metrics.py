@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from unicodedata import is_normalized
 
 from sacrebleu import BLEU, CHRF
@@ -59,6 +60,20 @@ def normalised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> flo
 def sentence_bleu(hypothesis: str, reference: str) -> float:
     metric = BLEU(tokenize="none", effective_order=True)
     return float(metric.sentence_score(normalise(hypothesis), [normalise(reference)]).score)
+
+
+def length_ratio(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    written, wanted = (
+        sum(len(normalise(line).split()) for line in side) for side in (hypotheses, references)
+    )
+    return written / max(1, wanted)
+
+
+def repetition_rate(lines: Sequence[str]) -> float:
+    """The share of words that repeat the one before, which is how parallel decoding stammers."""
+    sentences = [normalise(line).split() for line in lines]
+    repeats = sum(first == second for words in sentences for first, second in pairwise(words))
+    return repeats / max(1, sum(map(len, sentences)))
 
 
 def _check_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> None:

@@ -19,6 +19,10 @@ class DirectionScores:
     chrf: float
     on_target: float  # a share, from 0 to 1
     signature: str
+    length_ratio: float  # words written, over the references'
+    repetition_rate: float  # the share of words that repeat the one before
+    zero_resource: bool  # zero-shot, but the model made its own examples of this pair
+    via: str | None
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,23 @@
 """What the trainer and the translator ask of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from denoisemt.corpus.batch import Batch
+from denoisemt.errors import InputError
 from denoisemt.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from denoisemt.corpus.prepared import PreparedCorpus
     from denoisemt.corpus.settings import DataSettings
 
-OptimizerFactory = Callable[[Iterable[nn.Parameter]], Optimizer]
+OptimizerFactory = Callable[[nn.Module], Optimizer]
 TextTranslator = Callable[[Sequence[str], str, str], list[str]]  # lines, source, target
 
 
@@ -45,10 +46,13 @@ class Method(nn.Module, ABC):
 
     Settings: ClassVar[type]  # the job's `method` section
     DecodeSettings: ClassVar[type]  # the job's `decode` section
+    tokenizers: ClassVar[tuple[Literal["lossless", "wordpiece"], ...]]  # its default first
+    optimizer: ClassVar[Literal["adamw", "muon"]] = "adamw"  # its default
 
     network: nn.Module
     max_length: int  # the longest source, in tokens, that `translate` takes
-    by_sentence: ClassVar[bool] = False  # it would stop after a line's first sentence
+    zero_resource = False  # it makes its own examples for pairs that it has none of
+    share = 0.0  # of training that is done, from 0 to 1; the trainer sets it before each step
     iteration_steps: int | None = None  # if it learns in iterations, each is validated
 
     def __init__(self, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> None:
@@ -61,7 +65,7 @@ class Method(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def check_data(cls, data: "DataSettings") -> None:
+    def check_data(cls, settings: Any, data: "DataSettings") -> None:
         """Raise InputError if it cannot learn from this kind of data."""
 
     @classmethod
@@ -79,10 +83,13 @@ class Method(nn.Module, ABC):
     def learners(self, optimizer: OptimizerFactory) -> list[Learner]:
         """In the order of their updates. `optimizer` builds the one the job's `train` sets."""
 
-    @abstractmethod
     def observe(self, tallies: Mapping[str, Tensor]) -> None:
         """Update extra state after a step, from tallies that are equal on every worker."""
 
     @abstractmethod
     def translate(self, batch: Batch, decode: Any) -> Tensor:
         """[batch, length] token ids, padded."""
+
+    def trace(self, batch: Batch, decode: Any) -> Tensor:
+        """[batch, steps + 1, length]: each sentence, from pure noise to what `translate` gives."""
+        raise InputError("only a diffusion model has steps to show")

@@ -7,6 +7,7 @@ from denoisemt.methods.base import Method
 
 METHODS = {
     "diffusion": "denoisemt.methods.diffusion.method:Diffusion",
+    "autoregressive": "denoisemt.methods.autoregressive.method:Autoregressive",
     "unsupervised": "denoisemt.methods.unsupervised.method:Unsupervised",
 }
 

@@ -22,8 +22,8 @@ class AxialPositions(nn.Module):
         self.rows = nn.Parameter(torch.randn(side, 1, width) * 0.5**0.5)
         self.columns = nn.Parameter(torch.randn(1, side, width) * 0.5**0.5)
 
-    def forward(self, present: Tensor) -> Tensor:
-        return (self.rows + self.columns).flatten(0, 1)[: present.shape[1]]
+    def forward(self, places: Tensor, sizes: Tensor) -> Tensor:
+        return (self.rows + self.columns).flatten(0, 1)[places]
 
 
 class SharePositions(nn.Module):
@@ -36,9 +36,6 @@ class SharePositions(nn.Module):
         super().__init__()
         self.each = width // 2
 
-    def forward(self, present: Tensor) -> Tensor:  # [batch, length]
-        places = torch.arange(present.shape[1], device=present.device).expand_as(present)
-        shares = (places + 0.5) / present.sum(1, keepdim=True)
-        return torch.cat(
-            [sinusoid(places, self.each, 100.0), sinusoid(shares * 32, self.each, 32.0)], dim=-1
-        )
+    def forward(self, places: Tensor, sizes: Tensor) -> Tensor:  # [length] and [batch]
+        shares = sinusoid(32 * (places + 0.5) / sizes[:, None], self.each, 32.0)
+        return torch.cat([sinusoid(places, self.each, 100.0).expand_as(shares), shares], dim=-1)

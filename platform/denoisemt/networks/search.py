@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.randomness import Draws, categorical
+from denoisemt.settings.fields import Section, setting
 from denoisemt.text.vocabulary import PAD
 
 END = PAD  # so a finished sentence is already padded
@@ -16,11 +18,30 @@ State = tuple[Tensor, ...]  # each with a row for a hypothesis
 Step = Callable[[Tensor, int, State], tuple[Tensor, State]]  # tokens, place -> logits
 
 
+@dataclass(frozen=True)
+class SearchSettings(Section):
+    beam: int = setting(1, "Hypotheses kept for each sentence. 1 is greedy.", ge=1, le=100)
+    length_penalty: float = setting(
+        1.0, "A beam's winner has the best log-probability over length to this power.", ge=0, le=5
+    )
+    temperature: float = setting(0.0, "Above 0, sample each token. It needs a beam of 1.", ge=0)
+
+    def __post_init__(self) -> None:
+        if self.temperature and self.beam > 1:
+            raise ValueError("a temperature above 0 samples, and needs beam=1")
+
+
 class Search(NamedTuple):
     step: Step
     state: State
     first: Tensor  # [batch], the token that the decoder is fed first
     limits: Tensor  # [batch], the most tokens that each answer may have
+
+
+def write(search: Search, settings: SearchSettings, draws: Draws) -> Tensor:
+    if settings.beam > 1:
+        return beam_search(search, settings.beam, settings.length_penalty)
+    return greedy_search(search, settings.temperature, draws.fork("sample"))
 
 
 def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:

@@ -1,5 +1,6 @@
-"""Pre-norm transformer stacks with no causal mask."""
+"""Pre-norm transformer stacks. A causal one can go on a token at a time, from a cache."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,7 @@ class TransformerSettings(Section):
     layers: int = setting(3, "Layers in the encoder, and as many in the decoder.", ge=1)
     heads: int = setting(4, "Attention heads.", ge=1)
     feedforward_ratio: int = setting(4, "The feed-forward layer's size, in widths.", ge=1)
+    convolution: bool = setting(True, "Each layer also adds two neighbours, channel by channel.")
     dropout: float = setting(0.1, "Dropout on each sublayer's output.", ge=0, lt=1)
 
     def __post_init__(self) -> None:
@@ -29,7 +31,19 @@ class Context(NamedTuple):
 
     keys: Tensor  # [batch, heads, length, width / heads]
     values: Tensor
-    present: Tensor  # [batch, 1, 1, length]
+    present: Tensor | None  # [batch, 1, 1, length]; with none, a token sees those up to itself
+
+    def rows(self, rows: Tensor) -> "Context":
+        present = None if self.present is None else self.present[rows]
+        return Context(self.keys[rows], self.values[rows], present)
+
+
+class Past(NamedTuple):
+    """A causal layer's cache."""
+
+    keys: Tensor
+    values: Tensor
+    recent: Tensor  # [batch, 2, width], the last two inputs, normed
 
 
 class Attention(nn.Module):
@@ -41,18 +55,27 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width)
         self.output = nn.Linear(width, width)
 
-    def context(self, states: Tensor, present: Tensor) -> Context:
+    def context(self, states: Tensor, present: Tensor | None) -> Context:
         keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).unbind(2)
-        return Context(keys.transpose(1, 2), values.transpose(1, 2), present[:, None, None, :])
+        mask = None if present is None else present[:, None, None, :]
+        return Context(keys.transpose(1, 2), values.transpose(1, 2), mask)
 
     def forward(self, states: Tensor, context: Context) -> Tensor:
         queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         keys, values, present = context
-        if queries.is_cpu:
-            # torch's CPU kernel is several times slower in bfloat16, above all backwards.
-            queries, keys, values = queries.float(), keys.float(), values.float()
-        with torch.autocast("cpu", enabled=False):
-            attended = functional.scaled_dot_product_attention(queries, keys, values, present)
+        causal = present is None and states.shape[1] > 1
+        if queries.is_cpu and queries.dtype == torch.bfloat16:
+            # On sentences, torch's fused CPU kernel is several times slower than these products.
+            scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
+            if causal:
+                scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
+            elif present is not None:
+                scores = scores + present.mT.float().log()
+            attended = scores.softmax(2).to(values.dtype).mT @ values
+        else:
+            attended = functional.scaled_dot_product_attention(
+                queries, keys, values, present, is_causal=causal
+            )
         mixed: Tensor = self.output(attended.transpose(1, 2).flatten(2))
         return mixed
 
@@ -63,6 +86,7 @@ class Layer(nn.Module):
         width, inner = settings.width, settings.width * settings.feedforward_ratio
         self.self_norm = nn.LayerNorm(width)
         self.self_attention = Attention(width, settings.heads)
+        self.taps = nn.Parameter(torch.randn(2 * width) * 0.3) if settings.convolution else None
         if cross:
             self.cross_norm = nn.LayerNorm(width)
             self.cross_attention = Attention(width, settings.heads)
@@ -71,14 +95,27 @@ class Layer(nn.Module):
         )
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, states: Tensor, present: Tensor, source: Context | None) -> Tensor:
+    def forward(
+        self, states: Tensor, present: Tensor | None, source: Context | None, past: Past | None
+    ) -> tuple[Tensor, Past]:
+        """Without `present` it is causal. With a `past`, `states` is the one next token."""
         normed = self.self_norm(states)
-        context = self.self_attention.context(normed, present)
-        states = states + self.dropout(self.self_attention(normed, context))
+        keys, values, mask = self.self_attention.context(normed, present)
+        if past:
+            keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
+            window = torch.cat([past.recent, normed], dim=1)
+        elif present is None:
+            window = functional.pad(normed, (0, 0, 2, 0))
+        else:
+            window = functional.pad(normed * present[..., None], (0, 0, 1, 1))
+        states = states + self.dropout(self.self_attention(normed, Context(keys, values, mask)))
+        if self.taps is not None:
+            first, second = self.taps.chunk(2)
+            other = window[:, 1:-1] if present is None else window[:, 2:]
+            states = states.addcmul(window[:, :-2], first).addcmul(other, second)
         if source is not None:
             states = states + self.dropout(self.cross_attention(self.cross_norm(states), source))
-        output: Tensor = states + self.dropout(self.feedforward(states))
-        return output
+        return states + self.dropout(self.feedforward(states)), Past(keys, values, window[:, -2:])
 
 
 class Stack(nn.Module):
@@ -104,6 +141,16 @@ class Stack(nn.Module):
         for index, layer in enumerate(self.layers):
             if condition is not None:
                 states = states + condition
-            states = layer(states, present, source[index] if source else None)
+            states, _ = layer(states, present, source[index] if source else None, None)
         normed: Tensor = self.norm(states)
         return normed
+
+    def causal(
+        self, states: Tensor, source: Sequence[Context], past: Sequence[Past] = ()
+    ) -> tuple[Tensor, list[Past]]:
+        """Whole sentences, or with a `past` their next tokens."""
+        cache = []
+        for index, layer in enumerate(self.layers):
+            states, kept = layer(states, None, source[index], past[index] if past else None)
+            cache.append(kept)
+        return self.norm(states), cache

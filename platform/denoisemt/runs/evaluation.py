@@ -22,7 +22,7 @@ from denoisemt.translation.pieces import warn_of_long_lines
 
 
 def evaluate_model(
-    run: Path, split: str, overrides: Overrides, shuffle_sources: bool, device: str
+    run: Path, split: str, overrides: Overrides, shuffle_sources: bool, via: str | None, device: str
 ) -> Results:
     if split not in ("valid", "test"):
         raise InputError(f"the set must be valid or test, not {split!r}")
@@ -35,6 +35,11 @@ def evaluate_model(
         directions = read_directions(data, "test" if split == "test" else "valid", cache)
     if not directions:
         raise InputError(f"no entry of data.parallel has {split} files")
+    if via is not None:
+        via = model.vocabulary.language(model.vocabulary.tag(via))
+        directions = [each for each in directions if via not in (each.source, each.target)]
+        if not directions:
+            raise InputError(f"every {split} set has {via} on one side, so none can go via it")
     for language in {direction.source for direction in directions}:
         model.vocabulary.tag(language)
     for name, lines in {each.source_file: each.sources for each in directions}.items():
@@ -43,17 +48,18 @@ def evaluate_model(
         directions = [_shuffled(direction, model.seed) for direction in directions]
 
     output = folder.parent / "eval" / split if in_run else None
-    if output and (overrides or shuffle_sources):
+    if output and (overrides or shuffle_sources or via):
         # A variant has a folder of its own, so it never replaces the run's scores.
         variant = {
             "decode": asdict(model.decode),
             "data": without_credentials(asdict(data)),
             "seed": model.seed,
             "shuffle_sources": shuffle_sources,
+            "via": via,
         }
         output = output.with_name(f"{split}-{derive_key(variant) % 16**8:08x}")
         write_json(output / "settings.json", variant)
-    return score_model(model, weights_digest(folder), directions, Peers(model.device), output)
+    return score_model(model, weights_digest(folder), directions, Peers(model.device), output, via)
 
 
 def _shuffled(direction: Direction, seed: int) -> Direction:

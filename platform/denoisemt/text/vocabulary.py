@@ -1,13 +1,16 @@
 """Text to token ids and back, with the control tokens and language tags."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from denoisemt.errors import InputError
 
 PAD, UNK, MASK, FIRST_TAG = range(4)
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def control_tokens(languages: Sequence[str]) -> list[str]:
@@ -19,6 +22,11 @@ def control_tokens(languages: Sequence[str]) -> list[str]:
     return ["[PAD]", "[UNK]", "[MASK]", *(f"<{language}>" for language in languages)]
 
 
+def commonest_characters(counts: Counter[str], room: int) -> list[str]:
+    """Ties are broken here, as the library's trainers break them in hash order."""
+    return sorted(sorted(counts, key=lambda character: (-counts[character], character))[:room])
+
+
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer, languages: Sequence[str]) -> None:
         self.tokenizer = tokenizer
@@ -26,7 +34,8 @@ class Vocabulary:
         self.size: int = tokenizer.get_vocab_size()
         self.controls = len(control_tokens(languages))
         self._pieces = {token: piece for piece, token in tokenizer.get_vocab().items()}
-        self._continuation: str = tokenizer.model.continuing_subword_prefix
+        self.lossless = isinstance(tokenizer.model, models.BPE)
+        self._continuation: str = tokenizer.model.continuing_subword_prefix or ""
 
     @classmethod
     def read(cls, path: Path, languages: Sequence[str]) -> "Vocabulary":
@@ -49,15 +58,25 @@ class Vocabulary:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(lines))]
 
     def decode(self, tokens: Iterable[int]) -> str:
-        """Words joined by single spaces, without control tokens."""
+        """One line, without control tokens. WordPiece joins its words by single spaces."""
+        written = [token for token in tokens if token >= self.controls]
+        if self.lossless:
+            text: str = self.tokenizer.decode(written)
+            return text.replace("\n", " ").replace("\0", "").strip()
         return "".join(
             self.piece(token) if self.continues_word(token) else f" {self.piece(token)}"
-            for token in tokens
-            if token >= self.controls
+            for token in written
         ).strip(" ")
+
+    def show(self, tokens: Iterable[int]) -> str:
+        """As `decode`, with `_` for each mask."""
+        runs = groupby(tokens, lambda token: token == MASK)
+        shown = (" ".join("_" for _ in run) if masks else self.decode(run) for masks, run in runs)
+        return " ".join(filter(None, shown))
 
     def piece(self, token: int) -> str:
         return self._pieces[token].removeprefix(self._continuation)
 
     def continues_word(self, token: int) -> bool:
-        return self._pieces[token].startswith(self._continuation)
+        piece = self._pieces[token]
+        return not piece.startswith(" ") if self.lossless else piece.startswith(self._continuation)

@@ -2,24 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from tokenizers import Tokenizer, decoders, models, trainers
 
 from denoisemt.errors import InputError
-from denoisemt.settings.fields import Section, setting
 from denoisemt.text.normalisation import NORMALIZER, PRE_TOKENIZER, normalise
-from denoisemt.text.vocabulary import UNK, Vocabulary, control_tokens
+from denoisemt.text.settings import TokenizerSettings
+from denoisemt.text.vocabulary import UNK, Vocabulary, commonest_characters, control_tokens
 
 # No word holds a space, so the word `###` cannot be taken for a continuing `#`.
 CONTINUATION = "## "
-
-
-@dataclass(frozen=True)
-class TokenizerSettings(Section):
-    vocab_size: int = setting(
-        4096, "K, with control tokens. A small corpus may yield fewer.", ge=32, le=1_000_000
-    )
 
 
 def learn_wordpiece(
@@ -37,8 +29,7 @@ def learn_wordpiece(
     room = (settings.vocab_size - len(controls)) * 2 // 5
     if room < 1:
         raise InputError(f"tokenizer.vocab_size is too small for {len(languages)} languages")
-    counts = initial + continuing
-    alphabet = sorted(sorted(counts, key=lambda character: (-counts[character], character))[:room])
+    alphabet = commonest_characters(initial + continuing, room)
 
     # The trainer numbers continuing characters in hash order, and breaks ties by number.
     # Passing them in as special tokens fixes the order; rebuilding then drops that status.

@@ -16,10 +16,11 @@ from denoisemt.randomness import derive_key
 from denoisemt.settings.locations import without_credentials
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History
+from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import Plan
-from denoisemt.training.update import Updater, adamw
+from denoisemt.training.update import Updater
 from denoisemt.training.validation import Validation, shared_translator
 from denoisemt.translation.model import Model
 
@@ -46,7 +47,8 @@ class Trainer:
             without_credentials(asdict(plan.data)),
         )
         self.validation = Validation(self.corpus, self.model, plan.train)
-        self.learners = self.method.learners(partial(adamw, settings=plan.train))
+        optimizer = partial(make_optimizer, settings=plan.train, peers=peers)
+        self.learners = self.method.learners(optimizer)
         self.progress = Progress()
         if found := checkpoints.latest(plan.folder):
             path, self.progress = found
@@ -100,6 +102,7 @@ class Trainer:
         began = time.monotonic()
         progress = self.progress
         self._seed_dropout()
+        self.method.share = progress.share(self.settings)
         members = self.epoch.batch(progress.batch)
         own = members[self.peers.rank :: self.peers.size]
         parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]

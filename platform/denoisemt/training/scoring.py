@@ -5,7 +5,13 @@ from pathlib import Path
 
 from denoisemt.corpus.heldout import Direction
 from denoisemt.evaluation.language import on_target
-from denoisemt.evaluation.metrics import normalised_bleu, sentence_bleu, standard_scores
+from denoisemt.evaluation.metrics import (
+    length_ratio,
+    normalised_bleu,
+    repetition_rate,
+    sentence_bleu,
+    standard_scores,
+)
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.randomness import derive_key
 from denoisemt.storage import write_text
@@ -16,14 +22,19 @@ from denoisemt.translation.model import Model
 
 
 def score_model(
-    model: Model, weights: str, directions: Sequence[Direction], peers: Peers, folder: Path | None
+    model: Model,
+    weights: str,
+    directions: Sequence[Direction],
+    peers: Peers,
+    folder: Path | None,
+    via: str | None = None,
 ) -> Results:
     """Translate every line, and leave the translations and their scores in `folder`."""
-    translate = shared_translator(model, peers)
+    translate = shared_translator(model, peers, via)
     translated = [(way, translate(way.sources, way.source, way.target)) for way in directions]
     results = Results(
         weights,
-        peers.share_out(lambda part: [_scores(model, *each) for each in part], translated),
+        peers.share_out(lambda part: [_scores(model, *each, via) for each in part], translated),
         [_sample(model.seed, *each) for each in translated],
     )
     if folder and peers.leads:
@@ -33,18 +44,26 @@ def score_model(
     return results
 
 
-def _scores(model: Model, direction: Direction, hypotheses: list[str]) -> DirectionScores:
-    # The tokenizer loses case and accents, so references are put in the same form, as in the paper.
-    standard = standard_scores(hypotheses, [normalise(line) for line in direction.references])
+def _scores(
+    model: Model, direction: Direction, hypotheses: list[str], via: str | None
+) -> DirectionScores:
+    raw, references = model.vocabulary.lossless, direction.references
+    # WordPiece loses case and accents, so references are put in the same form, as in the paper.
+    standard = standard_scores(hypotheses, references if raw else list(map(normalise, references)))
+    zero_shot = model.is_zero_shot(direction.source, direction.target)
     return DirectionScores(
         direction.name,
-        model.is_zero_shot(direction.source, direction.target),
-        normalised_bleu(hypotheses, direction.references),
+        zero_shot,
+        normalised_bleu(hypotheses, references),
         standard.sacrebleu,
         standard.ter,
         standard.chrf,
         on_target(hypotheses, direction.target, model.vocabulary, model.token_counts),
-        f"{standard.signature} refs:normalised",
+        f"{standard.signature} refs:{'raw' if raw else 'normalised'}",
+        length_ratio(hypotheses, references),
+        repetition_rate(hypotheses),
+        zero_shot and model.method.zero_resource and not via,
+        via,
     )
 
 

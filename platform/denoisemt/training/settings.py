@@ -17,6 +17,10 @@ class TrainSettings(Section):
     batch_size: int = setting(128, "Sentences in a step, over all workers.", ge=1)
     accumulation: int = setting(1, "Passes that each worker splits its share into.", ge=1)
     batch_by_length: bool = setting(True, "Put sentences of like length together.")
+    optimizer: Literal["adamw", "muon"] | None = setting(
+        None, "`muon` leaves all but hidden matrices to AdamW. If null, `muon` for a transformer."
+    )
+    muon_rate: float = setting(0.01, "Muon's learning rate, at its peak.", gt=0)
     learning_rate: float = setting(0.003, "AdamW's, at its peak.", gt=0)
     beta1: float = setting(0.9, "AdamW's β₁.", ge=0, lt=1)
     beta2: float = setting(0.98, "AdamW's β₂.", ge=0, lt=1)

@@ -1,7 +1,7 @@
 """One optimiser step, the same whatever the number of workers and of accumulated passes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -14,16 +14,6 @@ from denoisemt.errors import TrainingError
 from denoisemt.methods.base import Learner, Loss
 from denoisemt.training.peers import Peers
 from denoisemt.training.settings import TrainSettings
-
-
-def adamw(parameters: Iterable[nn.Parameter], settings: TrainSettings) -> torch.optim.Optimizer:
-    listed = list(parameters)
-    groups = [
-        {"params": [p for p in listed if p.dim() > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in listed if p.dim() <= 1], "weight_decay": 0.0},
-    ]
-    betas = settings.beta1, settings.beta2
-    return torch.optim.AdamW(groups, settings.learning_rate, betas, fused=True)
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:

@@ -10,15 +10,14 @@ from denoisemt.evaluation.round_trip import score_round_trip
 from denoisemt.methods.base import TextTranslator
 from denoisemt.training.peers import Peers
 from denoisemt.training.settings import TrainSettings
-from denoisemt.translation.decoding import translate_tokens
+from denoisemt.translation.decoding import translate_lines
 from denoisemt.translation.model import Model
 
 
-def shared_translator(model: Model, peers: Peers) -> TextTranslator:
+def shared_translator(model: Model, peers: Peers, via: str | None = None) -> TextTranslator:
     def translate(lines: Sequence[str], source: str, target: str) -> list[str]:
         return peers.share_out(
-            lambda part: translate_tokens(model, model.vocabulary.encode(part), source, target),
-            lines,
+            lambda part: translate_lines(model, part, source, target, via), lines
         )
 
     return translate

@@ -1,41 +1,103 @@
-"""Token ids in, text out, line for line."""
+"""Text in, text out, line for line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch
+from torch import Tensor
 
 from denoisemt.corpus.batch import Batch, Example
+from denoisemt.errors import InputError
 from denoisemt.randomness import derive_key
 from denoisemt.translation.model import Model
 from denoisemt.translation.pieces import split_sentences, split_tokens
+from denoisemt.translation.unseen import put_back, set_aside
 
 BATCH_SIZE = 64
 
+Tags = tuple[int, int]
+Piece = tuple[int, ...]
+Decoder = Callable[[Batch], Tensor]  # to [batch, drafts, length]; the last draft is the answer
 
-def translate_tokens(
+
+def route(model: Model, source: str, target: str, via: str | None) -> list[Tags]:
+    """The legs of a translation."""
+    stops = [model.vocabulary.tag(each) for each in (source, via, target) if each is not None]
+    if stops[0] == stops[-1]:
+        raise InputError(f"the source and target languages are both {source}")
+    if len(set(stops)) < len(stops):
+        raise InputError(f"via must be a third language, not {via}")
+    return list(pairwise(stops))
+
+
+def translate_lines(
     model: Model,
-    lines: Sequence[list[int]],
+    lines: Sequence[str],
     source: str,
     target: str,
+    via: str | None = None,
     batch_size: int = BATCH_SIZE,
 ) -> list[str]:
-    vocabulary, method = model.vocabulary, model.method
-    tags = vocabulary.tag(source), vocabulary.tag(target)
-    pieces = [
+    def decoder(batch: Batch) -> Tensor:
+        return model.method.translate(batch, model.decode)[:, None]
+
+    for tags in route(model, source, target, via):
+        lines = [drafts[-1] for drafts in _drafts(model, lines, tags, decoder, batch_size)]
+    return list(lines)
+
+
+def trace_line(model: Model, line: str, source: str, target: str, via: str | None) -> list[str]:
+    def decoder(batch: Batch) -> Tensor:
+        return model.method.trace(batch, model.decode)
+
+    drafts: list[str] = []
+    for tags in route(model, source, target, via):
+        drafts += _drafts(model, drafts[-1:] or [line], tags, decoder, BATCH_SIZE)[0]
+    return drafts
+
+
+def _drafts(
+    model: Model, lines: Sequence[str], tags: Tags, decoder: Decoder, batch_size: int
+) -> list[list[str]]:
+    vocabulary = model.vocabulary
+    parsed = [[set_aside(each, model) for each in split_sentences(line)] for line in lines]
+    sentences = list({text for line in parsed for text, _ in line})
+    pieces = {
+        text: [tuple(piece) for piece in split_tokens(tokens, model.method.max_length, vocabulary)]
+        for text, tokens in zip(sentences, vocabulary.encode(sentences), strict=True)
+    }
+    distinct = {piece for each in pieces.values() for piece in each}
+    answers = _answers(model, distinct, tags, decoder, batch_size)
+    count = max(map(len, answers.values()), default=1)
+    return [
         [
-            tuple(piece)
-            for part in (split_sentences(tokens, vocabulary) if method.by_sentence else [tokens])
-            for piece in split_tokens(part, method.max_length, vocabulary)
+            _joined(
+                [
+                    put_back(_joined([answers[piece][draft] for piece in pieces[text]]), aside)
+                    for text, aside in line
+                ]
+            )
+            for draft in range(count)
         ]
-        for tokens in lines
+        for line in parsed
     ]
-    distinct = sorted({piece for line in pieces for piece in line}, key=lambda p: (len(p), p))
-    answers: dict[tuple[int, ...], str] = {}
+
+
+def _answers(
+    model: Model, pieces: set[Piece], tags: Tags, decoder: Decoder, batch_size: int
+) -> dict[Piece, list[str]]:
+    ordered = sorted(pieces, key=lambda piece: (len(piece), piece))
+    answers = {}
     with torch.inference_mode():
-        for start in range(0, len(distinct), batch_size):
-            group = distinct[start : start + batch_size]
+        for start in range(0, len(ordered), batch_size):
+            group = ordered[start : start + batch_size]
             # Seeded by content, so a sentence's answer does not depend on where it stands.
             examples = [Example(derive_key(model.seed, tags, each), tags, each) for each in group]
-            outputs = method.translate(Batch.collate(examples, model.device), model.decode)
-            answers.update(zip(group, map(vocabulary.decode, outputs.tolist()), strict=True))
-    return [" ".join(filter(None, (answers[piece] for piece in line))) for line in pieces]
+            outputs = decoder(Batch.collate(examples, model.device)).tolist()
+            for piece, (*noisy, last) in zip(group, outputs, strict=True):
+                answers[piece] = [*map(model.vocabulary.show, noisy), model.vocabulary.decode(last)]
+    return answers
+
+
+def _joined(parts: list[str]) -> str:
+    return " ".join(filter(None, parts))

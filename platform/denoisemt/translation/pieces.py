@@ -1,36 +1,43 @@
-"""Splitting input that is longer than a model takes, so that none of it is lost."""
+"""Splitting a line into what a model takes, so that none of it is lost."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 
 from denoisemt.text.vocabulary import Vocabulary
 
-SENTENCE_ENDS = (".", "!", "?", "。", "।", "؟")
-SHORTEST_SENTENCE = 4  # tokens; a shorter one is more likely `mr .` or `u . s .`
+CLOSERS = r"""["'”’»«)\]]*"""
+SENTENCE_END = re.compile(rf"(?<![.!?…])[.!?…।؟]+{CLOSERS}(?:\s»)?\s+|[。！？]+[」』]*")
+# Initials, ordinals (`3. Mai`), words without a vowel (`Mr.`, `bzw.`), and a few more.
+ABBREVIATION = re.compile(r"(?i)(?<!\w)(\w|\d\d|[b-df-hj-np-tv-xz]{2,4}|prof|mme|mlle|ca) ?\Z")
+OPENING = re.compile(r"\W{0,3}(\w)")
+CLAUSE_ENDS = tuple(".!?,;:")
 
 log = logging.getLogger(__name__)
 
 
-def split_sentences(tokens: list[int], vocabulary: Vocabulary) -> Iterator[list[int]]:
-    start = 0
-    for cut in range(1, len(tokens) - SHORTEST_SENTENCE + 1):
-        ended = vocabulary.piece(tokens[cut - 1]).endswith(SENTENCE_ENDS)
-        # A word must follow, so that `3 . 5` and a closing quote stay whole.
-        opens = vocabulary.piece(tokens[cut])[:1].isalpha()
-        if ended and opens and cut - start >= SHORTEST_SENTENCE:
-            yield tokens[start:cut]
-            start = cut
-    yield tokens[start:]
+def split_sentences(line: str) -> Iterator[str]:
+    """A doubtful stop does not split: two sentences together fare better than half of one."""
+    start, cased = 0, line != line.lower()
+    for end in SENTENCE_END.finditer(line):
+        opening = OPENING.match(line, end.end())
+        if not opening or (cased and opening[1].islower()):
+            continue
+        if end[0][0] == "." and ABBREVIATION.search(line, max(0, end.start() - 6), end.start()):
+            continue
+        yield line[start : end.end()]
+        start = end.end()
+    yield line[start:]
 
 
 def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
-    """Pieces of at most `limit` tokens, cut after a sentence if possible, else after a word."""
+    """Pieces of at most `limit` tokens, cut after a clause if possible, else after a word."""
     start = 0
     while len(tokens) - start > limit:
         cuts = range(start + limit, start, -1)
         words = [cut for cut in cuts if not vocabulary.continues_word(tokens[cut])]
-        sentences = [c for c in words if vocabulary.piece(tokens[c - 1]).endswith(SENTENCE_ENDS)]
-        end = (sentences or words or cuts)[0]
+        clauses = [c for c in words if vocabulary.piece(tokens[c - 1]).endswith(CLAUSE_ENDS)]
+        end = (clauses or words or cuts)[0]
         yield tokens[start:end]
         start = end
     if tokens:

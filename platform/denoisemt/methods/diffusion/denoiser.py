@@ -2,56 +2,39 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from denoisemt.methods.diffusion.settings import DiffusionSettings
-from denoisemt.networks.positions import AxialPositions, SharePositions, sinusoid
-from denoisemt.networks.transformer import Context, Stack
+from denoisemt.networks.encoder_decoder import TAGS, EncoderDecoder
+from denoisemt.networks.positions import sinusoid
+from denoisemt.networks.transformer import Context
 from denoisemt.text.vocabulary import PAD
 
-TAGS = 2
 
-
-class Denoiser(nn.Module):
-    def __init__(self, settings: DiffusionSettings, vocabulary_size: int) -> None:
-        super().__init__()
+class Denoiser(EncoderDecoder):
+    def __init__(self, settings: DiffusionSettings, token_counts: Tensor) -> None:
+        super().__init__(settings, token_counts)
         self.settings = settings
-        width, longest = settings.width, settings.max_length
-
-        def table() -> nn.Parameter:
-            return nn.Parameter(torch.randn(vocabulary_size, width) * width**-0.5)
-
-        self.embedding = table()
-        self.output = None if settings.tie_embeddings else table()
-        self.output_bias = nn.Parameter(torch.zeros(vocabulary_size))
-        axial = settings.positions == "axial"
-        self.positions = AxialPositions(TAGS + longest, width) if axial else SharePositions(width)
-        self.encoder = Stack(settings, cross=False)
-        self.decoder = Stack(settings, cross=True)
         if settings.time_embedding != "none":
-            self.time = nn.Linear(width, width)
+            self.time = nn.Linear(self.width, self.width)
         if settings.length == "predicted":
-            self.length_change = nn.Linear(2 * width, 2 * longest)
+            self.length_change = nn.Linear(2 * self.width, 2 * settings.max_length)
+        if settings.noise == "learned":  # here, as a stored model needs it
+            self.prior_logits = nn.Parameter(torch.zeros(token_counts.shape[1]))
 
-    def encode(self, source: Tensor, t: Tensor | None) -> Tensor:
-        """`source` is [batch, length]: the two language tags, then the sentence."""
-        present = source != PAD
-        time = self._time(t) if t is not None and self.settings.time_embedding == "both" else None
-        encoded: Tensor = self.encoder(self._embed(source, present), present, time)
-        return encoded
+    def encode_at(self, source: Tensor, t: Tensor) -> Tensor:
+        timed = self.settings.time_embedding == "both"
+        return self.encode(source, self._time(t) if timed else None)
 
-    def read(self, encoded: Tensor, source: Tensor) -> list[Context]:
-        return self.decoder.contexts(encoded, source != PAD)
-
-    def decode(self, noisy: Tensor, present: Tensor, t: Tensor, source: list[Context]) -> Tensor:
+    def decode(
+        self, noisy: Tensor, present: Tensor, t: Tensor, tags: Tensor, source: list[Context]
+    ) -> Tensor:
+        """`tags` are the targets' languages."""
         time = None if self.settings.time_embedding == "none" else self._time(t)
-        states: Tensor = self.decoder(self._embed(noisy, present), present, time, source)
+        embedded = self.embed(noisy, present.sum(1))
+        if self.settings.decoder_tag:
+            embedded = embedded + self.embedding[tags, None] * self.width**0.5
+        states: Tensor = self.decoder(embedded, present, time, source)
         return states
-
-    def logits(self, states: Tensor) -> Tensor:
-        """The costliest layer, so callers pass only the positions that they need."""
-        weight = self.embedding if self.output is None else self.output
-        return functional.linear(states, weight, self.output_bias).float()
 
     def length_logits(self, encoded: Tensor, source: Tensor) -> Tensor:
         """[batch, L], for lengths 1 to L. What is learned is the change from the source's."""
@@ -64,11 +47,6 @@ class Denoiser(nn.Module):
         lengths = torch.arange(1, longest + 1, device=source.device)
         return changes.gather(1, lengths - (sizes - TAGS) + longest - 1).float()
 
-    def _embed(self, tokens: Tensor, present: Tensor) -> Tensor:
-        scaled = functional.embedding(tokens, self.embedding) * self.settings.width**0.5
-        placed: Tensor = scaled + self.positions(present)
-        return placed
-
     def _time(self, t: Tensor) -> Tensor:
-        embedded: Tensor = self.time(sinusoid(t, self.settings.width))
+        embedded: Tensor = self.time(sinusoid(t, self.width))
         return embedded[:, None]

@@ -2,53 +2,58 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.corpus.batch import Batch
-from denoisemt.errors import InputError
-from denoisemt.methods.base import Learner, Loss, Method, OptimizerFactory
+from denoisemt.methods.base import Loss
 from denoisemt.methods.diffusion.denoiser import Denoiser
-from denoisemt.methods.diffusion.noise import PRIORS, Noise
-from denoisemt.methods.diffusion.objective import Bound, CorruptedCrossEntropy
-from denoisemt.methods.diffusion.sampler import Predictor, sample_by_confidence, sample_posterior
+from denoisemt.methods.diffusion.noise import Noise
+from denoisemt.methods.diffusion.objective import bound
+from denoisemt.methods.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
+from denoisemt.methods.diffusion.sampler import (
+    Predictor,
+    Watcher,
+    sample_by_confidence,
+    sample_posterior,
+)
 from denoisemt.methods.diffusion.schedule import SCHEDULES
 from denoisemt.methods.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
 from denoisemt.methods.diffusion.timesteps import TimeSampler
+from denoisemt.methods.supervised import Supervised
+from denoisemt.networks.encoder_decoder import OutputLayer
+from denoisemt.networks.transformer import Context
 from denoisemt.randomness import Draws
 from denoisemt.text.vocabulary import PAD, Vocabulary
 
-if TYPE_CHECKING:
-    from denoisemt.corpus.settings import DataSettings
+BACK_TRANSLATION_STEPS = 4
 
 
-class Diffusion(Method):
+class Diffusion(Supervised):
     Settings = DiffusionSettings
     DecodeSettings = DiffusionDecodeSettings
 
     network: Denoiser
+    settings: DiffusionSettings
 
     def __init__(
         self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
-        self.settings = settings
-        self.max_length = settings.max_length
-        self.network = Denoiser(settings, vocabulary.size)
+        self.network = Denoiser(settings, token_counts)
+        learned = settings.noise == "learned"
         self.noise = Noise(
             SCHEDULES[settings.schedule](settings.timesteps),
-            PRIORS[settings.noise](vocabulary.size),
+            partial(learned_prior, self.network.prior_logits)
+            if learned
+            else fixed_prior(settings.noise, token_counts),
         )
+        self.score_function = ScoreFunction(settings.timesteps) if learned else None
         self.times = TimeSampler(
             settings.timesteps, importance=settings.time_sampling == "importance"
-        )
-        self.objective = (
-            Bound(self.noise, settings.auxiliary_weight)
-            if settings.objective == "bound"
-            else CorruptedCrossEntropy(self.noise, settings.label_smoothing)
         )
         self.fixed = settings.length == "fixed"
         # Of the control tokens, only a fixed-length target's padding may be written.
@@ -58,18 +63,9 @@ class Diffusion(Method):
     def check(cls, settings: DiffusionSettings, decode: DiffusionDecodeSettings) -> None:
         decode.check(settings)
 
-    @classmethod
-    def check_data(cls, data: "DataSettings") -> None:
-        if data.monolingual:
-            raise InputError("diffusion learns from pairs; data.monolingual needs unsupervised")
-        if not data.trained_pairs:
-            raise InputError("no entry of data.parallel has train files")
-
-    def learners(self, optimizer: OptimizerFactory) -> list[Learner]:
-        return [Learner("train", self, optimizer(self.parameters()))]
-
-    def forward(self, batch: Batch) -> Loss:
-        source = self._source(batch)
+    def loss(self, batch: Batch) -> Loss:
+        settings, network = self.settings, self.network
+        source, tags = self.source(batch), batch.tags[:, 1]
         clean = batch.target[:, : self.max_length]
         present = clean != PAD
         lengths = present.sum(1)
@@ -79,62 +75,93 @@ class Diffusion(Method):
 
         t, weights = self.times.draw(batch.draws)
         noisy, corrupted = self.noise.corrupt(clean, t, batch.draws)
-        encoded = self.network.encode(source, t)
-        states = self.network.decode(noisy, present, t, self.network.read(encoded, source))
+        encoded = network.encode_at(source, t)
+        states = network.decode(noisy, present, t, tags, network.read(encoded, source))
 
-        scored = self.objective.scored(present, corrupted).nonzero(as_tuple=True)
-        rows = scored[0]
-        logits = self.network.logits(states[scored])
-        with torch.autocast(source.device.type, enabled=False):
-            losses = self.objective(logits, clean[scored], noisy[scored], t[rows])
+        on_bound = settings.objective == "bound"
+        scored = (present if on_bound else present & corrupted).nonzero(as_tuple=True)
+        rows, states, wanted = scored[0], states[scored], clean[scored]
+        if on_bound:
+            logits = network.output_layer()(states, tags[rows])
+            with torch.autocast(source.device.type, enabled=False):
+                arguments = logits, wanted, noisy[scored], t[rows], settings.auxiliary_weight
+                losses = bound(self.noise, *arguments)
+        else:
+            losses = network.cross_entropy(states, tags[rows], wanted, settings.label_smoothing)
         sentences = losses.new_zeros(len(t)).index_add(0, rows, losses)
+
+        tallies = self.times.tally(t, sentences)
+        if self.score_function:
+            sizes = present.sum(1)
+            log_chances = (self.noise.log_chance(clean, noisy, t) * present).sum(1)
+            tallies |= self.score_function.tally(sentences, sizes, t)
+            sentences = sentences + self.score_function(sentences, log_chances, sizes, t)
         total = (sentences * weights.float()).sum()
-        terms: dict[str, Tensor] = {self.settings.objective: total}
+        terms: dict[str, Tensor] = {settings.objective: total}
         if not self.fixed:
             terms["length_loss"] = functional.cross_entropy(
-                self.network.length_logits(encoded, source), lengths - 1, reduction="sum"
+                network.length_logits(encoded, source), lengths - 1, reduction="sum"
             )
-            total = total + self.settings.length_weight * terms["length_loss"]
-        return Loss(total, lengths.sum(), terms, self.times.tally(t, sentences))
+            total = total + settings.length_weight * terms["length_loss"]
+        return Loss(total, lengths.sum(), terms, tallies)
 
     def observe(self, tallies: Mapping[str, Tensor]) -> None:
-        if tallies:
-            self.times.observe(**tallies)
+        if self.times.importance:
+            self.times.observe(tallies["squares"], tallies["counts"])
+        if self.score_function:
+            self.score_function.observe(tallies["baseline"])
+
+    def quick_decoding(self) -> DiffusionDecodeSettings:
+        return DiffusionDecodeSettings(
+            "posterior" if self.settings.objective == "bound" else "confidence",
+            min(BACK_TRANSLATION_STEPS, self.settings.timesteps),
+            lengths=1,
+        )
 
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        source = self._source(batch)
-        encoded = None
-        if self.settings.time_embedding != "both":
-            encoded = self.network.encode(source, None)
+        tokens, best = self._sample(batch, decode, lambda _: None)
+        return tokens[best]
+
+    def trace(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+        frames: list[Tensor] = []
+        tokens, best = self._sample(batch, decode, frames.append)
+        return torch.stack([*frames, tokens], dim=1)[best]
+
+    def _sample(
+        self, batch: Batch, decode: DiffusionDecodeSettings, watch: Watcher
+    ) -> tuple[Tensor, Tensor]:
+        """A row of tokens for each length of each sentence, and each sentence's best row."""
+        source, network = self.source(batch), self.network
+        encoded = None if self.settings.time_embedding == "both" else network.encode(source)
+        count = decode.candidates(self.settings)
         if encoded is None or self.fixed:
             lengths = torch.full_like(batch.draws.keys, self.max_length)
         else:
-            likeliest = self.network.length_logits(encoded, source).topk(decode.lengths)
-            lengths = likeliest.indices.flatten() + 1
+            lengths = network.length_logits(encoded, source).topk(count).indices.flatten() + 1
 
-        # From here on, each row is one length of one sentence.
-        rows = torch.arange(len(source), device=source.device).repeat_interleave(decode.lengths)
-        present = torch.arange(int(lengths.max()), device=source.device) < lengths[:, None]
-        predict = self._predictor(source[rows], None if encoded is None else encoded[rows], present)
-        draws = Draws(batch.draws.keys[rows] + lengths)
-        arguments = predict, self.noise, present, draws, decode.steps, decode.temperature
-        if decode.sampler == "posterior":
-            return sample_posterior(*arguments).masked_fill(~present, PAD)
-        tokens, confidence = sample_by_confidence(*arguments)
-        best = confidence.view(-1, decode.lengths).argmax(1)
         sentences = torch.arange(len(source), device=source.device)
-        return tokens[sentences * decode.lengths + best]
+        rows = sentences.repeat_interleave(count)
+        present = torch.arange(int(lengths.max()), device=source.device) < lengths[:, None]
+        once = [] if encoded is None else network.read(encoded, source)
+        output = network.output_layer(None if decode.sampler == "posterior" else source[:, 1])
+        predict = self._predictor(source[rows], [each.rows(rows) for each in once], present, output)
+        draws = Draws(batch.draws.keys[rows] + lengths)
+        arguments = predict, self.noise, present, draws, decode.steps, decode.temperature, watch
+        if decode.sampler == "posterior":
+            return sample_posterior(*arguments), sentences
+        tokens, confidence = sample_by_confidence(*arguments, output.tokens)
+        return tokens, sentences * count + confidence.view(-1, count).argmax(1)
 
-    def _source(self, batch: Batch) -> Tensor:
-        return torch.cat([batch.tags, batch.source[:, : self.max_length]], dim=1)
-
-    def _predictor(self, source: Tensor, encoded: Tensor | None, present: Tensor) -> Predictor:
-        network = self.network
-        once = None if encoded is None else network.read(encoded, source)
+    def _predictor(
+        self, source: Tensor, once: list[Context], present: Tensor, output: OutputLayer
+    ) -> Predictor:
+        network, tags = self.network, source[:, 1]
 
         def predict(noisy: Tensor, t: Tensor, wanted: Tensor) -> Tensor:
-            contexts = once or network.read(network.encode(source, t), source)
-            logits = network.logits(network.decode(noisy, present, t, contexts)[wanted])
+            contexts = once or network.read(network.encode_at(source, t), source)
+            places = wanted.nonzero(as_tuple=True)
+            states = network.decode(noisy, present, t, tags, contexts)[places]
+            logits = output(states, tags[places[0]])
             logits[:, self.unwritable] = -math.inf
             return logits
 

@@ -1,21 +1,11 @@
 """The noise process. The objective and the sampler share one, so they cannot disagree."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from denoisemt.randomness import Draws, categorical
-from denoisemt.text.vocabulary import MASK
-
-
-def uniform_prior(size: int) -> Tensor:
-    return torch.full((size,), 1 / size, dtype=torch.float64)
-
-
-def mask_prior(size: int) -> Tensor:
-    return (torch.arange(size) == MASK).double()
-
-
-PRIORS = {"uniform": uniform_prior, "mask": mask_prior}
 
 
 class Noise(nn.Module):
@@ -25,23 +15,34 @@ class Noise(nn.Module):
     """
 
     alpha_bar: Tensor  # [T + 1]
-    prior: Tensor  # [K]
+    fixed: Tensor
 
-    def __init__(self, alpha_bar: Tensor, prior: Tensor) -> None:
+    def __init__(self, alpha_bar: Tensor, prior: Tensor | Callable[[], Tensor]) -> None:
+        """`prior` is [K], or a function that gives it as it has been learned so far."""
         super().__init__()
         self.timesteps = len(alpha_bar) - 1
         self.register_buffer("alpha_bar", alpha_bar, persistent=False)
-        self.register_buffer("prior", prior, persistent=False)
+        self.learned = prior if callable(prior) else None
+        self.register_buffer("fixed", None if callable(prior) else prior, persistent=False)
+
+    @property
+    def prior(self) -> Tensor:
+        return self.learned() if self.learned else self.fixed
 
     def sample(self, length: int, draws: Draws) -> Tensor:
         """[batch, length] tokens of pure noise."""
-        return categorical(self.prior, draws.fork("prior").uniform(length))
+        return categorical(self.prior.detach(), draws.fork("prior").uniform(length))
 
     def corrupt(self, clean: Tensor, t: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """Eq. 4: y_t ~ ᾱ_t y_0 + (1 - ᾱ_t) π. Also says which positions were drawn again."""
         length = clean.shape[1]
         corrupted = draws.fork("corrupt").uniform(length) >= self.alpha_bar[t, None]
         return torch.where(corrupted, self.sample(length, draws), clean), corrupted
+
+    def log_chance(self, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
+        """[batch, length]: log q(y_t | y_0), by Eq. 4."""
+        alpha_bar = self.alpha_bar[t, None]
+        return (alpha_bar * (noisy == clean) + (1 - alpha_bar) * self.prior[noisy]).log()
 
     def reverse(self, noisy: Tensor, predicted: Tensor, t: int, s: int, draws: Draws) -> Tensor:
         """Draw y_s, for s < t, from Eq. 5 to 7: θ ∝ [α y_t + u] ⊙ f.
@@ -54,8 +55,9 @@ class Noise(nn.Module):
         alpha_bar, alpha = self.alpha_bar[s], self.alpha_bar[t] / self.alpha_bar[s]
         certain = predicted.dim() == 2
         agreement = predicted == noisy if certain else predicted.gather(2, noisy[..., None])[..., 0]
-        stay = alpha * (alpha_bar * agreement.double() + (1 - alpha_bar) * self.prior[noisy])
-        leave = (1 - alpha) * self.prior[noisy]
+        prior = self.prior[noisy]
+        stay = alpha * (alpha_bar * agreement.double() + (1 - alpha_bar) * prior)
+        leave = (1 - alpha) * prior
         moves = draws.fork("move").uniform(length) * (stay + leave) < leave
         denoised = moves & (draws.fork("denoise").uniform(length) < alpha_bar)
 

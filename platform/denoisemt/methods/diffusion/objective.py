@@ -1,11 +1,9 @@
 """The losses of a prediction ŷ_0. Positions are flattened: each argument is [positions, ...]."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from denoisemt.methods.diffusion.noise import Noise
 
@@ -74,20 +72,24 @@ class _Summary(torch.autograd.Function):
         return torch.cat(picked), torch.cat(sums)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor | None, None]:
         logits, ends, prior, odds = context.saved_tensors
         of_picked, of_sums = gradients
         result = torch.empty_like(logits)
+        of_prior = torch.zeros_like(prior) if context.needs_input_grad[2] else None
         for rows in _blocks(logits):
             predicted = logits[rows].softmax(1)
             # First by log ŷ_0, then through the log-softmax.
             by_log = predicted * odds[rows]
+            if of_prior is not None:
+                ratio = by_log / prior
+                of_prior += of_sums[rows] @ (ratio.log1p() - ratio / (1 + ratio))
             by_log.div_(by_log + prior).mul_(prior).mul_(of_sums[rows, None])
             by_log.scatter_add_(1, ends[rows], of_picked[rows])
             torch.addcmul(
                 by_log, predicted, by_log.sum(1, keepdim=True), value=-1, out=result[rows]
             )
-        return result, None, None, None
+        return result, None, of_prior, None
 
 
 def _blocks(logits: Tensor) -> list[slice]:
@@ -95,33 +97,9 @@ def _blocks(logits: Tensor) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(1, len(logits)), size)]
 
 
-@dataclass(frozen=True)
-class Bound:
+def bound(
+    noise: Noise, logits: Tensor, clean: Tensor, noisy: Tensor, t: Tensor, auxiliary_weight: float
+) -> Tensor:
     """The paper's loss, Eq. 8, times T: with t drawn at random it estimates the whole bound."""
-
-    noise: Noise
-    auxiliary_weight: float
-
-    def scored(self, present: Tensor, corrupted: Tensor) -> Tensor:
-        return present
-
-    def __call__(self, logits: Tensor, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
-        term, cross_entropy = bound_terms(self.noise, logits, clean, noisy, t)
-        return self.noise.timesteps * term + self.auxiliary_weight * cross_entropy
-
-
-@dataclass(frozen=True)
-class CorruptedCrossEntropy:
-    """The reparameterised loss (Zheng et al. 2023), weighted 1 - (t - 1) / T."""
-
-    noise: Noise
-    label_smoothing: float
-
-    def scored(self, present: Tensor, corrupted: Tensor) -> Tensor:
-        return present & corrupted
-
-    def __call__(self, logits: Tensor, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
-        losses = functional.cross_entropy(
-            logits, clean, reduction="none", label_smoothing=self.label_smoothing
-        )
-        return losses * (1 - (t - 1) / self.noise.timesteps)
+    term, cross_entropy = bound_terms(noise, logits, clean, noisy, t)
+    return noise.timesteps * term + auxiliary_weight * cross_entropy

@@ -12,15 +12,23 @@ from denoisemt.randomness import Draws, categorical
 
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
+Watcher = Callable[[Tensor], None]  # is shown the padded y_t that each step starts from
 
 
 def sample_posterior(
-    predict: Predictor, noise: Noise, present: Tensor, draws: Draws, steps: int, temperature: float
+    predict: Predictor,
+    noise: Noise,
+    present: Tensor,
+    draws: Draws,
+    steps: int,
+    temperature: float,
+    watch: Watcher,
 ) -> Tensor:
     """The paper's sampler: Eq. 5 from T down to 0, in `steps` even jumps."""
     tokens = noise.sample(present.shape[1], draws)
     times = [noise.timesteps * step // steps for step in range(steps, -1, -1)]
     for t, s in pairwise(times):
+        watch(tokens * present)
         now = torch.full_like(draws.keys, t)
         logits = predict(tokens, now, torch.ones_like(present)).unflatten(0, present.shape)
         predicted = _tempered(logits, temperature) if temperature else logits.max(2).indices
@@ -31,11 +39,18 @@ def sample_posterior(
             tokens = categorical(predicted, draws.fork(t).uniform(present.shape[1]))
         else:
             tokens = predicted
-    return tokens
+    return tokens * present
 
 
 def sample_by_confidence(
-    predict: Predictor, noise: Noise, present: Tensor, draws: Draws, steps: int, temperature: float
+    predict: Predictor,
+    noise: Noise,
+    present: Tensor,
+    draws: Draws,
+    steps: int,
+    temperature: float,
+    watch: Watcher,
+    columns: Tensor,  # the token that each of `predict`'s logits is for
 ) -> tuple[Tensor, Tensor]:
     """At step i of S, predict the noisy positions, then noise the N cos(πi/2S) least confident.
 
@@ -48,6 +63,7 @@ def sample_by_confidence(
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
+        watch(tokens.clone())
         # The t at which this share of a sentence is expected to be corrupted.
         share = noisy.sum(1).double() / sizes
         t = torch.searchsorted(1 - noise.alpha_bar, share).clamp(1, noise.timesteps)
@@ -56,7 +72,7 @@ def sample_by_confidence(
             chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
         else:
             chosen = logits.max(1).indices
-        tokens[noisy] = chosen
+        tokens[noisy] = columns[chosen]
         confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
 
         ranks = confidence.masked_fill(~present, math.inf).argsort(dim=1, stable=True).argsort(1)

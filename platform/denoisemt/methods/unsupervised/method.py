@@ -1,7 +1,7 @@
 """The unsupervised translator: denoising, back-translation, and an adversary."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -9,30 +9,30 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from denoisemt.augmentation.back_translation import back_translate
 from denoisemt.augmentation.noise import WordNoise
-from denoisemt.corpus.batch import Batch, padded
+from denoisemt.corpus.batch import Batch, padded, stacked
 from denoisemt.errors import InputError
 from denoisemt.methods.base import Learner, Loss, Method, OptimizerFactory, TextTranslator
 from denoisemt.methods.unsupervised.discriminator import Discriminator
 from denoisemt.methods.unsupervised.lexicon.stored import Lexicon
 from denoisemt.methods.unsupervised.network import Encoded, Network
-from denoisemt.methods.unsupervised.settings import UnsupervisedDecodeSettings, UnsupervisedSettings
+from denoisemt.methods.unsupervised.settings import UnsupervisedSettings
+from denoisemt.networks.search import SearchSettings
 from denoisemt.text.vocabulary import FIRST_TAG, PAD, Vocabulary
 
 if TYPE_CHECKING:
     from denoisemt.corpus.prepared import PreparedCorpus
     from denoisemt.corpus.settings import DataSettings
 
-GREEDY = UnsupervisedDecodeSettings()
+GREEDY = SearchSettings()
 
 
 class Unsupervised(Method):
     Settings = UnsupervisedSettings
-    DecodeSettings = UnsupervisedDecodeSettings
-    by_sentence = True
+    DecodeSettings = SearchSettings
+    tokenizers = ("wordpiece",)  # the lexicon is of normalised words
 
     network: Network
     steps: Tensor
@@ -48,7 +48,7 @@ class Unsupervised(Method):
         self.register_buffer("steps", torch.tensor(0))
 
     @classmethod
-    def check_data(cls, data: "DataSettings") -> None:
+    def check_data(cls, settings: UnsupervisedSettings, data: "DataSettings") -> None:
         if data.trained_pairs:
             raise InputError(
                 "the unsupervised method never sees a parallel pair; "
@@ -82,7 +82,7 @@ class Unsupervised(Method):
         module = _Objective(self.network, self.translation_loss)
         # A worker's share may lack a language, and so leave that decoder unused.
         sparse = self.settings.decoders == "per_language"
-        learners = [Learner("train", module, optimizer(module.parameters()), sparse)]
+        learners = [Learner("train", module, optimizer(module), sparse)]
         if self.discriminator:
             module = _Objective(self.discriminator, self.discriminator_loss)
             rate = self.settings.discriminator_learning_rate
@@ -113,7 +113,7 @@ class Unsupervised(Method):
 
         # The terms share one pass through each network: twice the rows cost far less than twice.
         tokens, languages = zip(*sources.values(), strict=True)
-        encoded = network.encode(_stacked(tokens), torch.cat(languages))
+        encoded = network.encode(stacked(tokens), torch.cat(languages))
         rebuilt = [name for name in sources if weights[name]]
         count, rows = len(rebuilt), len(tags)
         source = Encoded(*(each[-count * rows :] for each in encoded))
@@ -137,7 +137,7 @@ class Unsupervised(Method):
         if self.frozen and int(self.steps) % self.settings.iteration_steps == 0:
             self.frozen.load_state_dict(self.network.state_dict())
 
-    def translate(self, batch: Batch, decode: UnsupervisedDecodeSettings) -> Tensor:
+    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
         return self.network.translate(batch, decode)
 
     def baseline(self) -> TextTranslator:
@@ -183,8 +183,3 @@ class _Objective(nn.Module):
 
     def forward(self, batch: Batch) -> Loss:
         return self.loss(batch)
-
-
-def _stacked(parts: Sequence[Tensor]) -> Tensor:
-    length = max(part.shape[1] for part in parts)
-    return torch.cat([functional.pad(part, (0, length - part.shape[1])) for part in parts])

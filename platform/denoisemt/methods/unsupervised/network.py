@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from denoisemt.corpus.batch import Batch
 from denoisemt.methods.unsupervised.embeddings import Embeddings
-from denoisemt.methods.unsupervised.settings import UnsupervisedDecodeSettings, UnsupervisedSettings
+from denoisemt.methods.unsupervised.settings import UnsupervisedSettings
 from denoisemt.networks.recurrent import AttentionDecoder, RecurrentEncoder
-from denoisemt.networks.search import END, Search, State, beam_search, greedy_search
+from denoisemt.networks.search import END, Search, SearchSettings, State, write
 from denoisemt.networks.softmax import linear_cross_entropy
 from denoisemt.randomness import Draws
 from denoisemt.text.vocabulary import FIRST_TAG, MASK, PAD
@@ -61,18 +61,14 @@ class Network(nn.Module):
             losses = losses.index_add(0, members[fed.nonzero()[:, 0]], each)
         return losses
 
-    def translate(self, batch: Batch, decode: UnsupervisedDecodeSettings) -> Tensor:
+    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
         source = self.encode(batch.source, batch.tags[:, 0])
         limits = source.present.sum(1) * 3 // 2 + 5
         output = limits.new_full((len(limits), int(limits.max())), PAD)
         for language, members in _by_language(batch.tags[:, 1]):
             part = Encoded(source.states[members], source.present[members])
             search = self._search(part, language, limits[members])
-            if decode.beam > 1:
-                written = beam_search(search, decode.beam, decode.length_penalty)
-            else:
-                draws = Draws(batch.draws.keys[members]).fork("sample")
-                written = greedy_search(search, decode.temperature, draws)
+            written = write(search, decode, Draws(batch.draws.keys[members]))
             tokens = self.embeddings.tokens[self.embeddings.spans[language]]
             output[members, : written.shape[1]] = tokens[written]
         return output

@@ -1,10 +1,10 @@
-"""The unsupervised method's `method` and `decode` sections. The defaults are our own recipe."""
+"""The unsupervised method's `method` section. The defaults are our own recipe."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from denoisemt.networks.recurrent import RecurrentSettings
-from denoisemt.settings.fields import Section, setting
+from denoisemt.settings.fields import setting
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,3 @@ class UnsupervisedSettings(RecurrentSettings):
     def __post_init__(self) -> None:
         if not (self.lambda_auto or self.lambda_cd):
             raise ValueError("with lambda_auto and lambda_cd both 0, nothing trains the decoder")
-
-
-@dataclass(frozen=True)
-class UnsupervisedDecodeSettings(Section):
-    beam: int = setting(1, "Hypotheses kept for each sentence. 1 is greedy.", ge=1, le=100)
-    length_penalty: float = setting(
-        1.0, "A beam's winner has the best log-probability over length to this power.", ge=0, le=5
-    )
-    temperature: float = setting(0.0, "Above 0, sample each token. It needs a beam of 1.", ge=0)
-
-    def __post_init__(self) -> None:
-        if self.temperature and self.beam > 1:
-            raise ValueError("a temperature above 0 samples, and needs beam=1")

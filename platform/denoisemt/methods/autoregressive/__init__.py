@@ -1,0 +1,1 @@
+"""A left-to-right transformer: the yardstick that diffusion is measured against."""

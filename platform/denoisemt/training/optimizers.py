@@ -1,0 +1,112 @@
+"""AdamW, and Muon (Jordan et al. 2024) for the hidden layers' matrices."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from denoisemt.training.peers import Peers
+from denoisemt.training.settings import TrainSettings
+from denoisemt.training.update import uses_bfloat16
+
+# Each row is one Newton-Schulz step, x -> ax + bx³ + cx⁵ on the singular values.
+POLYNOMIALS = ((3.4445, -4.7750, 2.0315),) * 4
+MOMENTUM = 0.9
+
+
+def make_optimizer(
+    module: nn.Module, settings: TrainSettings, peers: Peers
+) -> torch.optim.Optimizer:
+    layers = (each for each in module.modules() if isinstance(each, nn.Linear | nn.LSTM))
+    hidden = {p for layer in layers for p in layer.parameters() if p.dim() == 2}
+    hidden = hidden if settings.optimizer == "muon" else set()
+    rest = [p for p in module.parameters() if p not in hidden]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in rest if p.dim() > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in rest if p.dim() <= 1], "weight_decay": 0.0},
+    ]
+    adamw = {
+        "lr": settings.learning_rate,
+        "betas": (settings.beta1, settings.beta2),
+        "fused": True,
+    }
+    if not hidden:
+        return torch.optim.AdamW(groups, **adamw)  # type: ignore[arg-type]
+    matrices = [p for p in module.parameters() if p in hidden]
+    last = {"params": matrices, "weight_decay": settings.weight_decay, "lr": settings.muon_rate}
+    kind = torch.bfloat16 if uses_bfloat16(settings.precision, peers.device) else torch.float32
+    return Muon([*groups, last], peers, kind, **adamw)
+
+
+class Muon(torch.optim.AdamW):
+    """The last group steps along its momentum made orthogonal; the others are AdamW's.
+
+    torch's own Muon is always in bfloat16, which most CPUs emulate, and each worker repeats it.
+    """
+
+    def __init__(
+        self, groups: list[dict[str, Any]], peers: Peers, kind: torch.dtype, **adamw: Any
+    ) -> None:
+        super().__init__(groups, **adamw)
+        self.peers, self.kind = peers, kind
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        group = self.param_groups.pop()
+        try:
+            super().step()
+        finally:
+            self.param_groups.append(group)
+
+        by_shape = defaultdict(list)
+        for matrix in (each for each in group["params"] if each.grad is not None):
+            state = self.state[matrix]
+            if not state:  # AdamW restores no state that lacks a step
+                state.update(step=matrix.new_zeros(()), momentum=torch.zeros_like(matrix))
+            direction = matrix.grad.lerp(
+                state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM
+            )
+            tall = matrix.shape[0] > matrix.shape[1]
+            pair = (matrix.T, direction.T) if tall else (matrix, direction)
+            by_shape[pair[0].shape].append(pair)
+
+        for shape, pairs in by_shape.items():
+            matrices, directions = zip(*pairs, strict=True)
+            # An update of this size has a root mean square of 0.2, as AdamW's tends to.
+            size = group["lr"] * 0.2 * shape[1] ** 0.5
+            updates = self._shared(torch.stack(directions).to(self.kind)).float()
+            for matrix, update in zip(matrices, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+
+    def _shared(self, directions: Tensor) -> Tensor:
+        """`orthogonalise`, with each worker doing a part."""
+        if self.peers.size == 1:
+            return orthogonalise(directions)
+        own = slice(self.peers.rank, None, self.peers.size)
+        updates = torch.zeros_like(directions)
+        updates[own] = orthogonalise(directions[own])
+        torch.distributed.all_reduce(updates)
+        return updates
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """[count, rows, columns], rows the fewer: nearly U Vᵀ, for each U S Vᵀ."""
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    gram = matrices @ matrices.mT
+    # The Gram matrix's norm bounds the largest singular value closely, which saves a step.
+    bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    matrices, gram = matrices / bound.sqrt(), gram / bound
+    wide = matrices.shape[2] > 2 * matrices.shape[1]
+    product = None
+    for number, (a, b, c) in enumerate(POLYNOMIALS, 1):
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        # A wide matrix is multiplied once, at the end: until then all is small and square.
+        if wide:
+            product = factor if product is None else factor @ product
+        else:
+            matrices = factor @ matrices
+        if number < len(POLYNOMIALS):
+            gram = factor @ gram @ factor if wide else matrices @ matrices.mT
+    return matrices if product is None else product @ matrices
