@@ -95,7 +95,8 @@ def test_mlflow_holds_the_tables_and_a_model_that_gives_them(launch, tmp_path):
         launch.client.load_table(launch.run.info.experiment_id, f"tables/{name}.json", [launch.id])
         for name in ("scores", "samples")
     )
-    assert table.to_dict("records") == [pytest.approx(vars(row)) for row in rows]
+    assert table.via.isna().all()
+    assert table.assign(via=None).to_dict("records") == [pytest.approx(vars(row)) for row in rows]
     assert launch.run.data.metrics["test/de-fr/chrf"] == rows[4].chrf
     assert launch.run.data.metrics["test/bleu"] == pytest.approx(sum(r.bleu for r in rows[:4]) / 4)
     for sample in samples.itertuples():
