@@ -7,6 +7,7 @@ Each run has one core and the bare loop. Run again, it goes on where it stopped.
 
 import argparse
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
@@ -53,6 +54,8 @@ RUNGS: dict[str, Changes] = {
     "Muon": {"train.optimizer": "muon"},
     "lossless tokenizer, K = 8,192": {"tokenizer.kind": "lossless", "tokenizer.vocab_size": 8192},
     "three lengths": {"decode.lengths": 3},
+    "a linear pace": {"decode.pace": "linear"},
+    "neighbours settled apart": {"decode.apart": True},
 }
 BOUND = {
     "method.objective": "bound",
@@ -74,8 +77,10 @@ SHORT = {
     "train.validation_lines": 1,
     "decode.steps": 10,
     "decode.lengths": 1,
+    "decode.pace": "cosine",
+    "decode.apart": False,
 }
-LINES = 200
+LINES = 150
 
 
 def climb(settings: Changes, decodings: dict[str, Changes]) -> list[dict[str, Any]]:
@@ -91,6 +96,7 @@ def climb(settings: Changes, decodings: dict[str, Changes]) -> list[dict[str, An
         validation = Validation(trainer.corpus, model, replace(job.train, validation_lines=LINES))
         bleu = validation.measure(shared_translator(model, peers))["valid/bleu"]
         rows.append({"Rung": name, "Steps": trainer.progress.step, "BLEU": bleu})
+        print(f"{name}: {bleu:.1f}", file=sys.stderr)
     return rows
 
 
@@ -108,7 +114,8 @@ def main() -> None:
     for name, changes in RUNGS.items():
         settings = settings | changes
         if changes and all(key.startswith("decode.") for key in changes):
-            runs[-1][1][name] = changes
+            decodings = runs[-1][1]
+            decodings[name] = [*decodings.values()][-1] | changes
         else:
             runs.append((settings, {name: {}}))
     runs += [(settings | changes, {name: {}}) for name, changes in BRANCHES.items()]

@@ -194,28 +194,42 @@ def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
     )
 
 
-def test_confidence_sampler_noises_the_least_confident_again():
-    noise = Noise(SCHEDULES["linear"](T), prior("mask"))
-    sureness = torch.tensor([[3.0, 9, 1, 7, 5, 2, 8, 4, 6, 10], [2.0, 1, 3, 0, 0, 0, 0, 0, 0, 0]])
+def masks_seen(sureness, steps, pace, apart):
+    """By sentence and step, the masked positions. `sureness` is the logit of each one's token."""
+    noise, sureness = Noise(SCHEDULES["linear"](T), prior("mask")), torch.tensor(sureness).float()
     seen = []
 
     def predict(noisy, t, wanted):
         seen.append([row.nonzero()[:, 0].tolist() for row in noisy == MASK])
         return sureness[wanted][:, None] * one_hot(4).float()
 
-    present = sureness > 0
-    tokens, _ = sample_by_confidence(
-        predict, noise, present, Draws(torch.arange(2)), 4, 0.0, unwatched, torch.arange(K)
+    present, draws = sureness > 0, Draws(torch.arange(len(sureness)))
+    tokens, sums = sample_by_confidence(
+        predict, noise, present, draws, steps, 0.0, unwatched, torch.arange(K), pace, apart
     )
-    # cos(π/8), cos(π/4) and cos(3π/8) of 10 tokens are 9, 7 and 3; of 3 they are 2, 2 and 1.
-    assert [step[0] for step in seen] == [
-        [*range(10)],
-        [*range(9)],
-        [0, 2, 3, 4, 5, 7, 8],
-        [0, 2, 5],
-    ]
-    assert [step[1] for step in seen] == [[0, 1, 2], [0, 1], [0, 1], [1]]
     assert torch.equal(tokens, present * 4)
+    chances = sureness.exp() / (sureness.exp() + K - 1)
+    torch.testing.assert_close(sums, (chances.log() * present).sum(1))
+    return [list(each) for each in zip(*seen, strict=True)]
+
+
+def test_confidence_sampler_noises_the_least_confident_again():
+    sureness = [[3, 9, 1, 7, 5, 2, 8, 4, 6, 10], [2, 1, 3, 0, 0, 0, 0, 0, 0, 0]]
+    # cos(π/8), cos(π/4) and cos(3π/8) of 10 tokens are 9, 7 and 3; of 3 they are 2, 2 and 1.
+    assert masks_seen(sureness, 4, "cosine", False) == [
+        [[*range(10)], [*range(9)], [0, 2, 3, 4, 5, 7, 8], [0, 2, 5]],
+        [[0, 1, 2], [0, 1], [0, 1], [1]],
+    ]
+    assert masks_seen(sureness, 4, "linear", False) == [
+        [[*range(10)], [0, 2, 3, 4, 5, 7, 8], [0, 2, 4, 5, 7], [2, 5]],
+        [[0, 1, 2], [0, 1], [1], []],
+    ]
+
+
+def test_a_token_waits_for_a_surer_neighbour():
+    sureness = [[7, 6, 5, 1, 2, 3]]
+    assert masks_seen(sureness, 3, "linear", False)[0][1:] == [[2, 3, 4, 5], [3, 4]]
+    assert masks_seen(sureness, 3, "linear", True)[0][1:] == [[1, 2, 3, 4], [2, 3]]
 
 
 def test_importance_sampling_follows_the_root_of_the_mean_square_and_is_unbiased():

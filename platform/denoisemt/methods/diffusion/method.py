@@ -136,8 +136,10 @@ class Diffusion(Supervised):
         count = decode.candidates(self.settings)
         if encoded is None or self.fixed:
             lengths = torch.full_like(batch.draws.keys, self.max_length)
+            log_chances = torch.zeros_like(lengths, dtype=torch.float32)
         else:
-            lengths = network.length_logits(encoded, source).topk(count).indices.flatten() + 1
+            likeliest = network.length_logits(encoded, source).log_softmax(1).topk(count)
+            log_chances, lengths = likeliest.values.flatten(), likeliest.indices.flatten() + 1
 
         sentences = torch.arange(len(source), device=source.device)
         rows = sentences.repeat_interleave(count)
@@ -149,8 +151,10 @@ class Diffusion(Supervised):
         arguments = predict, self.noise, present, draws, decode.steps, decode.temperature, watch
         if decode.sampler == "posterior":
             return sample_posterior(*arguments), sentences
-        tokens, confidence = sample_by_confidence(*arguments, output.tokens)
-        return tokens, sentences * count + confidence.view(-1, count).argmax(1)
+        tokens, sums = sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart)
+        # The length's own chance counts as in the loss; without it, short answers win too often.
+        scores = (sums + self.settings.length_weight * log_chances) / lengths
+        return tokens, sentences * count + scores.view(-1, count).argmax(1)
 
     def _predictor(
         self, source: Tensor, once: list[Context], present: Tensor, output: OutputLayer

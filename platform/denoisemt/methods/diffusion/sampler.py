@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from denoisemt.methods.diffusion.noise import Noise
 from denoisemt.randomness import Draws, categorical
@@ -13,6 +14,14 @@ from denoisemt.randomness import Draws, categorical
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
 Watcher = Callable[[Tensor], None]  # is shown the padded y_t that each step starts from
+
+# The share of a sentence that is still noise, by the share of the steps that are done.
+PACES: dict[str, Callable[[float], float]] = {
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: math.cos(math.pi * done / 2),
+}
+# Taken from the log-probability of a token that should wait for its neighbour.
+WAIT = 10.0
 
 
 def sample_posterior(
@@ -51,10 +60,12 @@ def sample_by_confidence(
     temperature: float,
     watch: Watcher,
     columns: Tensor,  # the token that each of `predict`'s logits is for
+    pace: str,
+    apart: bool,
 ) -> tuple[Tensor, Tensor]:
-    """At step i of S, predict the noisy positions, then noise the N cos(πi/2S) least confident.
+    """At each step, predict the noisy positions, then noise the least confident again.
 
-    Returns the tokens, and each sentence's mean log-probability.
+    Returns the tokens, and the sum of each sentence's log-probabilities.
     """
     length, sizes = present.shape[1], present.sum(1)
     tokens = torch.zeros_like(present, dtype=torch.long)
@@ -75,10 +86,18 @@ def sample_by_confidence(
         tokens[noisy] = columns[chosen]
         confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
 
-        ranks = confidence.masked_fill(~present, math.inf).argsort(dim=1, stable=True).argsort(1)
-        again = (sizes.double() * math.cos(math.pi * step / (2 * steps)) + 1e-9).floor()
-        noisy = ranks < again[:, None]
-    return tokens, confidence.sum(1) / sizes
+        merit = confidence.masked_fill(~present, math.inf)
+        if apart:
+            merit = merit - WAIT * _outdone(confidence, noisy)
+        again = (sizes.double() * PACES[pace](step / steps) + 1e-9).floor()
+        noisy = merit.argsort(dim=1, stable=True).argsort(1) < again[:, None]
+    return tokens, confidence.sum(1)
+
+
+def _outdone(confidence: Tensor, new: Tensor) -> Tensor:
+    """The new tokens beside a surer new one. Neither saw the other, so they often clash."""
+    rivals = functional.pad(confidence.masked_fill(~new, -math.inf), (1, 1), value=-math.inf)
+    return new & (confidence < torch.maximum(rivals[:, :-2], rivals[:, 2:]))
 
 
 def _tempered(logits: Tensor, temperature: float) -> Tensor:

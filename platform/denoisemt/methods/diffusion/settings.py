@@ -59,6 +59,10 @@ class DiffusionDecodeSettings(Section):
     lengths: int | None = setting(
         None, "Decode this many likely lengths, and keep the best. If null, 3 where it can.", ge=1
     )
+    pace: Literal["linear", "cosine"] = setting(
+        "linear", "How the noise falls from step to step, with `confidence`."
+    )
+    apart: bool = setting(True, "With `confidence`, settle neighbours at different steps.")
 
     def candidates(self, method: DiffusionSettings) -> int:
         several = method.length == "predicted" and self.sampler == "confidence"
