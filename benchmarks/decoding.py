@@ -14,6 +14,7 @@ from typing import Any
 import pandas
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import denoisemt
 from denoisemt.evaluation.metrics import normalised_bleu
@@ -40,14 +41,18 @@ def plot(table: pandas.DataFrame, path: Path) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for axes, column in zip(panels, ("One at a time", "Batched"), strict=True):
         for series, rows in table.groupby("Model", sort=False):
-            axes.plot(rows[column], rows["BLEU"], marker="o", label=series)
+            (line,) = axes.plot(rows[column], rows["BLEU"], marker="o", label=series)
             for label, x, y in zip(rows["Decoding"], rows[column], rows["BLEU"], strict=True):
-                axes.annotate(label, (x, y), (4, 4), textcoords="offset points", fontsize=7)
+                steps = label.removesuffix("s").removesuffix(" step")
+                style = {"textcoords": "offset points", "fontsize": 8, "color": line.get_color()}
+                axes.annotate(steps, (x, y), (3, 5), **style)
         axes.set(xscale="log", title=column, xlabel="sentences a second")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.margins(0.12)
         axes.grid(alpha=0.3, which="both")
     panels[0].set_ylabel("BLEU, de-en")
-    panels[0].legend(loc="lower left", fontsize=8)
+    panels[0].legend(loc="lower left", fontsize=8, title="Numbers are steps", title_fontsize=8)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "plot"}):
         figure.savefig(path, metadata={"Date": None})
 
