@@ -24,7 +24,7 @@ SINGLE_LINES = 40
 
 
 def measure(run: Path, decode: dict[str, Any], lines: list[str], singles: int) -> Any:
-    """The translations, and sentences a second in batches of 64 and of 1."""
+    """The translations, and sentences a second in batches of 1 and of 64."""
     overrides = {f"decode.{key}": value for key, value in decode.items()}
     translator = denoisemt.load(run, overrides, device="cpu")
     translator.translate(lines[:1], "de", "en")  # the first call is slower

@@ -17,7 +17,7 @@ from typing import Any
 import pandas
 import torch
 
-from denoisemt.cluster.workers import KEEP_MEMORY
+from denoisemt.cluster.resources import KEEP_MEMORY
 from denoisemt.job import load_job
 from denoisemt.runs.stored import load_model
 from denoisemt.training.loop import Trainer

@@ -11,6 +11,9 @@ from denoisemt.errors import InputError
 
 # Small networks gain nothing from more threads.
 MOST_THREADS = 8
+# By default glibc hands each step's tensors back to the system, and the next step pays for
+# their pages again.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 log = logging.getLogger(__name__)
 

@@ -8,13 +8,9 @@ import ray.train.torch
 import torch
 
 from denoisemt.cluster.rendezvous import FileRendezvous
-from denoisemt.cluster.resources import Allotment
+from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
 from denoisemt.errors import InputError, TrainingError
 from denoisemt.training.settings import Plan
-
-# By default glibc hands each step's tensors back to the system, and the next step pays for
-# their pages again.
-KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def fit(plan: Plan, allotment: Allotment, scratch: Path, *, local: bool) -> list[str]:

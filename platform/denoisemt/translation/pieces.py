@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from denoisemt.text.vocabulary import Vocabulary
 
+STOP = "[.!?…।؟]"
 CLOSERS = r"""["'”’»«)\]]*"""
-SENTENCE_END = re.compile(rf"(?<![.!?…।؟])[.!?…।؟]+{CLOSERS}(?:\s»)?\s+|[。！？]+[」』]*")
+SENTENCE_END = re.compile(rf"(?<!{STOP}){STOP}+{CLOSERS}(?:\s»)?\s+|[。！？]+[」』]*")
 # Initials, ordinals (`3. Mai`), words without a vowel (`Mr.`, `bzw.`), and a few more.
 ABBREVIATION = re.compile(r"(?i)(?<!\w)(\w|\d\d|[b-df-hj-np-tv-xz]{2,4}|prof|mme|mlle|ca) ?\Z")
 OPENING = re.compile(r"\W{0,3}(\w)")
