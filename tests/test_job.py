@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from denoisemt import InputError
-from denoisemt.job import bundled_jobs, load_job, sections
+from denoisemt.job import bundled, load_job, sections
 from denoisemt.methods.registry import METHODS
 from denoisemt.runs.folder import save_config
 
@@ -108,11 +108,16 @@ def test_a_file_saved_on_windows_is_the_same_job(path):
     assert load_job(path) == clean
 
 
-@pytest.mark.parametrize("name", bundled_jobs())
+@pytest.mark.parametrize("name", bundled("jobs"))
 def test_a_runs_config_is_the_job_again(name, tmp_path):
     job = load_job(name, {"run.root": tmp_path})
     save_config(job)
     assert load_job(job.folder / "config.yaml") == job
+
+
+def test_null_removes_an_entry_of_a_list():
+    entries = load_job("demo", ["data.parallel.2=null"]).data.parallel
+    assert entries == load_job("demo").data.parallel[:2]
 
 
 def test_credentials_are_not_stored():

@@ -1,20 +1,24 @@
 """Runs that are stopped, fail, or use a cluster or a server. Each starts Ray at least once."""
 
+import json
 import re
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from mlflow import MlflowClient
 
 import commands
 import denoisemt
 from bare import SMALL, records
 from denoisemt.training import checkpoints
+from sweeping import small_space
 
 pytestmark = pytest.mark.slow
 
@@ -140,11 +144,48 @@ def test_a_tracking_server_gets_the_run_and_its_model(tmp_path):
         settings = {"run.root": tmp_path / "runs", "train.steps": 20, "tracking.uri": uri}
         run = denoisemt.train("demo", SMALL | settings)
         assert only_run(uri).info.status == "FINISHED"
-        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 3
+        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 4
         assert not (tmp_path / "runs/mlflow.db").exists()
     finally:
         server.terminate()
         server.communicate(timeout=60)
+
+
+def test_a_sweep_killed_half_way_resumes_and_repeats_no_trial(tmp_path):
+    space = small_space(axes={"train.steps": [40, 600]}, settings={"train.checkpoint_every": 40})
+    (tmp_path / "half.yaml").write_text(yaml.safe_dump(space))
+    arguments = "sweep", tmp_path / "half.yaml", f"run.root={tmp_path}", "sweep.max_concurrent=1"
+    first, second = tmp_path / "half/01-steps=40-seed1", tmp_path / "half/02-steps=600-seed1"
+    with commands.start(*arguments, env=commands.marked(str(tmp_path))) as process:
+        commands.wait_until(lambda: checkpoints.listed(second) or process.poll() is not None)
+        process.kill()
+    commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
+    trials = json.loads((tmp_path / "half/sweep.json").read_text())["trials"]
+    assert [trial["status"] for trial in trials] == ["finished", "running"]
+    before = {path: path.stat().st_mtime_ns for path in first.rglob("*")}
+    started = records(second, "train/loss")[0]
+
+    assert commands.denoisemt(*arguments).stdout.count("1 finished") == 2
+    assert {path: path.stat().st_mtime_ns for path in first.rglob("*")} == before
+    curve = records(second, "train/loss")
+    assert (curve[0], [each["step"] for each in curve]) == (started, [1, *range(20, 601, 20)])
+    runs = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs(["1"])
+    assert [run.info.status for run in runs] == ["FINISHED"] * 3
+
+
+def test_the_demo_sweep_tells_its_candidates_apart(tmp_path):
+    report = denoisemt.sweep("demo", {"run.root": tmp_path}).report
+    assert list(report.trials.status) == ["finished"] * 4
+    assert report.best == "learning_rate=0.012"
+
+
+def test_reproduce_prints_every_table(tmp_path):
+    script = Path(__file__).parents[1] / "jobs/reproduce.py"
+    small = ["train.steps=20", "method.width=16", "method.layers=1", "cluster.workers=1"]
+    command = [sys.executable, script, "demo", f"run.root={tmp_path}", *small]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.decode()
+    assert len(re.findall("^# ", output, re.MULTILINE)) == 7
+    assert output.count("1 finished") == 2 + 2 + 7
 
 
 @pytest.mark.cuda

@@ -1,6 +1,18 @@
 """Train and compare translators that learn by denoising."""
 
-from denoisemt.api import evaluate, load, prepare, score, train, ui
+from denoisemt.api import compare, evaluate, load, prepare, report, score, sweep, train, ui
 from denoisemt.errors import InputError, TrainingError
 
-__all__ = ["InputError", "TrainingError", "evaluate", "load", "prepare", "score", "train", "ui"]
+__all__ = [
+    "InputError",
+    "TrainingError",
+    "compare",
+    "evaluate",
+    "load",
+    "prepare",
+    "report",
+    "score",
+    "sweep",
+    "train",
+    "ui",
+]

@@ -14,7 +14,10 @@ from denoisemt.errors import InputError
 if TYPE_CHECKING:
     from denoisemt.evaluation.metrics import Scores
     from denoisemt.evaluation.results import DirectionScores
+    from denoisemt.evaluation.significance import Difference
     from denoisemt.runs.training import Run
+    from denoisemt.sweeps.report import Report
+    from denoisemt.sweeps.running import Sweep
     from denoisemt.translation.translator import Translator
 
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -80,6 +83,36 @@ def score(hypotheses: str | Path | Iterable[str], references: str | Path | Itera
         if not all(isinstance(side, str | Path) for side in sides):
             raise
         raise InputError(f"{hypotheses} against {references}: {error}") from None
+
+
+def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:
+    """Run a search space's trials on Ray Tune, and report on them. Called again, it resumes.
+
+    `space` is a YAML file, a bundled space's name, or a mapping. `job` and `sweep.*` override the
+    space, and other keys its base job.
+    """
+    from denoisemt.sweeps.running import run_sweep
+    from denoisemt.sweeps.space import Space
+
+    return run_sweep(Space(space, overrides))
+
+
+def report(sweep: str | Path, *, output: str | Path | None = None) -> Report:
+    """Write a sweep's tables and plots, in its `report/` or in `output`."""
+    from denoisemt.sweeps.ledger import find_sweep
+    from denoisemt.sweeps.report import write_report
+
+    folder = find_sweep(Path(sweep).expanduser())
+    return write_report(folder, Path(output).expanduser() if output else None)
+
+
+def compare(
+    first: str | Path, second: str | Path, overrides: Overrides = (), *, split: str = "test"
+) -> list[Difference]:
+    """A paired bootstrap for each direction and metric. `data.*` says where the data now lies."""
+    from denoisemt.runs.comparison import compare_runs
+
+    return compare_runs(Path(first).expanduser(), Path(second).expanduser(), split, overrides)
 
 
 def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -> None:

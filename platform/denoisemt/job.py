@@ -21,6 +21,8 @@ from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Path | Mapping[str, Any]
 
+SWEEP_FILE = "sweep.json"
+
 
 @dataclass(frozen=True)
 class RunSettings(Section):
@@ -74,13 +76,14 @@ class Job:
 
 
 def cache_folder(root: Path) -> Path:
-    return root / ".cache"
+    """A sweep's folder is the root of its trials, which share the cache beside it."""
+    return (root.parent if (root / SWEEP_FILE).exists() else root) / ".cache"
 
 
-def bundled_jobs() -> dict[str, Path]:
+def bundled(kind: str) -> dict[str, Path]:
     package = Path(__file__).parent
-    # A wheel holds the jobs inside the package, and a checkout at its top.
-    folder = package / "jobs" if (package / "jobs").is_dir() else package.parents[1] / "jobs"
+    # A wheel holds jobs and spaces inside the package, and a checkout at its top.
+    folder = package / kind if (package / kind).is_dir() else package.parents[1] / kind
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
@@ -102,10 +105,12 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
     if isinstance(source, Mapping):
         document, stem = Document.of(source), "run"
     else:
-        path = _find(source)
+        path = find_file(source)
         document, stem = Document.read(path), path.stem
-    document.override(overrides)
+    return job_from(document.override(overrides), stem)
 
+
+def job_from(document: Document, stem: str) -> Job:
     method = document.tree.get("method")
     name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
     try:
@@ -117,7 +122,9 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
     chosen = find_method(name)
     chosen.check(job.method, job.decode)
     _check(job, document)
-    run = replace(job.run, name=job.run.name or stem.lstrip("."), root=absolute(job.run.root))
+    run = replace(
+        job.run, name=job.run.name or stem.lstrip(".") or "run", root=absolute(job.run.root)
+    )
     tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or chosen.tokenizers[0])
     train = replace(job.train, optimizer=job.train.optimizer or chosen.optimizer)
     return replace(job, run=run, tokenizer=tokenizer, train=train, data=anchored(job.data))
@@ -127,14 +134,14 @@ def anchored(data: DataSettings) -> DataSettings:
     return data if data.root == DEMO_ROOT else replace(data, root=absolute(data.root))
 
 
-def _find(source: str | Path) -> Path:
+def find_file(source: str | Path, folder: str = "jobs", noun: str = "job") -> Path:
     path = Path(source).expanduser()
     if path.is_file():
         return path
-    jobs = bundled_jobs()
-    if str(source) not in jobs:
-        raise InputError(f"{source} is neither a file nor a bundled job ({', '.join(jobs)})")
-    return jobs[str(source)]
+    files = bundled(folder)
+    if str(source) not in files:
+        raise InputError(f"{source} is neither a file nor a bundled {noun} ({', '.join(files)})")
+    return files[str(source)]
 
 
 def _check(job: Job, document: Document) -> None:

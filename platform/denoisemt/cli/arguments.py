@@ -11,6 +11,7 @@ Overrides = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
 ]
+Split = Annotated[str, Option("--set", help="test or valid.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Via = Annotated[str | None, Option(help="A third language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]

@@ -5,13 +5,13 @@ from typing import Annotated
 from typer import Option
 
 from denoisemt import api
-from denoisemt.cli.arguments import Device, Json, Overrides, Run, Via
+from denoisemt.cli.arguments import Device, Json, Overrides, Run, Split, Via
 
 
 def evaluate(
     run: Run,
     overrides: Overrides = None,
-    split: Annotated[str, Option("--set", help="test or valid.")] = "test",
+    split: Split = "test",
     shuffle_sources: Annotated[
         bool, Option("--shuffle-sources", help="A control: give each line another's source.")
     ] = False,

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from denoisemt.cli import evaluate, prepare, score, train, translate, ui
+from denoisemt.cli import compare, evaluate, prepare, report, score, sweep, train, translate, ui
 from denoisemt.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ for command in (
     translate.translate,
     evaluate.evaluate,
     score.score,
+    sweep.sweep,
+    report.report,
+    compare.compare,
     ui.ui,
 ):
     app.command()(command)

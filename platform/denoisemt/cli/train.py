@@ -1,9 +1,8 @@
-import shlex
 import sys
-from pathlib import Path
 
 from denoisemt import api
 from denoisemt.cli.arguments import Job, Overrides
+from denoisemt.cli.hints import shown, ui_command
 
 
 def train(job: Job, overrides: Overrides = None) -> None:
@@ -16,7 +15,6 @@ def train(job: Job, overrides: Overrides = None) -> None:
 
     from denoisemt.reports.iterations import iterations_frame, iterations_markdown
     from denoisemt.reports.tables import samples_text, scores_markdown
-    from denoisemt.tracking.settings import sqlite_path
     from denoisemt.training.history import History
 
     if len(iterations := iterations_frame(History(run.folder).read_new())):
@@ -24,14 +22,6 @@ def train(job: Job, overrides: Overrides = None) -> None:
     if run.scores:
         print(scores_markdown(run.scores), samples_text(run.samples), sep="\n\n", flush=True)
     source, target = run.directions[0]
-    translate = f"denoisemt translate {_shown(run.folder)} --from {source} --to {target}"
-    if sqlite_path(run.tracking_uri) == run.folder.parent / "mlflow.db":
-        ui = f"denoisemt ui {_shown(run.folder.parent)}"
-    else:
-        ui = f"denoisemt ui --uri {shlex.quote(run.tracking_uri)}"
+    translate = f"denoisemt translate {shown(run.folder)} --from {source} --to {target}"
+    ui = ui_command(run.tracking_uri, run.folder.parent)
     print(f"\nTranslate:    {translate} < text.{source}\nOpen MLflow:  {ui}", file=sys.stderr)
-
-
-def _shown(path: Path) -> str:
-    here = Path.cwd()
-    return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))

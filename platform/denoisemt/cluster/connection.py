@@ -48,8 +48,8 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
 
     ray.init(
         "local",
-        num_cpus=allotment.workers * allotment.cpus,
-        num_gpus=allotment.workers * allotment.gpu,
+        num_cpus=allotment.runs * allotment.workers * allotment.cpus,
+        num_gpus=allotment.runs * allotment.workers * allotment.gpu,
         object_store_memory=100_000_000,  # only settings pass through it
         include_dashboard=False,
         log_to_driver=False,  # without the dashboard, Train repeats one warning every second
@@ -69,7 +69,7 @@ def _join(placement: Placement, cleanup: ExitStack) -> Allotment:
     allotment = allot(placement.settings, gpus)
     if shortage := allotment.shortage(cpus, gpus):
         log.warning("%s in the cluster. Waiting for it to grow; Ctrl-C stops", shortage)
-    return allotment
+    return allotment.fitted(placement.runs, cpus, gpus)
 
 
 def _end_descendants() -> None:

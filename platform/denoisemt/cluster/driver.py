@@ -10,11 +10,13 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from queue import SimpleQueue
 from typing import NoReturn
 
 from denoisemt.cluster.connection import connect
 from denoisemt.cluster.launch import STOP_SECONDS
+from denoisemt.cluster.orders import TrialOrder, Tuning
 from denoisemt.errors import InputError, TrainingError
 
 
@@ -32,11 +34,12 @@ def main() -> NoReturn:
     orders, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    plan, placement = pickle.load(orders)
+    task, placement = pickle.load(orders)
+    trials: SimpleQueue[TrialOrder] = SimpleQueue()
     cleanup, leaving = ExitStack(), threading.Lock()
 
     def send(**message: object) -> None:
-        print(json.dumps(message), file=messages, flush=True)
+        print(json.dumps(message) + "\n", end="", file=messages, flush=True)  # in one write
 
     def leave() -> NoReturn:
         leaving.acquire()
@@ -47,7 +50,9 @@ def main() -> NoReturn:
             os._exit(0)
 
     def watch() -> None:
-        orders.read()
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                trials.put(pickle.load(orders))
         if not placement.local:
             # On Ctrl-C, Train gives its workers back to the cluster, and the main thread leaves.
             os.kill(os.getpid(), signal.SIGINT)
@@ -58,9 +63,16 @@ def main() -> NoReturn:
     logging.getLogger("denoisemt").addHandler(_Forward(send))
     try:
         allotment, scratch = connect(placement, cleanup)
-        from denoisemt.cluster.workers import fit  # imports Ray, so it must follow `connect`
+        # Either module imports Ray, so it must follow `connect`.
+        if isinstance(task, Tuning):
+            from denoisemt.cluster.tuning import tune_trials
 
-        send(digests=fit(plan, allotment, scratch, local=bool(placement.local)))
+            send(room=allotment.runs)
+            tune_trials(task, trials, send, allotment, scratch, local=bool(placement.local))
+        else:
+            from denoisemt.cluster.workers import fit
+
+            send(digests=fit(task, allotment, scratch, local=bool(placement.local)))
     except InputError as error:
         send(refused=str(error))
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Starting a run on Ray, from a process of its own.
+"""Using Ray from a process of its own.
 
 Ray reads its settings from the environment when it is imported, keeps files in HOME, takes over
 Ctrl-C and prints a good deal. In a child process, none of that touches the caller's program.
@@ -15,7 +15,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from queue import Empty, SimpleQueue
+from typing import IO, Any, Self
 
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
@@ -36,63 +37,87 @@ class Placement:
     settings: ClusterSettings
     address: str | None
     local: Allotment | None
+    runs: int  # the most that are wanted at once
 
     @classmethod
-    def of(cls, settings: ClusterSettings) -> "Placement":
+    def of(cls, settings: ClusterSettings, runs: int = 1) -> "Placement":
         address = settings.address or os.environ.get("RAY_ADDRESS")
         ray = sys.modules.get("ray")
         if not address and ray and ray.is_initialized():
             address = ray.get_runtime_context().gcs_address
         if address and address != "local":
-            return cls(settings, address, None)
-        return cls(settings, None, allot_locally(settings))
+            return cls(settings, address, None, runs)
+        return cls(settings, None, allot_locally(settings, runs), runs)
+
+    def __str__(self) -> str:
+        return str(without_credentials(self.address or "a private local Ray"))
+
+
+class Driver:
+    """The process that talks to Ray. Its first order is a `Plan`, or a `Tuning`."""
+
+    def __init__(self, task: object, placement: Placement, transcript: Path) -> None:
+        self._transcript = transcript
+        paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+        with transcript.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "denoisemt.cluster.driver"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+                start_new_session=True,  # Ctrl-C comes to this process alone
+            )
+        assert self._process.stdin
+        self._orders = self._process.stdin
+        self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
+        threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
+        self.order((task, placement))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # The driver stops when its input ends, and so also if this process is killed.
+        with suppress(BrokenPipeError):
+            self._orders.close()
+        try:
+            self._process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def order(self, order: object) -> None:
+        with suppress(BrokenPipeError):  # `receive` will say why
+            pickle.dump(order, self._orders)
+            self._orders.flush()
+
+    def receive(self) -> dict[str, Any]:
+        """The next message, or an empty one after a short wait. The driver's failure is raised."""
+        try:
+            message = self._messages.get(timeout=POLL_SECONDS)
+        except Empty:
+            return {}
+        if "refused" in message:
+            raise InputError(without_credentials(message["refused"]))
+        if "failed" in message:
+            cause = without_credentials(message["failed"])
+            raise TrainingError(f"{cause} (details: {self._transcript})")
+        return message
+
+    def _listen(self, messages: IO[bytes]) -> None:
+        with messages:
+            for message in map(json.loads, messages):
+                if "warning" in message:
+                    log.warning("%s", message["warning"])
+                else:
+                    self._messages.put(message)
+        self._messages.put({"failed": f"Ray's driver ended with status {self._process.wait()}"})
 
 
 def run_on_ray(plan: Plan, placement: Placement, follow: Callable[[], None]) -> list[str]:
     """Call `follow` until the workers are done. Returns the digest of each rank's weights."""
-    transcript = plan.folder / "ray.log"
-    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-    with transcript.open("ab") as output:
-        driver = subprocess.Popen(
-            [sys.executable, "-P", "-m", "denoisemt.cluster.driver"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=output,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-            start_new_session=True,  # Ctrl-C comes to this process alone
-        )
-    assert driver.stdin
-    outcome: dict[str, list[str] | str] = {}
-    listener = threading.Thread(target=_listen, args=(driver.stdout, outcome), daemon=True)
-    listener.start()
-    try:
-        pickle.dump((plan, placement), driver.stdin)
-        driver.stdin.flush()
-        while listener.is_alive():
-            listener.join(POLL_SECONDS)
+    with Driver(plan, placement, plan.folder / "ray.log") as driver:
+        while "digests" not in (message := driver.receive()):
             follow()
-    finally:
-        # The driver stops when its input ends, and so also if this process is killed.
-        with suppress(BrokenPipeError):
-            driver.stdin.close()
-        try:
-            driver.wait(STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            driver.kill()
-            driver.wait()
-    if "digests" in outcome:
-        return list(outcome["digests"])
-    if "refused" in outcome:
-        raise InputError(without_credentials(outcome["refused"]))
-    cause = outcome.get("failed", f"Ray's driver ended with status {driver.returncode}")
-    raise TrainingError(f"{without_credentials(cause)} (details: {transcript})")
-
-
-def _listen(messages: IO[bytes], outcome: dict[str, list[str] | str]) -> None:
-    with messages:
-        for line in messages:
-            message = json.loads(line)
-            if "warning" in message:
-                log.warning("%s", message["warning"])
-            else:
-                outcome.update(message)
+    return list(message["digests"])

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -23,6 +23,12 @@ class Allotment:
     workers: int
     cpus: int  # for each worker
     gpu: bool
+    runs: int = 1  # at once, each with such workers
+
+    def fitted(self, runs: int, cpus: int, gpus: int) -> "Allotment":
+        """With as many of `runs` as there is room for, and at least one."""
+        room = min(cpus // self.cpus, gpus if self.gpu else cpus) // self.workers
+        return replace(self, runs=max(1, min(runs, room)))
 
     def shortage(self, cpus: int, gpus: int) -> str | None:
         for name, each, found in (("CPUs", self.cpus, cpus), ("GPUs", int(self.gpu), gpus)):
@@ -43,10 +49,11 @@ def allot(settings: ClusterSettings, gpus: int, threads: int = 1) -> Allotment:
     return Allotment(settings.workers, settings.cpus_per_worker or threads, gpu)
 
 
-def allot_locally(settings: ClusterSettings) -> Allotment:
+def allot_locally(settings: ClusterSettings, runs: int) -> Allotment:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     gpus = torch.cuda.device_count()
-    allotment = allot(settings, gpus, max(1, min(MOST_THREADS, cpus // settings.workers)))
+    allotment = allot(settings, gpus).fitted(runs, cpus, gpus)
     if shortage := allotment.shortage(cpus, gpus):
         raise InputError(f"{shortage} on this machine; ask for less, or set cluster.address")
-    return allotment
+    threads = min(MOST_THREADS, cpus // (allotment.workers * allotment.runs))
+    return replace(allotment, cpus=settings.cpus_per_worker or threads)

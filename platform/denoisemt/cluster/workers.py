@@ -10,14 +10,17 @@ import torch
 from denoisemt.cluster.rendezvous import FileRendezvous
 from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
 from denoisemt.errors import InputError, TrainingError
-from denoisemt.training.settings import Plan
+from denoisemt.training.settings import Judge, Plan
 
 
-def fit(plan: Plan, allotment: Allotment, scratch: Path, *, local: bool) -> list[str]:
+def fit(
+    plan: Plan, allotment: Allotment, scratch: Path, *, local: bool, judge: Judge | None = None
+) -> list[str]:
+    scratch.mkdir(parents=True, exist_ok=True)
     backend = "nccl" if allotment.gpu else "gloo"
     trainer = ray.train.torch.TorchTrainer(
         _work,
-        train_loop_config={"plan": plan, "threads": allotment.cpus},
+        train_loop_config={"plan": plan, "threads": allotment.cpus, "judge": judge},
         torch_config=FileRendezvous(backend, path=str(scratch / "rendezvous"))
         if local
         else ray.train.torch.TorchConfig(backend),
@@ -47,7 +50,7 @@ def _work(config: dict[str, Any]) -> list[str]:
         if not folder.is_dir():
             raise InputError(f"a worker cannot see {folder}: every node must mount run.root")
     torch.set_num_threads(config["threads"])
-    return train_and_test(plan, Peers.join(ray.train.torch.get_device()))
+    return train_and_test(plan, Peers.join(ray.train.torch.get_device()), config["judge"])
 
 
 def _cause(error: Exception) -> str:

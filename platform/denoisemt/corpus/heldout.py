@@ -1,6 +1,6 @@
 """Validation and test text. No line of it is dropped, cut or passed through the vocabulary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from denoisemt.corpus.aligned import read_pairs
@@ -19,6 +19,9 @@ class Direction:
     @property
     def name(self) -> str:
         return f"{self.source}-{self.target}"
+
+    def first(self, lines: int | None) -> "Direction":
+        return replace(self, sources=self.sources[:lines], references=self.references[:lines])
 
 
 def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direction]:

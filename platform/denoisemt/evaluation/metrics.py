@@ -7,6 +7,7 @@ from itertools import pairwise
 from unicodedata import is_normalized
 
 from sacrebleu import BLEU, CHRF
+from sacrebleu.metrics.base import Metric
 
 from denoisemt.errors import InputError
 from denoisemt.evaluation.ter import LongLineTer
@@ -26,10 +27,14 @@ class Scores:
     signature: str
 
 
+def standard_metrics() -> dict[str, Metric]:
+    # `force` silences a warning about split full stops; it changes no score.
+    return {"BLEU": BLEU(force=True), "TER": LongLineTer(), "chrF": CHRF()}
+
+
 def standard_scores(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
     _check_aligned(hypotheses, references)
-    # `force` silences a warning about split full stops; it changes no score.
-    metrics = {"BLEU": BLEU(force=True), "TER": LongLineTer(), "chrF": CHRF()}
+    metrics = standard_metrics()
     bleu, ter, chrf = (
         each.corpus_score(hypotheses, [references]).score for each in metrics.values()
     )

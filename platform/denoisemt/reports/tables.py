@@ -7,8 +7,10 @@ from statistics import fmean
 import pandas
 
 from denoisemt.evaluation.results import DirectionScores, Sample
+from denoisemt.evaluation.significance import LEVEL, Difference
+from denoisemt.reports.formats import printable
 
-_COLUMNS = {
+TITLES = {
     "bleu": "BLEU",
     "sacrebleu": "SacreBLEU",
     "ter": "TER",
@@ -30,7 +32,7 @@ def frame(rows: Sequence[DirectionScores] | Sequence[Sample]) -> pandas.DataFram
 
 def score_metrics(scores: Sequence[DirectionScores]) -> dict[str, float]:
     """Each score by direction, as `de-en/bleu`, and as `bleu` its mean over trained directions."""
-    names = list(_COLUMNS)
+    names = list(TITLES)
     metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in names}
     if trained := [row for row in scores if not row.zero_shot]:
         metrics |= {name: fmean(getattr(row, name) for row in trained) for name in names}
@@ -39,13 +41,13 @@ def score_metrics(scores: Sequence[DirectionScores]) -> dict[str, float]:
 
 def scores_markdown(scores: Sequence[DirectionScores]) -> str:
     metrics = score_metrics(scores)
-    labels = {f"{r.direction}/": _label(r) for r in scores}
+    labels = {f"{r.direction}/": direction_label(r) for r in scores}
     if "bleu" in metrics:
         labels[""] = "mean of trained"
     table = pandas.DataFrame(
         {
             "Direction": label,
-            **{title: metrics[prefix + name] for name, title in _COLUMNS.items()},
+            **{title: metrics[prefix + name] for name, title in TITLES.items()},
         }
         for prefix, label in labels.items()
     )
@@ -61,22 +63,38 @@ def scores_markdown(scores: Sequence[DirectionScores]) -> str:
     )
 
 
-def _label(row: DirectionScores) -> str:
+def direction_label(row: DirectionScores) -> str:
     if row.via:
         return f"{row.direction} (via {row.via})"
     kind = "zero-resource" if row.zero_resource else "zero-shot"
     return f"{row.direction} ({kind})" if row.zero_shot else row.direction
 
 
-def samples_text(samples: Sequence[Sample]) -> str:
-    def shown(text: str) -> str:
-        # A corpus may hold characters that a terminal would obey.
-        return "".join(character if character.isprintable() else " " for character in text)
+def differences_markdown(rows: Sequence[Difference]) -> str:
+    table = pandas.DataFrame(
+        {
+            "Direction": row.direction,
+            "Metric": TITLES[row.metric],
+            "First": row.first,
+            "Second": row.second,
+            "Difference": row.difference,
+            "p": row.p,
+            "Better": row.better or "",
+        }
+        for row in rows
+    )
+    cells = table.to_markdown(index=False, floatfmt=("", "", ".2f", ".2f", "+.2f", ".3f", ""))
+    return (
+        f"{cells}\n\nOne is better if p < {LEVEL}, by the paired bootstrap. That is a test of "
+        "these two models;\nanother seed may train a better or a worse one."
+    )
 
+
+def samples_text(samples: Sequence[Sample]) -> str:
     return "\n\n".join(
         f"{sample.direction}, line {sample.line}, sentence BLEU {sample.sentence_bleu:.1f}\n"
-        f"  input       {shown(sample.input)}\n"
-        f"  reference   {shown(sample.reference)}\n"
-        f"  prediction  {shown(sample.prediction)}"
+        f"  input       {printable(sample.input)}\n"
+        f"  reference   {printable(sample.reference)}\n"
+        f"  prediction  {printable(sample.prediction)}"
         for sample in samples
     )

@@ -1,7 +1,7 @@
 """A run's folder: who may write to it, and with which settings it may go on."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
@@ -20,10 +20,10 @@ from denoisemt.training import checkpoints
 
 FORMAT_VERSION = 1
 
+BUDGET = ("train.steps", "train.max_minutes")
 # Files may move or be renamed too: data is compared by content.
 MAY_CHANGE = (
-    "train.steps",
-    "train.max_minutes",
+    *BUDGET,
     "train.accumulation",
     "train.*_every",
     "cluster.*",
@@ -54,12 +54,11 @@ class RunRecord:
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Be the only writer of a run's folder."""
-    if folder.exists() and not (folder / "run.json").exists():
-        others = (p for p in folder.iterdir() if not p.name.startswith((".lock", PARTIAL)))
-        if not folder.is_dir() or any(others):
-            raise InputError(f"{folder} exists and is not a run; choose another run.name")
+def claim(folder: Path, record: str = "run.json", noun: str = "run") -> Iterator[None]:
+    """Be the only writer of a run's folder, or a sweep's."""
+    others = (p for p in folder.glob("*") if not p.name.startswith((".lock", PARTIAL)))
+    if folder.is_file() or (not (folder / record).exists() and any(others)):
+        raise InputError(f"{folder} exists and is not a {noun}; choose another run.name")
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock", timeout=0)
     try:
@@ -85,13 +84,8 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
     # Read as a job, so that a setting which it lacks has its default.
-    before, now = flatten(load_job(folder / "config.yaml").tree()), flatten(job.tree())
-    changes = [
-        f"{key} was {before.get(key)}, now {now.get(key)}"
-        for key in _differing(before, now)
-        if not any(fnmatch(key, pattern) for pattern in MAY_CHANGE)
-    ]
-    changes += [f"{key} is other text" for key in _differing(record.fingerprints, fingerprints)]
+    changes = changes_between(load_job(folder / "config.yaml"), job)
+    changes += other_text(record.fingerprints, fingerprints)
     if changes:
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(changes)}. "
@@ -100,9 +94,23 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
     return record
 
 
-def save_config(job: Job) -> None:
+def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[str]:
+    """Those that a run may not resume with, and any to the keys in `also`."""
+    before, now = flatten(stored.tree()), flatten(job.tree())
+    return [
+        f"{key} was {before.get(key)}, now {now.get(key)}"
+        for key in _differing(before, now)
+        if key in also or not any(fnmatch(key, pattern) for pattern in MAY_CHANGE)
+    ]
+
+
+def other_text(stored: Mapping[str, str], fingerprints: Mapping[str, str]) -> list[str]:
+    return [f"{key} is other text" for key in _differing(stored, fingerprints)]
+
+
+def save_config(job: Job, name: str = "config.yaml") -> None:
     text = yaml.safe_dump(job.tree(), sort_keys=False, allow_unicode=True)
-    write_text(job.folder / "config.yaml", text)
+    write_text(job.folder / name, text)
 
 
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:

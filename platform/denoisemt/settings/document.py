@@ -28,7 +28,8 @@ class Document:
         return cls(copy.deepcopy(dict(tree)))
 
     @classmethod
-    def read(cls, path: Path) -> "Document":
+    def read(cls, path: Path, section: str = "") -> "Document":
+        """With a `section`, the whole file is that one."""
         document = cls(name=str(path))
         try:
             with path.open("rb") as file:
@@ -36,23 +37,26 @@ class Document:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
         if len(content) > MAX_BYTES:
-            raise InputError(f"{path}: a job file may hold at most {MAX_BYTES:,} bytes")
+            raise InputError(f"{path}: the file may hold at most {MAX_BYTES:,} bytes")
         try:
             text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise InputError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from error
-        tree = document._parse(text, "", f"{path}, line ")
+        tree = document._parse(text, section, f"{path}, line ")
         if not isinstance(tree, dict):
-            raise InputError(f"{path}: expected sections such as `data:` and `method:`")
-        document.tree = tree
+            keys = "keys such as `job:` and `axes:`"
+            expected = keys if section else "sections such as `data:` and `method:`"
+            raise InputError(f"{path}: expected {expected}")
+        document.tree = {section: tree} if section else tree
         return document
 
-    def override(self, overrides: Overrides) -> "Document":
+    def override(self, overrides: Overrides, origin: str = "override") -> "Document":
         """Apply `key=value` strings, whose values are YAML, or a mapping of dotted keys."""
         if isinstance(overrides, Mapping):
             for key, value in overrides.items():
-                self._set(key, str(value) if isinstance(value, Path) else copy.deepcopy(value))
+                plain = str(value) if isinstance(value, Path) else copy.deepcopy(value)
+                self._set(key, plain, origin)
             return self
         for argument in [overrides] if isinstance(overrides, str) else overrides:
             key, equals, text = argument.partition("=")
@@ -60,7 +64,7 @@ class Document:
                 raise InputError(f"expected key=value, such as train.steps=100, not {argument!r}")
             # A path may hold `#` or `: `, so only lists, mappings and quotes are read as YAML.
             structured = text.startswith(("[", "{", '"', "'")) or text in ("", "null", "~")
-            self._set(key, self._parse(text, key, f"{key}, line ") if structured else text)
+            self._set(key, self._parse(text, key, f"{key}, line ") if structured else text, origin)
         return self
 
     def origin(self, key: str) -> str:
@@ -68,24 +72,27 @@ class Document:
             key = key.rpartition(".")[0]
         return self.origins[key] if key else self.name
 
-    def _set(self, key: str, value: Any) -> None:
+    def _set(self, key: str, value: Any, origin: str) -> None:
         *parents, last = key.split(".")
         node: Any = self.tree
         for name in parents:
-            slot = _slot(node, name, key)
+            slot = _slot(node, name, key, origin)
             if isinstance(node, dict) and node.get(slot) is None:
                 node[slot] = {}
             elif isinstance(node[slot], tuple):
                 node[slot] = list(node[slot])
             node = node[slot]
-        slot = _slot(node, last, key)
+        slot = _slot(node, last, key, origin)
         if isinstance(value, dict) and isinstance(node, dict) and isinstance(node.get(slot), dict):
             for name, item in value.items():
-                self._set(f"{key}.{name}", item)
+                self._set(f"{key}.{name}", item, origin)
+            return
+        if value is None and isinstance(node, list) and isinstance(node[slot], dict):
+            del node[slot]  # an entry, such as one corpus
             return
         node[slot] = value
         self.origins = {k: v for k, v in self.origins.items() if not k.startswith(f"{key}.")}
-        self.origins[key] = "override"
+        self.origins[key] = origin
 
     def _parse(self, text: str, key: str, place: str) -> Any:
         try:
@@ -125,9 +132,9 @@ class Document:
         return None if node.tag.endswith(":null") else node.value
 
 
-def _slot(node: Any, name: str, key: str) -> Any:
+def _slot(node: Any, name: str, key: str, origin: str) -> Any:
     if isinstance(node, dict):
         return name
     if isinstance(node, list) and name.isdecimal() and int(name) < len(node):
         return int(name)
-    raise InputError(f"override: {key} does not exist: there is no {name!r} to set")
+    raise InputError(f"{origin}: {key} does not exist: there is no {name!r} to set")

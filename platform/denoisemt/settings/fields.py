@@ -1,6 +1,7 @@
 """Settings are plain dataclasses, so that a stored model opens without pydantic."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import field
 from typing import Any, ClassVar, TypeVar
 
@@ -15,7 +16,10 @@ class Section:
 
 def setting(default: T, description: str, **limits: Any) -> T:
     """A field with its line in the manual and pydantic's limits (`ge`, `lt`, `pattern`...)."""
-    return field(default=default, metadata={"description": description, **limits})
+    metadata = {"description": description, **limits}
+    if isinstance(default, dict):
+        return field(default_factory=lambda: copy(default), metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import difflib
+import functools
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import pydantic
@@ -12,6 +13,9 @@ from denoisemt.errors import InputError
 from denoisemt.settings.document import Document
 
 T = TypeVar("T")
+
+# A sweep validates thousands of jobs.
+_adapter: Callable[[type], Any] = functools.cache(pydantic.TypeAdapter)
 
 
 def refuse_other_sections(document: Document, sections: Mapping[str, type]) -> None:
@@ -24,9 +28,10 @@ def refuse_other_sections(document: Document, sections: Mapping[str, type]) -> N
 def validate(document: Document, section: str, sections: Mapping[str, type[T]]) -> T:
     content = document.tree.get(section)
     try:
-        return pydantic.TypeAdapter(sections[section]).validate_python(
+        validated: T = _adapter(sections[section]).validate_python(
             {} if content is None else content
         )
+        return validated
     except pydantic.ValidationError as error:
         problems = error.errors()
     # A misspelt key is the likely cause of a missing one.

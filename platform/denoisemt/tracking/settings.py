@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from denoisemt.errors import InputError
 from denoisemt.settings.fields import Section, setting
-from denoisemt.settings.locations import absolute, is_url
+from denoisemt.settings.locations import absolute, is_url, without_credentials
 
 SQLITE = "sqlite:///"
 DATABASE = "mlflow.db"
@@ -34,6 +34,10 @@ class TrackingSettings(Section):
                 f"such as {SQLITE}mlflow.db or http://localhost:5000"
             )
         return uri
+
+    def store(self, uri: str) -> str:
+        """What a run's id in MLflow is stored under."""
+        return f"{without_credentials(uri)} {self.experiment}"
 
 
 def sqlite_path(uri: str) -> Path | None:

@@ -3,15 +3,17 @@
 import json
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from denoisemt.errors import InputError
 from denoisemt.evaluation.results import Results
 from denoisemt.reports import tables
 from denoisemt.reports.iterations import iterations_frame, iterations_markdown
 from denoisemt.settings.locations import without_credentials
+from denoisemt.tracking.pyfunc import descriptor
 from denoisemt.tracking.store import open_experiment
 from denoisemt.training.history import History, Record
 
@@ -22,6 +24,13 @@ BATCH_METRICS = 1000  # MLflow's limit
 log = logging.getLogger(__name__)
 
 
+class Marks(NamedTuple):
+    """What a sweep adds to the run of its trial."""
+
+    parameters: dict[str, str]
+    tags: dict[str, str]
+
+
 class Tracker:
     def __init__(
         self,
@@ -30,15 +39,17 @@ class Tracker:
         folder: Path,
         run_id: str | None,
         parameters: Mapping[str, Any],
+        tags: Mapping[str, str] | None = None,
     ) -> None:
         """Goes on with `run_id` if the store has it, and else starts a run."""
         self._uri, self._folder = without_credentials(uri), folder
         self._pending: list[tuple[str, float, int, int]] = []
         self._logged: set[tuple[str, int]] = set()
+        self._last_tags: dict[str, str] = {}
         self._due = 0.0
         try:
-            self._client, experiment_id = open_experiment(uri, experiment, folder.parent)
-            self.run_id = self._open(experiment_id, run_id, parameters)
+            self._client, self._experiment_id = open_experiment(uri, experiment, folder.parent)
+            self.run_id = self._open(run_id, parameters, tags or {})
         except InputError:
             raise
         except Exception as error:  # MLflow lets each store's own errors through
@@ -61,11 +72,25 @@ class Tracker:
             log.warning("MLflow at %s failed, and training goes on: %s", self._uri, _cause(error))
             self._due = time.monotonic() + RETRY_SECONDS
 
+    @contextmanager
+    def recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.end("FAILED", str(error))
+            raise
+        except BaseException:
+            self.end("KILLED")
+            raise
+
+    def tag_at_end(self, name: str, value: str) -> None:
+        """It is sent only once the store has all else."""
+        self._last_tags[name] = value
+
     def finish(self, results: Results, step: int, tags: Mapping[str, str]) -> None:
         try:
             self._send_results(results, step)
-            for name, value in tags.items():
-                self._client.set_tag(self.run_id, name, value)
+            self._last_tags |= tags
         except Exception as error:
             self._warn_of_gap(error)
         else:
@@ -74,16 +99,18 @@ class Tracker:
     def end(self, status: str, cause: str | None = None) -> None:
         try:
             self._send()
-            if cause:
-                self._client.set_tag(self.run_id, "failure", cause)
+            for name, value in (self._last_tags | ({"failure": cause} if cause else {})).items():
+                self._client.set_tag(self.run_id, name, value)
             self._client.set_terminated(self.run_id, status)
         except Exception as error:
             self._warn_of_gap(error)
 
-    def _open(self, experiment_id: str, run_id: str | None, parameters: Mapping[str, Any]) -> str:
+    def _open(
+        self, run_id: str | None, parameters: Mapping[str, Any], tags: Mapping[str, str]
+    ) -> str:
         from mlflow.entities import Param, RunTag
 
-        client = self._client
+        client, experiment_id = self._client, self._experiment_id
         query = f"attributes.run_id = '{run_id}'"
         found = client.search_runs([experiment_id], query) if run_id else None
         run = found[0] if found else client.create_run(experiment_id, run_name=self._folder.name)
@@ -99,10 +126,11 @@ class Tracker:
             for key, text in texts.items()
             if stored.get(key, text) != text or f"resumed.{key}" in run.data.tags
         }
+        tags = {"folder": str(self._folder), **changed, **tags}
         client.log_batch(
             run_id,
             params=[Param(key, text) for key, text in texts.items() if key not in stored],
-            tags=[RunTag(*each) for each in {"folder": str(self._folder), **changed}.items()],
+            tags=[RunTag(*each) for each in tags.items()],
         )
         if "failure" in run.data.tags:
             client.delete_tag(run_id, "failure")
@@ -122,6 +150,7 @@ class Tracker:
         self.add([{"step": step, "time": time.time(), **scores}])
         client.log_artifact(run_id, str(self._folder / "config.yaml"))
         client.log_artifacts(run_id, str(self._folder / "model"), "model")
+        client.log_text(run_id, descriptor(self._folder / "model"), "model/MLmodel")
         if (self._folder / "lexicon").exists():
             client.log_artifacts(run_id, str(self._folder / "lexicon"), "lexicon")
         frames, pages = {}, {}

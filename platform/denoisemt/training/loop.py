@@ -19,7 +19,7 @@ from denoisemt.training.history import History
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.schedule import Progress
-from denoisemt.training.settings import Plan
+from denoisemt.training.settings import Judge, Plan
 from denoisemt.training.update import Updater
 from denoisemt.training.validation import Validation, shared_translator
 from denoisemt.translation.model import Model
@@ -60,6 +60,7 @@ class Trainer:
         if peers.leads:
             self.history.rewind(self.progress.step)
         self._curves: dict[str, list[float]] = defaultdict(list)
+        self._validated: dict[str, float] = {}
         self._tokens = self._sentences = self._busy = 0.0
         self._started = time.monotonic() - self.progress.seconds
 
@@ -67,13 +68,19 @@ class Trainer:
     def finished(self) -> bool:
         return self.progress.share(self.settings) >= 1
 
-    def run(self) -> None:
+    def run(self, judge: Judge | None = None) -> None:
+        """To the end, unless `judge` stops it at a validation."""
         # It may have been stopped just before a validation, or resumed with its budget spent.
         if self._validation_due():
             self._validate()
             self._checkpoint()
         while not self.finished:
             self.advance()
+            step = self.progress.step
+            if judge and self.progress.validated_step == step and not self.finished:
+                verdict = self.peers.leads and judge(step, self._validated)
+                if not self.peers.gather(verdict)[0]:
+                    return
 
     def advance(self) -> None:
         """One step, and whatever falls due after it."""
@@ -174,7 +181,7 @@ class Trainer:
         self.method.eval()
         metrics = self.validation.measure(shared_translator(self.model, self.peers))
         self.method.train()
-        progress.validated_step = progress.step
+        progress.validated_step, self._validated = progress.step, metrics
         # With nothing to choose on, the newest model is the best.
         bleu = self.validation.criterion(metrics)
         better = bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu

@@ -18,7 +18,7 @@ from denoisemt.storage import write_text
 from denoisemt.text.normalisation import normalise
 from denoisemt.training.peers import Peers
 from denoisemt.training.validation import shared_translator
-from denoisemt.translation.model import Model
+from denoisemt.translation.model import WEIGHTS, Model, weights_digest
 
 
 def score_model(
@@ -42,6 +42,13 @@ def score_model(
             write_text(folder / f"{direction.name}.txt", "".join(f"{h}\n" for h in hypotheses))
         results.save(folder)
     return results
+
+
+def current_results(folder: Path) -> Results | None:
+    """The scores in a folder of a run's `eval/`, if they are those of its present model."""
+    results, model = Results.read(folder), folder.parents[1] / "model"
+    present = results and (model / WEIGHTS).exists() and results.weights == weights_digest(model)
+    return results if present else None
 
 
 def _scores(

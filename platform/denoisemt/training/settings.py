@@ -1,11 +1,16 @@
 """The `train` section of a job, and all else that the loop is told."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from denoisemt.corpus.settings import DataSettings
+from denoisemt.randomness import derive_key
 from denoisemt.settings.fields import Section, setting
+
+# Given the step and a validation's metrics, it says whether training is to go on.
+Judge = Callable[[int, Mapping[str, float]], bool]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,17 @@ class TrainSettings(Section):
 
 
 @dataclass(frozen=True)
+class Subset:
+    """The first lines of each test set, decoded in a way that is too slow for all."""
+
+    lines: int
+    decode: Any
+
+    def folder(self, run: Path) -> Path:
+        return run / "eval" / f"first-{self.lines}-{derive_key(asdict(self.decode)) % 16**8:08x}"
+
+
+@dataclass(frozen=True)
 class Plan:
     folder: Path  # the run's
     corpus: Path  # a prepared corpus
@@ -54,3 +70,4 @@ class Plan:
     method: Any
     decode: Any
     train: TrainSettings
+    subsets: tuple[Subset, ...] = ()

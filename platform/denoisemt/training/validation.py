@@ -43,9 +43,9 @@ class Validation:
     def _against_references(self, translate: TextTranslator) -> dict[str, float]:
         """Zero-shot directions stay out of the mean: choosing on them would use their pairs."""
         metrics, trained, lines = {}, [], self.settings.validation_lines
-        for direction in self.directions:
-            hypotheses = translate(direction.sources[:lines], direction.source, direction.target)
-            bleu = normalised_bleu(hypotheses, direction.references[:lines])
+        for direction in (each.first(lines) for each in self.directions):
+            hypotheses = translate(direction.sources, direction.source, direction.target)
+            bleu = normalised_bleu(hypotheses, direction.references)
             metrics[f"valid/{direction.name}/bleu"] = bleu
             if not self.is_zero_shot(direction.source, direction.target):
                 trained.append(bleu)

@@ -1,6 +1,7 @@
 """All that one worker does in a run, whoever started it."""
 
 import hashlib
+from dataclasses import replace
 
 import torch
 from torch import nn
@@ -8,19 +9,21 @@ from torch import nn
 from denoisemt.errors import TrainingError
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
-from denoisemt.training.scoring import score_model
-from denoisemt.training.settings import Plan
+from denoisemt.training.scoring import current_results, score_model
+from denoisemt.training.settings import Judge, Plan
 from denoisemt.translation.model import Model, weights_digest
 
 
-def train_and_test(plan: Plan, peers: Peers) -> list[str]:
+def train_and_test(plan: Plan, peers: Peers, judge: Judge | None = None) -> list[str]:
     """Train, then score the best model on the test sets. Returns each rank's final digest."""
     trainer = Trainer(plan, peers)
-    trainer.run()
+    trainer.run(judge)
     # Gathering also waits until the first worker has written the model.
     digests = peers.gather(state_digest(trainer.method))
     if len(set(digests)) > 1:
         raise TrainingError("the workers ended with different weights")
+    if not trainer.finished:
+        return digests
     if trainer.progress.best_step is None:
         raise TrainingError(
             "no model was kept: at every validation it copied its input (see valid/copy_rate, "
@@ -29,8 +32,14 @@ def train_and_test(plan: Plan, peers: Peers) -> list[str]:
     directions = trainer.corpus.directions("test")
     del trainer
     folder = plan.folder / "model"
-    best = Model.load(folder, peers.device)
-    score_model(best, weights_digest(folder), directions, peers, plan.folder / "eval" / "test")
+    best, weights = Model.load(folder, peers.device), weights_digest(folder)
+    scorings = [(best, directions, plan.folder / "eval" / "test")]
+    for subset in plan.subsets:
+        first = [direction.first(subset.lines) for direction in directions]
+        scorings.append((replace(best, decode=subset.decode), first, subset.folder(plan.folder)))
+    for model, lines, output in scorings:
+        if not peers.gather(bool(current_results(output)))[0]:
+            score_model(model, weights, lines, peers, output)
     return digests
 
 

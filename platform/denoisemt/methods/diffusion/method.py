@@ -148,7 +148,8 @@ class Diffusion(Supervised):
         output = network.output_layer(None if decode.sampler == "posterior" else source[:, 1])
         predict = self._predictor(source[rows], [each.rows(rows) for each in once], present, output)
         draws = Draws(batch.draws.keys[rows] + lengths)
-        arguments = predict, self.noise, present, draws, decode.steps, decode.temperature, watch
+        steps = decode.steps or self.settings.timesteps
+        arguments = predict, self.noise, present, draws, steps, decode.temperature, watch
         if decode.sampler == "posterior":
             return sample_posterior(*arguments), sentences
         tokens, sums = sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart)

@@ -54,7 +54,7 @@ class DiffusionDecodeSettings(Section):
     sampler: Literal["confidence", "posterior"] = setting(
         "confidence", "Noise the least confident tokens again, or sample the posterior (Eq. 5)."
     )
-    steps: int = setting(10, "Passes through the decoder, at most T.", ge=1)
+    steps: int | None = setting(10, "Passes through the decoder, at most T. If null, T.", ge=1)
     temperature: float = setting(0.0, "Of ŷ₀. 0 takes its argmax; 1 leaves it as it is.", ge=0)
     lengths: int | None = setting(
         None, "Decode this many likely lengths, and keep the best. If null, 3 where it can.", ge=1
@@ -69,7 +69,7 @@ class DiffusionDecodeSettings(Section):
         return self.lengths or (min(3, method.max_length) if several else 1)
 
     def check(self, method: DiffusionSettings) -> None:
-        if self.steps > method.timesteps:
+        if self.steps and self.steps > method.timesteps:
             raise InputError(
                 f"decode.steps ({self.steps}) exceeds method.timesteps ({method.timesteps})"
             )

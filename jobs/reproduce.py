@@ -1,0 +1,116 @@
+"""The tables of both papers, as Markdown on standard output.
+
+    python jobs/reproduce.py demo|multi30k|wmt [KEY=VALUE ...] > tables.md
+
+The keys override every job. Run again, it resumes.
+"""
+
+import argparse
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+
+import pandas
+
+import denoisemt
+
+
+class Scale(NamedTuple):
+    diffusion: str
+    unsupervised: tuple[str, ...]  # a job for each pair
+    changes: dict[str, list[str]]  # to a job or a space, by its name
+
+
+BRIEF = ["sweep.seeds=[1]", "cluster.workers=1", "train.steps=200"]
+SCALES = {
+    "demo": Scale(
+        "demo",
+        ("demo-unsupervised",),
+        {
+            "vocab-size": [
+                *BRIEF,
+                "sweep.axes.tokenizer.vocab_size=[512, 1024]",
+                "sweep.baseline=vocab_size=1024",
+            ],
+            "diffusion-steps": [
+                *BRIEF,
+                "sweep.axes.method.timesteps=[20, 80]",
+                "sweep.decoding_lines=4",
+            ],
+            "lambda-ablation": [*BRIEF, "method.discriminator_width=32"],
+        },
+    ),
+    "multi30k": Scale(
+        "multi30k-diffusion-paper",
+        ("multi30k-unsupervised-paper", "multi30k-unsupervised-paper-de"),
+        {
+            job: ["train.steps=4500"]
+            for job in ("multi30k-unsupervised-paper", "multi30k-unsupervised-paper-de")
+        },
+    ),
+    "wmt": Scale("wmt14-diffusion-paper", ("wmt14-unsupervised",), {}),
+}
+
+
+def tables(scale: Scale, overrides: Sequence[str]) -> Iterator[str]:
+    def given(name: str) -> list[str]:
+        return [*scale.changes.get(name, ()), *overrides]
+
+    def swept(space: str, job: str) -> str:
+        return denoisemt.sweep(space, [f"job={job}", *given(space)]).report.markdown
+
+    run = denoisemt.train(scale.diffusion, given(scale.diffusion))
+    scores = pandas.DataFrame(map(asdict, run.scores))
+    scores = scores[["direction", "zero_shot", "bleu", "sacrebleu", "ter", "chrf"]]
+    yield section(f"{scale.diffusion}: scores (Table I)", scores)
+    yield section(
+        f"{scale.diffusion}: samples (Table III)", pandas.DataFrame(map(asdict, run.samples))
+    )
+    yield swept("vocab-size", scale.diffusion)
+    yield swept("diffusion-steps", scale.diffusion)
+
+    for job in scale.unsupervised:
+        run = denoisemt.train(job, given(job))
+        history = pandas.read_json(run.folder / "metrics.jsonl", lines=True)
+        ends = history[history["valid/iteration"] % 1 == 0]
+        columns = r"^valid/(iteration|round_trip|.+/bleu)$"
+        yield section(f"{job}: by iteration, on validation text", ends.filter(regex=columns))
+        scores = pandas.DataFrame(map(asdict, run.scores))[["direction", "bleu"]]
+        yield section(f"{job}: the chosen model, on the test set", scores)
+        yield swept("lambda-ablation", job)
+
+
+def section(title: str, table: pandas.DataFrame) -> str:
+    def inert(cell: object) -> object:
+        """A sample is text from a corpus, and no markup."""
+        if not isinstance(cell, str):
+            return cell
+        return re.sub(r"[\\`*_|<\[&$]", r"\\\g<0>", "".join(filter(str.isprintable, cell)))
+
+    return f"# {title}\n\n{table.map(inert).to_markdown(index=False, floatfmt='.2f')}\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("scale", choices=SCALES)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    arguments = parser.parse_args()
+    if any(each.startswith(("run.name=", "job=", "sweep.")) for each in arguments.overrides):
+        parser.error("run.name, job and sweep.* cannot be the same for every table")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("denoisemt").setLevel(logging.INFO)
+    try:
+        for table in tables(SCALES[arguments.scale], arguments.overrides):
+            print(table, flush=True)
+    except (denoisemt.InputError, denoisemt.TrainingError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, denoisemt.InputError) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+# The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs. It has not been run.
+data:
+  root: corpora/wmt14 # line-aligned text, which is not downloaded
+  max_length: 64
+  monolingual:
+    - {language: en, train: train.fr-en.en, shard: 1/2, valid: newstest2013.en}
+    - {language: fr, train: train.fr-en.fr, shard: 2/2, valid: newstest2013.fr}
+  parallel: # scored, but neither trained nor chosen on
+    - languages: [en, fr]
+      valid: [newstest2013.en, newstest2013.fr]
+      test: [newstest2014.fr-en.en, newstest2014.fr-en.fr]
+tokenizer:
+  vocab_size: 32768
+method:
+  name: unsupervised
+  width: 300
+  layers: 3
+  dropout: 0.0
+  residual: false
+  diagonal_bias: false
+  word_drop: 0.1
+  word_shuffle: 3
+  lambda_auto: 1.0
+  lambda_cd: 1.0
+  lambda_adv: 1.0
+  label_smoothing: 0.0
+  iteration_steps: 200000
+  back_translator: frozen
+  noisy_back_translation: true
+  sample_lexicon: false
+train:
+  steps: 600000
+  batch_size: 32
+  learning_rate: 0.0003
+  beta1: 0.5
+  beta2: 0.999
+  weight_decay: 0.0
+  warmup_steps: 0
+  decay: none
+  validate_every: 20000
+  validation_lines: 1000

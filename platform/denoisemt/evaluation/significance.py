@@ -1,0 +1,66 @@
+"""sacreBLEU's paired bootstrap: would a difference hold on other sentences like these?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sacrebleu import BLEU
+from sacrebleu.significance import PairedTest
+
+from denoisemt.evaluation.metrics import standard_metrics
+from denoisemt.text.normalisation import normalise
+
+METRICS = ("bleu", "sacrebleu", "ter", "chrf")
+LEVEL = 0.05
+
+
+class Output(NamedTuple):
+    """A model's translations of one direction."""
+
+    hypotheses: list[str]
+    references: list[str]
+    raw: bool  # its standard scores are against the references as they are
+
+
+@dataclass(frozen=True)
+class Difference:
+    direction: str
+    metric: str
+    first: float
+    second: float
+    difference: float  # the second less the first
+    p: float
+    better: str | None  # "first" or "second", if p is below the level
+
+    @classmethod
+    def of(cls, direction: str, metric: str, first: float, second: float, p: float) -> "Difference":
+        better = "second" if (second > first) != (metric == "ter") else "first"
+        return cls(
+            direction, metric, first, second, second - first, p, better * (p < LEVEL) or None
+        )
+
+
+def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[str, float]]:
+    """Each other's p, by metric, from 1,000 resamples. Only what is comparable is there."""
+    found: list[dict[str, float]] = [{} for _ in others]
+    paired = [n for n, each in enumerate(others) if each.references == baseline.references]
+    alike = [n for n in paired if others[n].raw == baseline.raw]
+    normalised = list(map(normalise, baseline.references))
+
+    def test(names: Sequence[str], metrics: Any, rows: list[int], lenient: bool) -> None:
+        outputs = [baseline, *(others[n] for n in rows)]
+        texts = [[*map(normalise, o.hypotheses)] if lenient else o.hypotheses for o in outputs]
+        references = baseline.references if baseline.raw and not lenient else normalised
+        systems = [(str(number), text) for number, text in enumerate(texts)]
+        _, results = PairedTest(list(systems), metrics, [references], test_type="bs")()
+        columns: list[Any] = list(results.values())[1:]
+        for name, (first, *rest) in zip(names, columns, strict=True):
+            for n, result in zip(rows, rest, strict=True):
+                # sacreBLEU gives two equal outputs its lowest p.
+                found[n][name] = 1.0 if result.score == first.score else float(result.p_value)
+
+    if paired:
+        test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, lenient=True)
+    if alike:
+        test(METRICS[1:], standard_metrics(), alike, lenient=False)
+    return found

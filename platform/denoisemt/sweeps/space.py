@@ -1,0 +1,253 @@
+"""A search space, and the job that each point in it stands for."""
+
+import copy
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from denoisemt.errors import InputError
+from denoisemt.job import Job, bundled, find_file, job_from
+from denoisemt.settings.document import Document, Overrides
+from denoisemt.settings.fields import flatten
+from denoisemt.settings.validation import validate
+from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
+from denoisemt.training.settings import Subset
+
+SpaceSource = str | Path | Mapping[str, Any]
+
+MAX_TRIALS = 2000
+# All trials share these. Only `cluster.workers` of its section may differ.
+SHARED = ("run.*", "tracking.*", "cluster.[!w]*")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A point in the space. It has a trial for each seed."""
+
+    label: str
+    variant: str | None
+    values: dict[str, Any]  # on the axes, as their settings read them
+    job: Job
+    subsets: dict[str, Subset]
+
+
+class Space:
+    def __init__(self, source: SpaceSource, overrides: Overrides = ()) -> None:
+        own, self._overrides = _split(overrides)
+        if isinstance(source, Mapping):
+            self._document, stem, folder = Document.of({"sweep": source}), "sweep", Path()
+        else:
+            path = find_file(source, "search_spaces", "space")
+            self._document, stem, folder = Document.read(path, "sweep"), path.stem, path.parent
+        written_job = self._document.tree["sweep"].get("job")
+        self._document.override(own)
+        if isinstance(axes := self._document.tree["sweep"].get("axes"), dict):
+            self._document.tree["sweep"]["axes"] = dict(_spelt_out(axes))
+        self.settings = settings = validate(self._document, "sweep", {"sweep": SweepSettings})
+
+        name, beside = settings.name or stem.lstrip("."), folder / settings.job
+        given = settings.job != written_job
+        try:
+            path = find_file(settings.job if given or not beside.is_file() else beside)
+        except InputError as error:
+            raise InputError(f"{self._origin('job')}: {error}") from None
+        self.job_name = path.stem
+        self._base = Document.read(path)
+        original = _flat(copy.deepcopy(self._base))
+        self._apply(self._base, settings.settings, "settings")
+        for_job = settings.per_job.get(self.job_name)
+        self.note = for_job.note if for_job else ""
+        if for_job:
+            self._apply(self._base, for_job.settings, f"per_job.{self.job_name}.settings")
+        self._base.override({"run.name": f"{name}-{path.stem}" if given else name})
+        self.base = job_from(self._base.override(self._overrides), name)
+
+        self.changed = {
+            key: value
+            for key, value in flatten(self.base.tree()).items()
+            if original.get(key, value if not original else None) != value
+            and key not in settings.axes
+            and not key.startswith(("run.", "cluster.", "tracking.", "data.root"))
+        }
+        same = settings.published and path in map(bundled("jobs").get, settings.published.same_data)
+        self.has_published_data = bool(same) and not any(
+            key.startswith(("data.parallel", "data.monolingual")) for key in self.changed
+        )
+        self.seeds = settings.seeds or (self.base.run.seed,)
+        self.metric = settings.metric or _metrics(self.base)[0]
+        self._check()
+
+    @property
+    def size(self) -> int:
+        """Its trials, if no draw repeats another."""
+        settings = self.settings
+        cells = prod(len(axis.grid) for axis in settings.axes.values() if axis.grid)
+        draws = settings.samples if settings.drawn else 1
+        return cells * max(1, len(settings.variants)) * draws * len(self.seeds)
+
+    def candidates(self, draw: Changes) -> list[Candidate]:
+        """Every variant and every cell of the grid, with these values on the other axes."""
+        axes = self.settings.axes
+        cells = product(*(axis.grid or [draw[key]] for key, axis in axes.items()))
+        return [
+            self._candidate(variant, dict(zip(axes, cell, strict=True)))
+            for variant, cell in product(self.settings.variants or [None], cells)
+        ]
+
+    def edges(self) -> Iterator[Candidate]:
+        """Each value and bound that is written down, with the first of the other drawn axes."""
+        first = {key: axis.values[0] for key, axis in self.settings.drawn.items()}
+        yield from self.candidates(first)
+        for key, axis in self.settings.drawn.items():
+            for value in axis.values[1:]:
+                yield from self.candidates(first | {key: value})
+
+    def _candidate(self, variant: str | None, values: Changes) -> Candidate:
+        document = copy.deepcopy(self._base)
+        if variant is not None:
+            self._apply(document, self.settings.variants[variant], f"variants.{variant}")
+        self._apply(document, values, "axes")
+        try:
+            job = job_from(document, "")
+            subsets = {name: self._subset(document, name) for name in self.settings.decodings}
+            if self.metric not in (known := _metrics(job)):
+                raise InputError(
+                    f"{self._origin('metric')}: a sweep chooses on validation scores; "
+                    f"the metric must be one of {', '.join(known)}, not {self.metric}"
+                )
+        except InputError as error:
+            place = f"in {self._document.name}, for {_label(variant, values)}"
+            raise InputError(f"{error} ({place})") from None
+        flat = flatten(job.tree())
+        values = {key: flat.get(key, value) for key, value in values.items()}
+        return Candidate(_label(variant, values), variant, values, job, subsets)
+
+    def _subset(self, document: Document, name: str) -> Subset:
+        document = copy.deepcopy(document)
+        self._apply(document, self.settings.decodings[name], f"decodings.{name}")
+        return Subset(self.settings.decoding_lines, job_from(document, "").decode)
+
+    def _apply(self, document: Document, changes: Changes | None, place: str) -> None:
+        for key, value in (changes or {}).items():
+            document.override({key: value}, self._origin(f"{place}.{key}"))
+
+    def _origin(self, key: str) -> str:
+        return self._document.origin(f"sweep.{key}")
+
+    def _check(self) -> None:
+        settings = self.settings
+        if self.size > MAX_TRIALS:
+            raise InputError(
+                f"{self._document.name}: {self.size:,} trials; a sweep has at most {MAX_TRIALS:,}"
+            )
+        varied = [("axes", key) for key in settings.axes]
+        for name, changes in settings.variants.items():
+            varied += [(f"variants.{name}", key) for key in flatten(changes or {})]
+        for place, key in varied:
+            origin = self._origin(f"{place}.{key}")
+            if "." not in key or any(fnmatch(key, pattern) for pattern in SHARED):
+                raise InputError(
+                    f"{origin}: {key} cannot vary between trials"
+                    + "; list the seeds under `seeds`" * (key == "run.seed")
+                )
+            if place != "axes" and key in settings.axes:
+                raise InputError(f"{origin}: {key} is an axis too")
+        for name, changes in settings.decodings.items():
+            for key in (key for key in flatten(changes or {}) if not key.startswith("decode.")):
+                raise InputError(f"{self._origin(f'decodings.{name}')}: {key} is not of decode.*")
+        for key in [*settings.axes, *["run.seed"] * bool(settings.seeds)]:
+            if self._base.origin(key) == "override" and key in self._base.origins:
+                own = "sweep.seeds" if key == "run.seed" else f"sweep.axes.{key}"
+                raise InputError(f"the space varies {key}; to change how, write {own}=[...]")
+        for seed in self.seeds:
+            document = copy.deepcopy(self._base)
+            job_from(document.override({"run.seed": seed}, self._origin("seeds")), "")
+
+        edges = [each.label for each in self.edges()]
+        for label in edges:
+            if edges.count(label) > 1:
+                raise InputError(f"{self._origin('axes')}: {label} is there twice")
+        if settings.baseline is not None and (settings.drawn or settings.baseline not in edges):
+            known = "null, in a search that draws" if settings.drawn else "; ".join(edges[:20])
+            raise InputError(f"{self._origin('baseline')}: the baseline may be {known}")
+        if settings.asha and settings.asha.grace_steps >= self.most_steps:
+            raise InputError(f"{self._origin('asha')}: grace_steps must be below train.steps")
+
+    @property
+    def most_steps(self) -> int:
+        return max(each.job.train.steps for each in self.edges())
+
+    def trial_job(self, candidate: Candidate, seed: int, name: str) -> Job:
+        run = replace(self.base.run, root=str(self.base.folder), name=name, seed=seed)
+        uri = self.base.tracking.resolve(Path(self.base.run.root))
+        return replace(candidate.job, run=run, tracking=replace(self.base.tracking, uri=uri))
+
+
+def _split(overrides: Overrides) -> tuple[Overrides, Overrides]:
+    """The space's own, `job` and `sweep.*`, and the base job's."""
+    if isinstance(overrides, Mapping):
+        items = {"sweep.job" if key == "job" else key: value for key, value in overrides.items()}
+        own = {key: value for key, value in items.items() if key.startswith("sweep.")}
+        return own, {key: value for key, value in items.items() if key not in own}
+    listed = [overrides] if isinstance(overrides, str) else overrides
+    texts = [f"sweep.{each}" if each.startswith("job=") else each for each in listed]
+    mine = [each for each in texts if each.startswith("sweep.")]
+    return mine, [each for each in texts if each not in mine]
+
+
+def _spelt_out(axes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Axes by dotted key, though they were nested. A plain list is a grid."""
+    for name, axis in axes.items():
+        if isinstance(axis, list | tuple):
+            yield prefix + name, {"grid": axis}
+        elif not isinstance(axis, Mapping):
+            yield prefix + name, {}
+        else:
+            kinds = {str(kind).replace("-", "_"): values for kind, values in axis.items()}
+            if "." in prefix + name and (
+                set(kinds) & set(AXIS_KINDS) or "data." not in prefix + name
+            ):
+                yield prefix + name, kinds
+            else:
+                yield from _spelt_out(axis, f"{prefix}{name}.")
+
+
+def _flat(document: Document) -> dict[str, Any]:
+    """The job's settings, or none if it is whole only with the space's."""
+    try:
+        return flatten(job_from(document, "").tree())
+    except InputError:
+        return {}
+
+
+def _metrics(job: Job) -> list[str]:
+    """What its trials may be chosen on, the default first. Without pairs, none may be read."""
+    data = job.data
+    if data.monolingual:
+        ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
+        return [f"valid/{way}round_trip" for way in ways]
+    validated = [entry.languages for entry in data.parallel if entry.valid]
+    pairs = [way for a, b in validated for way in ((a, b), (b, a))]
+    mean = ["valid/bleu"] * any(way in data.trained_directions for way in pairs)
+    if not pairs:
+        raise InputError("a sweep chooses on validation data: give data.parallel valid files")
+    return mean + [f"valid/{source}-{target}/bleu" for source, target in pairs]
+
+
+def _label(variant: str | None, values: Changes) -> str:
+    ends = [key.rpartition(".")[2] for key in values]
+    parts = [
+        f"{end if ends.count(end) == 1 else key}={as_text(value)}"
+        for end, (key, value) in zip(ends, values.items(), strict=True)
+    ]
+    return ", ".join([variant, *parts] if variant else parts) or "the job"
+
+
+def as_text(value: Any) -> str:
+    plain = isinstance(value, str) and value.isprintable()
+    return value if plain else json.dumps(value)

@@ -1,0 +1,24 @@
+# The three weights of the unsupervised loss, chosen on the round trip.
+job: multi30k-unsupervised-paper
+axes:
+  method.lambda_auto: {log_uniform: [0.1, 10]}
+  method.lambda_cd: {log_uniform: [0.1, 10]}
+  method.lambda_adv: {log_uniform: [0.01, 10]}
+search: optuna
+samples: 24
+asha: {grace_steps: 400, reduction_factor: 2}
+
+per_job: # sized for two cores
+  multi30k-unsupervised-paper:
+    settings:
+      cluster.workers: 1
+      tokenizer.vocab_size: 4096
+      method: {width: 64, discriminator_width: 128, iteration_steps: 1200}
+      train:
+        steps: 1200
+        learning_rate: 0.006
+        beta2: 0.98
+        warmup_steps: 20
+        decay: linear
+        validate_every: 400
+        validation_lines: 150
