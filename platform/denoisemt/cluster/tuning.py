@@ -52,6 +52,7 @@ def tune_trials(
             search_alg=_Ordered(orders, send),
             scheduler=tuning.halving and _scheduler(tuning.halving),
             num_samples=-1,
+            trial_dirname_creator=lambda trial: trial.trial_id,  # else it spells out the job
             # A trial that is stopped early frees its workers only when its actor ends.
             reuse_actors=not tuning.halving,
         ),
@@ -103,7 +104,7 @@ class _Ordered(Searcher):  # type: ignore[misc]
     def on_trial_complete(
         self, trial_id: str, result: Mapping[str, Any] | None = None, error: bool = False
     ) -> None:
-        outcome = {"cause": "its process died"} if error else result or {}
+        outcome = {"cause": "its process died; see the sweep's ray.log"} if error else result or {}
         kept = {key: outcome[key] for key in ("digests", "cause") if key in outcome}
         self.send(ended=self.names.pop(trial_id), **kept)
 
@@ -120,7 +121,8 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
         self.past, self.waiting, judge = [], False, None
         self.scores = self.verdicts = None
         if metric := config["judged_on"]:
-            self.past, self.scores, self.verdicts = list(order.past), Queue(), Queue()
+            self.past = list(order.past)
+            self.scores, self.verdicts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
             judge = partial(_ask, metric, self.scores, self.verdicts)
         allotment = replace(config["allotment"], workers=order.workers)
         scratch = config["scratch"] / order.plan.folder.name
