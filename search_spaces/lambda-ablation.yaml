@@ -20,14 +20,15 @@ per_job: # sized for two cores
     settings:
       cluster.workers: 1
       tokenizer.vocab_size: 4096
-      method: {width: 64, discriminator_width: 128, iteration_steps: 1200}
+      method: {width: 64, discriminator_width: 128, iteration_steps: 1500}
       train:
-        steps: 1200
+        steps: 1500
+        precision: float32 # faster than bfloat16 at this width
         learning_rate: 0.006
         beta2: 0.98
         warmup_steps: 20
         decay: linear
-        validate_every: 400
+        validate_every: 500
         validation_lines: 150
   multi30k-unsupervised-paper-de: *narrowed
 

@@ -12,13 +12,14 @@ per_job: # sized for two cores
       cluster.workers: 1
       method: {width: 64, layers: 2, zero_resource: 0}
       train:
-        steps: 1200
+        steps: 2400
         max_minutes: null
+        precision: float32 # faster than bfloat16 at this width
         batch_size: 64
         learning_rate: 0.01
         muon_rate: 0.01
         warmup_steps: 50
-        validate_every: 600
+        validate_every: 800
         validation_lines: 200
   multi30k-diffusion-paper:
     note: >-
@@ -29,14 +30,14 @@ per_job: # sized for two cores
       cluster.workers: 1
       method: {width: 64, auxiliary_weight: 10}
       train:
-        steps: 2200
+        steps: 3000
         max_minutes: null
         batch_size: 32
         optimizer: muon
         learning_rate: 0.01
         warmup_steps: 40
         decay: linear
-        validate_every: 1100
+        validate_every: 1000
         validation_lines: 200
       decode.steps: 10
 
