@@ -1,17 +1,16 @@
-# The method of Nachmani and Dovrat (2021) at its own sizes, for GPUs. It has not been run.
+# The method of Nachmani and Dovrat (2021) at its own sizes and on its own data, for GPUs.
 data:
-  root: corpora/wmt14 # line-aligned text, which is not downloaded
   parallel:
     - languages: [de, en]
-      train: [train.de-en.de, train.de-en.en]
-      valid: [newstest2013.de, newstest2013.en]
-      test: [newstest2014.de-en.de, newstest2014.de-en.en]
+      train: {hub: wmt/wmt14, config: de-en}
+      valid: {hub: wmt/wmt14, config: de-en} # newstest2013
+      test: {hub: wmt/wmt14, config: de-en} # newstest2014
     - languages: [fr, en]
-      train: [train.fr-en.fr, train.fr-en.en]
-      valid: [newstest2013.fr, newstest2013.en]
-      test: [newstest2014.fr-en.fr, newstest2014.fr-en.en]
+      train: {hub: wmt/wmt14, config: fr-en}
+      valid: {hub: wmt/wmt14, config: fr-en}
+      test: {hub: wmt/wmt14, config: fr-en}
     - languages: [de, fr] # no train: zero-shot
-      test: [newstest2019.de-fr.de, newstest2019.de-fr.fr]
+      test: {sacrebleu: wmt19}
 cluster:
   workers: 8
 tokenizer:

@@ -1,14 +1,13 @@
-# The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs. It has not been run.
+# The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs.
 data:
-  root: corpora/wmt14 # line-aligned text, which is not downloaded
   max_length: 64
-  monolingual:
-    - {language: en, train: train.fr-en.en, shard: 1/2, valid: newstest2013.en}
-    - {language: fr, train: train.fr-en.fr, shard: 2/2, valid: newstest2013.fr}
+  monolingual: # each holds out lines of its own half, for the round trip
+    - {language: en, train: {hub: wmt/wmt14, config: fr-en}, shard: 1/2}
+    - {language: fr, train: {hub: wmt/wmt14, config: fr-en}, shard: 2/2}
   parallel: # scored, but neither trained nor chosen on
     - languages: [en, fr]
-      valid: [newstest2013.en, newstest2013.fr]
-      test: [newstest2014.fr-en.en, newstest2014.fr-en.fr]
+      valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
+      test: {hub: wmt/wmt14, config: fr-en} # newstest2014
 tokenizer:
   vocab_size: 32768
 method:

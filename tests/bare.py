@@ -100,6 +100,14 @@ def prepared(job, overrides=()):
     return prepare_corpus(job.data, job.tokenizer, job.cache)
 
 
+def pairs_of(corpus, index=0):
+    sides = corpus.training[index]
+    return [
+        tuple(corpus.vocabulary.decode(side.sentence(row)) for side in sides)
+        for row in range(len(sides[0]))
+    ]
+
+
 def plan_for(job):
     job.folder.mkdir(parents=True, exist_ok=True)
     return job.plan(job.prepare().folder)

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import denoisemt
-from bare import pair_job, prepared, small_job
+from bare import pair_job, pairs_of, prepared, small_job
 from denoisemt import InputError
 from denoisemt.corpus.epoch import Epoch
 from denoisemt.corpus.preparation import prepare_corpus
@@ -16,14 +16,6 @@ from denoisemt.text.lines import MAX_LINE_BYTES, read_lines
 GERMAN = "Ein Hund läuft.\nZwei Katzen schlafen.\nDas Café ist zu.\n".encode()
 ENGLISH = b"A dog runs.\nTwo cats sleep.\nThe cafe is closed.\n"
 PAIRS = list(zip(GERMAN.decode().splitlines(), ENGLISH.decode().splitlines(), strict=True))
-
-
-def pairs_of(corpus):
-    (sides,) = corpus.training
-    return [
-        tuple(corpus.vocabulary.decode(side.sentence(row)) for side in sides)
-        for row in range(len(sides[0]))
-    ]
 
 
 @pytest.mark.parametrize("inside", ["\r", "\x85", "\u2028", "\x0b", "\x0c"])
@@ -44,20 +36,15 @@ def test_a_shard_takes_pairs_by_line_number(tmp_path):
 def test_a_pair_with_an_empty_side_is_dropped_whole_and_counted(tmp_path, empty):
     job = pair_job(tmp_path, f"eins\n{empty}\ndrei\nvier\n".encode(), b"one\ntwo\n\nfour\n")
     assert pairs_of(prepared(job)) == [("eins", "one"), ("vier", "four")]
-    assert denoisemt.prepare(job) == [
-        {
-            "languages": ["de", "en"],
-            "split": "train",
-            "kept": 2,
-            "dropped": 2,
-            "reasons": {"empty": 2},
-        }
-    ]
+    (count,) = prepared(job).counts
+    assert (count["kept"], count["dropped"], count["reasons"]) == (2, 2, {"empty": 2})
 
 
 def test_only_training_pairs_are_dropped_for_length(tmp_path):
     sides = b"a\n\n" + b"b " * 200 + b"\n", b"x\ny\nz\n"
-    train, valid = denoisemt.prepare(pair_job(tmp_path, *sides, valid=sides))
+    train, valid = prepared(
+        pair_job(tmp_path, *sides, valid=sides), ["data.drop_overlap=false"]
+    ).counts
     assert (train["kept"], train["reasons"]) == (1, {"empty": 1, "too_long": 1})
     assert (valid["kept"], valid["dropped"]) == (3, 0)
 
@@ -194,9 +181,9 @@ def test_batches_by_length_hold_little_padding(demo):
 def test_real_corpora_give_their_published_counts(real_data, tmp_path):
     assert len(list(read_lines(next((real_data / "wmt").glob("newstest2009.de*"))))) == 2525
     overrides = {"data.root": real_data / "multi30k", "run.root": tmp_path}
-    counts = denoisemt.prepare("multi30k-diffusion", overrides)
-    assert {(row["split"], row["kept"], row["dropped"]) for row in counts} == {
-        ("train", 29_000, 0),
-        ("valid", 1014, 0),
-        ("test", 1000, 0),
+    counts = prepared("multi30k-diffusion", overrides).counts
+    assert {(row["split"], row["kept"] + row["dropped"]) for row in counts} == {
+        ("train", 29_000),
+        ("valid", 1014),
+        ("test", 1000),
     }

@@ -74,6 +74,15 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("decode.steps=1001", "exceeds method.timesteps"),
         ("method.auxiliary_weight=1", "objective=bound only"),
         ("data.monolingual=[{language: en, train: a}]", "this method learns from pairs"),
+        ("data.parallel.0.train=[a, b, c]", "0.train: List should have at most 2 items"),
+        ("data.parallel.0.train=[a]", "0.train.1: is required: the list needs one for each"),
+        ("data.parallel.0.train={hub: a, file: b}", "0.train: needs exactly one of file, hub and"),
+        ("data.parallel.0.train={file: a, config: b}", "config does not go with file"),
+        ("data.parallel.0.train={fiel: a}", "the nearest is data.parallel.N.train.file"),
+        ("data.parallel.0.train={file: a, format: xls}", "0.train.format: Input should be 'tsv'"),
+        ("data.parallel.0.train={file: a, columns: [1]}", "one column for each language"),
+        ("data.parallel.0.train={sacrebleu: wmt19}", "can only be the valid or test"),
+        ("data.parallel.0.weight=0", "0.weight: Input should be greater than 0"),
         ("run.name=../up", "no slash"),
         ("data.parallel.3.train=[a, b]", "does not exist"),
         ("data.parallel.2.languages=[de, it]", "it is in no corpus that has train files"),
@@ -100,6 +109,16 @@ def test_settings_that_make_no_sense_are_refused(override, message):
 def test_unsupervised_settings_that_make_no_sense_are_refused(override, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load_job("demo-unsupervised", [override])
+
+
+def test_a_file_that_is_or_would_grow_too_large_is_refused(path):
+    path.write_text(LEAST + "#" * 100_000)
+    with pytest.raises(InputError, match="may hold at most 100,000 bytes"):
+        load_job(path)
+    doubling = [f"k{n + 1}: &k{n + 1} [{f'*k{n}, ' * 30}]" for n in range(8)]
+    path.write_text("\n".join(["k0: &k0 x", *doubling]))
+    with pytest.raises(InputError, match="more than 20,000 values"):
+        load_job(path)
 
 
 def test_a_file_saved_on_windows_is_the_same_job(path):

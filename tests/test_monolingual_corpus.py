@@ -58,9 +58,7 @@ def test_an_epoch_has_each_sentence_once_and_never_two_languages_in_an_example(t
 
 def test_prepare_counts_each_text(tmp_path):
     job = monolingual_job(tmp_path, numbered("zeile", 21, blank=(2,)), numbered("line", 10))
-    counts = [
-        (*c["languages"], c["split"], c["kept"], c["dropped"]) for c in denoisemt.prepare(job)
-    ]
+    counts = [(*c["languages"], c["split"], c["kept"], c["dropped"]) for c in prepared(job).counts]
     assert counts == [
         ("de", "train", 18, 1),
         ("en", "train", 9, 0),
@@ -72,7 +70,7 @@ def test_prepare_counts_each_text(tmp_path):
 @pytest.mark.parametrize(
     ("german", "valid", "message"),
     [
-        (b"\n \n", b"a\n", r"train\.de: shard 1/1 has 0 lines of text$"),
+        (b"\n \n", b"a\n", r"train\.de: no line is left after dropping 2 empty$"),
         (b"a\nb\n", None, r"train\.de: .* too few to hold some out; name a valid file"),
         (b"a\n", b"\n", r"valid\.de is empty"),
         (b"a\ncaf\xe9\n", b"a\n", r"train\.de, line 2: byte 0xe9 is not UTF-8"),
@@ -81,4 +79,4 @@ def test_prepare_counts_each_text(tmp_path):
 )
 def test_a_text_that_cannot_be_used_is_named(tmp_path, german, valid, message):
     with pytest.raises(InputError, match=message):
-        denoisemt.prepare(monolingual_job(tmp_path, german, b"x\n", valid=(valid, b"x\n")))
+        denoisemt.prepare(monolingual_job(tmp_path, german, b"x\n", valid=(valid, b"y\n")))

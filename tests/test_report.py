@@ -125,8 +125,8 @@ def test_a_run_does_not_differ_from_itself(swept):
 
 def test_only_what_is_comparable_is_tested():
     lines = [f"The cat number {n} sat down." for n in range(20)]
-    others = [Output(lines, lines, False), Output(lines, lines[::-1], True)]
-    assert paired_bootstrap(Output(lines, lines, True), others) == [{"bleu": 1.0}, {}]
+    others = [Output(lines, [lines], False), Output(lines, [lines[::-1]], True)]
+    assert paired_bootstrap(Output(lines, [lines], True), others) == [{"bleu": 1.0}, {}]
 
 
 def test_compare_refuses_other_references_and_missing_scores(swept):

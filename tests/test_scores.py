@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 import sacrebleu
+from sacrebleu import BLEU, CHRF, TER
 
 import commands
 import denoisemt
@@ -77,3 +78,33 @@ def test_unequal_counts_are_refused_with_both(tmp_path):
         denoisemt.score(["a", "", " "], ["a"])
     with pytest.raises(InputError, match="nothing to score"):
         denoisemt.score([], [])
+
+
+@pytest.mark.parametrize(
+    ("language", "tokenizer", "texts"),
+    [
+        ("zh-CN", "zh", ("一只狗在草地上跑。", "一只小狗在草地上跑步。", "一只狗在草地上奔跑。")),
+        ("jpn", "ja-mecab", ("犬が芝生の上を走る。", "子犬が芝生の上を走る。", "犬が庭を走る。")),
+        ("ko", "ko-mecab", ("개가 풀밭을 달린다.", "강아지가 풀밭을 달린다.", "개가 달린다.")),
+        ("EN", "13a", ("A dog runs on the grass.", "A pup runs on the grass.", "A dog runs.")),
+    ],
+)
+def test_several_references_and_the_language_s_tokenizer(tmp_path, language, tokenizer, texts):
+    files = [tmp_path / name for name in ("hypotheses", "first", "second")]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text + "\n", encoding="utf-8")
+    scores = json.loads(
+        commands.denoisemt("score", *files, "--language", language, "--json").stdout
+    )
+    hypotheses, *references = ([text] for text in texts)
+    metrics = {"sacrebleu": BLEU(tokenize=tokenizer), "ter": TER(), "chrf": CHRF()}
+    for name, metric in metrics.items():
+        assert scores[name] == metric.corpus_score(hypotheses, references).score
+    assert scores["sacrebleu"] > 30
+    assert "nrefs:2" in scores["signature"]
+
+
+def test_bleu_counts_characters_where_a_script_marks_no_words():
+    texts = ["一只狗在草地上跑"], ["一只狗在草地上跳"]
+    expected = 100 * (7 / 8 * 6 / 7 * 5 / 6 * 4 / 5) ** 0.25
+    assert normalised_bleu(*texts, language="zh") == pytest.approx(expected)

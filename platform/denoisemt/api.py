@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from denoisemt.translation.translator import Translator
 
 Overrides = Mapping[str, Any] | Sequence[str]
+Lines = str | Path | Iterable[str]
 
 
 def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run:
@@ -35,10 +36,11 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
 
 def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
-    """Read, clean and tokenize only. Returns the pairs kept and dropped, by corpus and split."""
+    """Read, clean and tokenize only. Returns, and logs to MLflow, counts by corpus and split."""
     from denoisemt.job import load_job
+    from denoisemt.runs.preparing import prepare_job
 
-    return load_job(job, overrides).prepare().counts
+    return prepare_job(load_job(job, overrides))
 
 
 def load(run: str | Path, overrides: Overrides = (), *, device: str = "auto") -> Translator:
@@ -69,20 +71,25 @@ def evaluate(
     return evaluate_model(folder, split, overrides, shuffle_sources, via, device).scores
 
 
-def score(hypotheses: str | Path | Iterable[str], references: str | Path | Iterable[str]) -> Scores:
-    """sacreBLEU's defaults on the text as given. Each side is a file, or its lines."""
+def score(hypotheses: Lines, references: Lines, *more: Lines, language: str = "") -> Scores:
+    """sacreBLEU's defaults on the text as given. Each side is a file, or its lines.
+
+    `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer.
+    """
     from denoisemt.evaluation.metrics import standard_scores, warn_of_mixed_accents
     from denoisemt.text.lines import read_lines
 
-    sides = (hypotheses, references)
+    sides = (hypotheses, references, *more)
     lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
-    warn_of_mixed_accents(*lines)
+    for each in lines[1:]:
+        warn_of_mixed_accents(lines[0], each)
     try:
-        return standard_scores(*lines)
+        return standard_scores(*lines, language=language)
     except InputError as error:
         if not all(isinstance(side, str | Path) for side in sides):
             raise
-        raise InputError(f"{hypotheses} against {references}: {error}") from None
+        names = " and ".join(map(str, sides[1:]))
+        raise InputError(f"{hypotheses} against {names}: {error}") from None
 
 
 def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:

@@ -17,6 +17,7 @@ from denoisemt.settings.locations import absolute, is_url, without_credentials
 from denoisemt.settings.validation import refuse_other_sections, validate
 from denoisemt.text.settings import TokenizerSettings
 from denoisemt.tracking.settings import ARTIFACTS, DATABASE, TrackingSettings
+from denoisemt.training.fine_tuning import Origin
 from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Path | Mapping[str, Any]
@@ -60,7 +61,10 @@ class Job:
         return cache_folder(Path(self.run.root))
 
     def prepare(self) -> PreparedCorpus:
-        corpus = prepare_corpus(self.data, self.tokenizer, self.cache)
+        origin = Origin(Path(self.train.init_from)) if self.train.init_from else None
+        corpus = prepare_corpus(
+            self.data, origin.vocabulary if origin else self.tokenizer, self.cache
+        )
         find_method(self.method.name).prepare(self.data, corpus, self.cache)
         return corpus
 
@@ -111,10 +115,15 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
 
 
 def job_from(document: Document, stem: str) -> Job:
+    origin = _origin(document)
+    if origin:
+        document.set_defaults(origin.defaults())
     method = document.tree.get("method")
     name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
     try:
         kinds = sections(name)
+        if origin:
+            origin.check_name(name)
     except InputError as error:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
@@ -122,12 +131,37 @@ def job_from(document: Document, stem: str) -> Job:
     chosen = find_method(name)
     chosen.check(job.method, job.decode)
     _check(job, document)
+    if job.train.init_from:
+        job = _fine_tuning(job, origin, document)
     run = replace(
         job.run, name=job.run.name or stem.lstrip(".") or "run", root=absolute(job.run.root)
     )
     tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or chosen.tokenizers[0])
     train = replace(job.train, optimizer=job.train.optimizer or chosen.optimizer)
     return replace(job, run=run, tokenizer=tokenizer, train=train, data=anchored(job.data))
+
+
+def _origin(document: Document) -> Origin | None:
+    """None too if the model is gone: a run's own settings must still open then."""
+    train = document.tree.get("train")
+    run = train.get("init_from") if isinstance(train, dict) else None
+    if not (run and isinstance(run, str) and (path := Path(absolute(run))).exists()):
+        return None
+    try:
+        return Origin(path)
+    except InputError as error:
+        raise InputError(f"{document.origin('train.init_from')}: {error}") from None
+
+
+def _fine_tuning(job: Job, origin: Origin | None, document: Document) -> Job:
+    job = replace(job, train=replace(job.train, init_from=absolute(str(job.train.init_from))))
+    if not origin:
+        return job
+    try:
+        origin.check(job.method, {x for each in job.data.entries.values() for x in each.languages})
+    except InputError as error:
+        raise InputError(f"{document.origin('train.init_from')}: {error}") from None
+    return replace(job, tokenizer=origin.tokenizer())
 
 
 def anchored(data: DataSettings) -> DataSettings:
@@ -153,7 +187,7 @@ def _check(job: Job, document: Document) -> None:
     if job.tokenizer.kind not in (None, *kinds):
         origin = document.origin("tokenizer.kind")
         raise InputError(f"{origin}: {job.method.name} needs tokenizer.kind={' or '.join(kinds)}")
-    for index, entry in enumerate(job.data.parallel):
+    for index, entry in enumerate(() if job.train.init_from else job.data.parallel):
         for language in set(entry.languages) - set(job.data.languages):
             origin = document.origin(f"data.parallel.{index}")
             raise InputError(f"{origin}: {language} is in no corpus that has train files")

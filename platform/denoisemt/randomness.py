@@ -7,12 +7,15 @@ examples in a batch, nor padding, nor the worker that holds it can change what a
 import hashlib
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 # SplitMix64's constants, as signed integers because torch has no uint64 arithmetic.
 _INCREMENT = 0x9E3779B97F4A7C15 - 2**64
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64), (31, 1))
+_FEISTEL_ROUNDS = 6
 
 
 def derive_key(*parts: object) -> int:
@@ -42,6 +45,24 @@ def categorical(weights: Tensor, uniform: Tensor) -> Tensor:
         return torch.searchsorted(cumulative, uniform * cumulative[-1], right=True)
     levels = uniform[..., None] * cumulative[..., -1:]
     return torch.searchsorted(cumulative, levels, right=True).squeeze(-1)
+
+
+def shuffled(places: NDArray[np.int64], size: int, key: int) -> NDArray[np.int64]:
+    """What stands at these places in a random permutation of `range(size)`, which is never built.
+
+    A Feistel network permutes the next power of four, and is applied until a value is in range.
+    """
+    bits = max(1, ((size - 1).bit_length() + 1) // 2)
+    mask = (1 << bits) - 1
+    values = torch.tensor(places)
+    pending = torch.arange(len(values))
+    while len(pending):
+        left, right = values[pending] >> bits, values[pending] & mask
+        for turn in range(_FEISTEL_ROUNDS):
+            left, right = right, left ^ (_mix(right ^ derive_key(key, turn)) & mask)
+        values[pending] = (left << bits) | right
+        pending = pending[values[pending] >= size]
+    return values.numpy()
 
 
 def _shift(bits: Tensor, by: int) -> Tensor:

@@ -3,7 +3,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from denoisemt import api
 from denoisemt.cli.arguments import Json
@@ -11,11 +11,12 @@ from denoisemt.cli.arguments import Json
 
 def score(
     hypotheses: Annotated[Path, Argument(metavar="HYP", help="Translations, one to a line.")],
-    references: Annotated[Path, Argument(metavar="REF", help="Their references.")],
+    references: Annotated[list[Path], Argument(metavar="REF...", help="Their references.")],
+    language: Annotated[str, Option(help="Their language: zh, ja and ko have tokenizers.")] = "",
     as_json: Json = False,
 ) -> None:
-    """Score two files with sacreBLEU's defaults, on the text as given."""
-    scores = api.score(hypotheses, references)
+    """Score translations with sacreBLEU's defaults, on the text as given."""
+    scores = api.score(hypotheses, *references, language=language)
     if as_json:
         print(json.dumps(asdict(scores), indent=2))
         return

@@ -1,15 +1,27 @@
-"""Which examples an epoch holds, in which batches. Every worker computes the same answer."""
+"""Which examples an epoch holds, in which batches. Every worker computes the same answer.
 
+The order is a function of a place, never a list, so it costs the same for a corpus of any size.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from denoisemt.corpus.batch import Example
 from denoisemt.corpus.prepared import PreparedCorpus, Side
-from denoisemt.randomness import derive_key
+from denoisemt.randomness import derive_key, shuffled
 
 # Sorting within this many batches removes most padding, and still mixes afresh each epoch.
 POOL_BATCHES = 100
+
+
+class Member(NamedTuple):
+    number: int  # in the epoch, before it is shuffled
+    direction: int
+    row: int
 
 
 class Epoch:
@@ -24,50 +36,66 @@ class Epoch:
         batch_size: int,
         balance: bool,
         by_length: bool,
+        weights: Sequence[float] | None = None,
     ) -> None:
         self._key = derive_key(seed, "epoch", number)
         self._tag = corpus.vocabulary.tag
+        self._batch_size, self._by_length = batch_size, by_length
         corpora: list[list[tuple[Side, Side]]] = [[pair, pair[::-1]] for pair in corpus.training]
         corpora += [[(side, side)] for side in corpus.monolingual]
         self._directions = [way for ways in corpora for way in ways]
-        generator = np.random.default_rng(self._key)
-
-        sizes = [len(ways[0][0]) for ways in corpora]
-        drawn = [generator.choice(n, min(sizes) if balance else n, replace=False) for n in sizes]
-        rows = [each for each, ways in zip(drawn, corpora, strict=True) for _ in ways]
-        self._rows = np.concatenate(rows)
-        self._direction = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
-
-        order = generator.permutation(len(self._rows))
-        if by_length:
-            lengths = [
-                np.concatenate(
-                    [
-                        way[side].lengths(each)
-                        for way, each in zip(self._directions, rows, strict=True)
-                    ]
-                )[order]
-                for side in (0, 1)
-            ]
-            pools = np.arange(len(order)) // (POOL_BATCHES * batch_size)
-            order = order[np.lexsort([*lengths, pools])]
-        self._order = order
-        self._batch_size = batch_size
-        self._starts = generator.permutation(np.arange(0, len(order), batch_size))
+        self._corpus = [index for index, ways in enumerate(corpora) for _ in ways]
+        draws = _draws([ways[0] for ways in corpora], weights or [1.0] * len(corpora), balance)
+        self._starts = np.cumsum([0, *(draws[index] for index in self._corpus)])
+        self._size = int(self._starts[-1])
+        self._pool: tuple[int, list[NDArray[np.int64]]] = (-1, [])
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return -(-self._size // self._batch_size)
 
-    def batch(self, index: int) -> Sequence[int]:
+    def batch(self, index: int) -> Sequence[Member]:
         """The examples of one optimiser step, over all workers."""
-        start = self._starts[index]
-        members: list[int] = self._order[start : start + self._batch_size].tolist()
-        return members
+        pool, place = divmod(index, POOL_BATCHES)
+        if self._pool[0] != pool:
+            self._pool = pool, self._batches(pool)
+        return [Member(*each) for each in self._pool[1][place].tolist()]
 
-    def example(self, member: int) -> Example:
-        source, target = self._directions[self._direction[member]]
-        row = self._rows[member]
+    def example(self, member: Member) -> Example:
+        source, target = self._directions[member.direction]
         tags = self._tag(source.language), self._tag(target.language)
-        return Example(
-            derive_key(self._key, member), tags, source.sentence(row), target.sentence(row)
-        )
+        key = derive_key(self._key, member.number)
+        return Example(key, tags, source.sentence(member.row), target.sentence(member.row))
+
+    def _batches(self, pool: int) -> list[NDArray[np.int64]]:
+        span = POOL_BATCHES * self._batch_size
+        places = np.arange(pool * span, min((pool + 1) * span, self._size))
+        numbers = shuffled(places, self._size, self._key)
+        directions = np.searchsorted(self._starts, numbers, side="right") - 1
+        rows, lengths = np.empty_like(numbers), np.empty((2, len(numbers)), np.int64)
+        for index, sides in enumerate(self._directions):
+            own, size = directions == index, len(sides[0])
+            # Both directions draw the same rows. A weight above 1 goes round the corpus again.
+            key = derive_key(self._key, "rows", self._corpus[index])
+            rows[own] = shuffled((numbers[own] - self._starts[index]) % size, size, key)
+            lengths[:, own] = [side.lengths(rows[own]) for side in sides]
+        members = np.stack([numbers, directions, rows], 1)
+        if self._by_length:
+            members = members[np.lexsort(lengths)]
+        generator = np.random.default_rng(derive_key(self._key, "pool", pool))
+        starts = generator.permutation(np.arange(0, len(members), self._batch_size))
+        return [members[start : start + self._batch_size] for start in starts]
+
+
+def _draws(
+    corpora: Sequence[tuple[Side, Side]], weights: Sequence[float], balance: bool
+) -> list[int]:
+    """How many rows of each. Corpora in the same languages are balanced as one."""
+    groups = [frozenset(side.language for side in sides) for sides in corpora]
+    totals: Counter[frozenset[str]] = Counter()
+    for group, sides in zip(groups, corpora, strict=True):
+        totals[group] += len(sides[0])
+    shares = [min(totals.values()) / totals[group] if balance else 1.0 for group in groups]
+    return [
+        max(1, round(len(sides[0]) * weight * share))
+        for sides, weight, share in zip(corpora, weights, shares, strict=True)
+    ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoisemt.corpus.heldout import Direction
+from denoisemt.corpus.heldout import Direction, load_directions
 from denoisemt.corpus.settings import Split
 from denoisemt.storage import read_versioned
 from denoisemt.text.vocabulary import Vocabulary
@@ -57,6 +57,7 @@ class PreparedCorpus:
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]
+        self._held_out: list[str] = manifest["held_out"]
         self.training = [
             (Side.open(folder, index, first), Side.open(folder, index, second))
             for index, (first, second) in enumerate(manifest["training"])
@@ -77,6 +78,8 @@ class PreparedCorpus:
         return lines
 
     def directions(self, split: Split) -> list[Direction]:
-        return [
-            Direction(**each) for each in json.loads((self.folder / f"{split}.json").read_bytes())
-        ]
+        return load_directions(self.folder / f"{split}.json")
+
+    def held_out(self) -> list[Direction]:
+        """The validation sets that were taken from training text."""
+        return [each for each in self.directions("valid") if each.name in self._held_out]

@@ -17,7 +17,7 @@ def on_target(
     """
     smoothed = token_counts.double() + 0.5
     log_chances = (smoothed / smoothed.sum(1, keepdim=True)).log()
-    wanted = vocabulary.languages.index(language)
+    wanted = vocabulary.languages.index(vocabulary.known_as(language))
     hits = sum(
         int(log_chances[:, tokens].sum(1).argmax()) == wanted
         for tokens in vocabulary.encode(lines)

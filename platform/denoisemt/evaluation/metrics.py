@@ -1,7 +1,7 @@
 """sacreBLEU's metrics, and the lenient `bleu` that all our models can be compared on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from unicodedata import is_normalized
@@ -11,8 +11,11 @@ from sacrebleu.metrics.base import Metric
 
 from denoisemt.errors import InputError
 from denoisemt.evaluation.ter import LongLineTer
+from denoisemt.text.languages import base_language
 from denoisemt.text.lines import blank_lines_hint
 from denoisemt.text.normalisation import normalise
+
+UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo")
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +30,19 @@ class Scores:
     signature: str
 
 
-def standard_metrics() -> dict[str, Metric]:
+def standard_metrics(language: str = "") -> dict[str, Metric]:
+    """sacreBLEU has tokenizers of its own for Chinese, Japanese and Korean."""
     # `force` silences a warning about split full stops; it changes no score.
-    return {"BLEU": BLEU(force=True), "TER": LongLineTer(), "chrF": CHRF()}
+    bleu = BLEU(force=True, trg_lang=base_language(language))
+    return {"BLEU": bleu, "TER": LongLineTer(), "chrF": CHRF()}
 
 
-def standard_scores(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
+def standard_scores(
+    hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
+) -> Scores:
     _check_aligned(hypotheses, references)
-    metrics = standard_metrics()
-    bleu, ter, chrf = (
-        each.corpus_score(hypotheses, [references]).score for each in metrics.values()
-    )
+    metrics = standard_metrics(language)
+    bleu, ter, chrf = (each.corpus_score(hypotheses, references).score for each in metrics.values())
     signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
     return Scores(bleu, ter, chrf, signature)
 
@@ -56,34 +61,46 @@ def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) 
             )
 
 
-def normalised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+def lenient(lines: Iterable[str], language: str) -> list[str]:
+    """What `bleu` counts, between spaces: words, or characters in a script that marks no words."""
+    if base_language(language) in UNSPACED:
+        return [" ".join(normalise(line).replace(" ", "")) for line in lines]
+    return [normalise(line) for line in lines]
+
+
+def normalised_bleu(
+    hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
+) -> float:
     _check_aligned(hypotheses, references)
-    sides = [[normalise(line) for line in side] for side in (hypotheses, references)]
-    return float(BLEU(tokenize="none", force=True).corpus_score(sides[0], [sides[1]]).score)
+    written, *wanted = (lenient(side, language) for side in (hypotheses, *references))
+    return float(BLEU(tokenize="none", force=True).corpus_score(written, wanted).score)
 
 
-def sentence_bleu(hypothesis: str, reference: str) -> float:
+def sentence_bleu(hypothesis: str, reference: str, language: str = "") -> float:
+    written, wanted = lenient((hypothesis, reference), language)
     metric = BLEU(tokenize="none", effective_order=True)
-    return float(metric.sentence_score(normalise(hypothesis), [normalise(reference)]).score)
+    return float(metric.sentence_score(written, [wanted]).score)
 
 
-def length_ratio(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+def length_ratio(hypotheses: Sequence[str], references: Sequence[str], language: str = "") -> float:
     written, wanted = (
-        sum(len(normalise(line).split()) for line in side) for side in (hypotheses, references)
+        sum(len(line.split()) for line in lenient(side, language))
+        for side in (hypotheses, references)
     )
     return written / max(1, wanted)
 
 
-def repetition_rate(lines: Sequence[str]) -> float:
+def repetition_rate(lines: Sequence[str], language: str = "") -> float:
     """The share of words that repeat the one before, which is how parallel decoding stammers."""
-    sentences = [normalise(line).split() for line in lines]
+    sentences = [line.split() for line in lenient(lines, language)]
     repeats = sum(first == second for words in sentences for first, second in pairwise(words))
     return repeats / max(1, sum(map(len, sentences)))
 
 
-def _check_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> None:
-    if len(hypotheses) != len(references):
-        hint = blank_lines_hint(hypotheses if len(hypotheses) > len(references) else references)
-        raise InputError(f"{len(hypotheses)} hypotheses, but {len(references)} references{hint}")
-    if not references:
+def _check_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
+    for lines in references:
+        if len(hypotheses) != len(lines):
+            hint = blank_lines_hint(hypotheses if len(hypotheses) > len(lines) else lines)
+            raise InputError(f"{len(hypotheses)} hypotheses, but {len(lines)} references{hint}")
+    if not hypotheses:
         raise InputError("there is nothing to score")

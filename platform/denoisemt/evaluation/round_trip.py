@@ -16,13 +16,15 @@ class RoundTrip(NamedTuple):
 
 
 def score_round_trip(
-    lines: Sequence[str], translations: Sequence[str], returned: Sequence[str]
+    lines: Sequence[str], translations: Sequence[str], returned: Sequence[str], language: str = ""
 ) -> RoundTrip:
     """A sentence that was copied counts as one that never came back."""
     copies = [is_copy(*pair) for pair in zip(lines, translations, strict=True)]
     earned = ["" if copied else line for copied, line in zip(copies, returned, strict=True)]
     worded = sum(bool(_words(line)) for line in lines)
-    return RoundTrip(normalised_bleu(earned, lines), sum(copies) / max(1, worded))
+    return RoundTrip(
+        normalised_bleu(earned, lines, language=language), sum(copies) / max(1, worded)
+    )
 
 
 def is_copy(line: str, translation: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sacrebleu import BLEU
 from sacrebleu.significance import PairedTest
 
-from denoisemt.evaluation.metrics import standard_metrics
+from denoisemt.evaluation.metrics import lenient, standard_metrics
 from denoisemt.text.normalisation import normalise
 
 METRICS = ("bleu", "sacrebleu", "ter", "chrf")
@@ -18,8 +18,9 @@ class Output(NamedTuple):
     """A model's translations of one direction."""
 
     hypotheses: list[str]
-    references: list[str]
+    references: list[list[str]]  # one or more sets
     raw: bool  # its standard scores are against the references as they are
+    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,18 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
     found: list[dict[str, float]] = [{} for _ in others]
     paired = [n for n, each in enumerate(others) if each.references == baseline.references]
     alike = [n for n in paired if others[n].raw == baseline.raw]
-    normalised = list(map(normalise, baseline.references))
+    language = baseline.language
 
-    def test(names: Sequence[str], metrics: Any, rows: list[int], lenient: bool) -> None:
-        outputs = [baseline, *(others[n] for n in rows)]
-        texts = [[*map(normalise, o.hypotheses)] if lenient else o.hypotheses for o in outputs]
-        references = baseline.references if baseline.raw and not lenient else normalised
+    def test(names: Sequence[str], metrics: Any, rows: list[int], standard: bool) -> None:
+        texts = [each.hypotheses for each in (baseline, *(others[n] for n in rows))]
+        references = baseline.references
+        if not standard:
+            texts = [lenient(lines, language) for lines in texts]
+            references = [lenient(lines, language) for lines in references]
+        elif not baseline.raw:
+            references = [[*map(normalise, lines)] for lines in references]
         systems = [(str(number), text) for number, text in enumerate(texts)]
-        _, results = PairedTest(list(systems), metrics, [references], test_type="bs")()
+        _, results = PairedTest(list(systems), metrics, references, test_type="bs")()
         columns: list[Any] = list(results.values())[1:]
         for name, (first, *rest) in zip(names, columns, strict=True):
             for n, result in zip(rows, rest, strict=True):
@@ -60,7 +65,7 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
                 found[n][name] = 1.0 if result.score == first.score else float(result.p_value)
 
     if paired:
-        test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, lenient=True)
+        test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, standard=False)
     if alike:
-        test(METRICS[1:], standard_metrics(), alike, lenient=False)
+        test(METRICS[1:], standard_metrics(language), alike, standard=True)
     return found

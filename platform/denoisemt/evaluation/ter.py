@@ -1,6 +1,7 @@
 """sacreBLEU's TER, with the same values, in bearable time on very long lines."""
 
 import logging
+from statistics import fmean
 from typing import Any
 
 from sacrebleu import TER
@@ -13,19 +14,23 @@ log = logging.getLogger(__name__)
 
 
 class LongLineTer(TER):
-    """For one reference.
+    """Counts a line's candidate shifts first.
 
-    When a line's first round has too many candidate shifts, sacreBLEU measures each, then discards
-    them all. That takes minutes at 5,000 words. Counting them first spares the measuring.
+    When the first round has too many, sacreBLEU measures each, then discards them all. That takes
+    minutes at 5,000 words.
     """
 
     def _compute_segment_statistics(self, hypothesis: str, ref_kwargs: dict[str, Any]) -> Any:
-        words, (reference,) = hypothesis.split(), ref_kwargs["ref_words"]
+        references = ref_kwargs["ref_words"]
+        edits = min(self._edits(hypothesis.split(), reference) for reference in references)
+        return [edits, fmean(map(len, references))]
+
+    def _edits(self, words: list[str], reference: list[str]) -> int:
         if len(words) > LONG_WORDS and reference:
             unshifted = lib_ter.BeamEditDistance(reference)(words)
             *_, candidates = lib_ter._shift(words, reference, lambda _: unshifted, 0)
             if candidates >= lib_ter._MAX_SHIFT_CANDIDATES:
-                return [unshifted[0], float(len(reference))]
+                return int(unshifted[0])
             if candidates and len(words) > SLOW_WORDS:
                 log.warning("TER of a line of %d words may take minutes", len(words))
-        return super()._compute_segment_statistics(hypothesis, ref_kwargs)
+        return int(lib_ter.translation_edit_rate(words, reference)[0])

@@ -48,6 +48,9 @@ class Method(nn.Module, ABC):
     DecodeSettings: ClassVar[type]  # the job's `decode` section
     tokenizers: ClassVar[tuple[Literal["lossless", "wordpiece"], ...]]  # its default first
     optimizer: ClassVar[Literal["adamw", "muon"]] = "adamw"  # its default
+    # For `train.init_from`: the settings that may differ from the model's, and those not inherited.
+    tunable: ClassVar[tuple[str, ...]] = ("dropout", "label_smoothing")
+    per_corpus: ClassVar[tuple[str, ...]] = ()
 
     network: nn.Module
     max_length: int  # the longest source, in tokens, that `translate` takes
@@ -74,6 +77,10 @@ class Method(nn.Module, ABC):
 
     def start(self, corpus: "PreparedCorpus") -> None:
         """Set up what only training needs. A checkpoint, if there is one, is restored after."""
+
+    def start_from(self, trained: "Method") -> None:
+        """After `start`, to fine-tune a model."""
+        self.network.load_state_dict(trained.network.state_dict())
 
     def baseline(self) -> TextTranslator | None:
         """What it starts from, which is validated as iteration 0."""

@@ -37,6 +37,8 @@ class SupervisedSettings(EncoderDecoderSettings):
 class Supervised(Method):
     tokenizers = ("lossless", "wordpiece")
     optimizer = "muon"
+    tunable = (*Method.tunable, "zero_resource*", "*_weight", "time_sampling")
+    per_corpus = ("zero_resource",)
 
     def __init__(
         self, settings: SupervisedSettings, vocabulary: Vocabulary, token_counts: Tensor

@@ -1,19 +1,20 @@
 """A run while it is open for training: its folder, and the mirror of that in MLflow."""
 
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from denoisemt.corpus.heldout import read_directions
+from denoisemt.corpus.counts import count_metrics, count_text
+from denoisemt.corpus.heldout import locate_texts, read_directions
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.corpus.settings import SPLITS
-from denoisemt.corpus.sources import locate_file
 from denoisemt.evaluation.results import Results
 from denoisemt.job import Job
 from denoisemt.runs.folder import open_record, save_config
 from denoisemt.settings.fields import flatten
 from denoisemt.storage import write_text
-from denoisemt.text.lines import read_lines
 from denoisemt.tracking.tracker import Marks, Tracker
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History, Record
@@ -33,8 +34,7 @@ class ActiveRun:
         step = self.progress().step
 
         store, marks = job.tracking.store(self.uri), marks or Marks({}, {})
-        fingerprints = {f"sha256.{key}": value for key, value in corpus.fingerprints.items()}
-        parameters = flatten(job.tree()) | fingerprints | marks.parameters
+        parameters = parameters_of(job, corpus) | marks.parameters
         run_id = record.mlflow_runs.get(store)
         self.tracker = Tracker(
             self.uri, job.tracking.experiment, job.folder, run_id, parameters, marks.tags
@@ -45,6 +45,7 @@ class ActiveRun:
             save_config(job)
             for path in corpus.lexicon.glob("*.txt"):
                 write_text(job.folder / "lexicon" / path.name, path.read_text(encoding="utf-8"))
+            self.tracker.add([{"step": 0, "time": time.time(), **count_metrics(corpus.counts)}])
             self._history = History(job.folder)
             self._history.rewind(step)
         self.records: list[Record] = []
@@ -71,21 +72,25 @@ class ActiveRun:
         self.tracker.finish(results, self.progress().step, tags)
 
 
+def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
+    return flatten(job.tree()) | flatten(corpus.fingerprints, "sha256.")
+
+
 def describe(job: Job, corpus: PreparedCorpus) -> None:
     for count in corpus.counts:
         if count["split"] == "train":
-            name, kept = "-".join(count["languages"]), count["kept"]
-            unit = "pairs" if len(count["languages"]) > 1 else "lines"
-            log.info("%s: %d training %s, %d dropped", name, kept, unit, count["dropped"])
-    if not (job.data.monolingual or any(entry.valid for entry in job.data.parallel)):
-        log.warning("No corpus has valid files, so the last model is kept, not the best")
+            log.info("%s", count_text(count))
+    for each in corpus.held_out()[::2]:
+        log.info("%s: %d pairs are held out for validation", each.name, len(each.sources))
+    if not (job.data.monolingual or corpus.directions("valid")):
+        log.warning("There is no validation text, so the last model is kept, not the best")
     files = {
         direction.source_file: direction.sources
         for split in SPLITS[1:]
         for direction in read_directions(job.data, split, job.cache)
     }
-    for file in filter(None, (entry.valid for entry in job.data.monolingual)):
-        source = locate_file(job.data.root, file, job.cache)
-        files[source.name] = list(read_lines(source.path, source.name))
+    for entry in job.data.monolingual:
+        for text in locate_texts(entry, "valid", job.data.root, job.cache):
+            files[text.names[0]] = [line for (line,) in text.rows()]
     for name, lines in files.items():
         warn_of_long_lines(corpus.vocabulary.encode(lines), job.method.max_length, name)

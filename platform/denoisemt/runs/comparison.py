@@ -4,25 +4,23 @@ import logging
 import math
 from pathlib import Path
 
-from denoisemt.corpus.heldout import read_directions
 from denoisemt.corpus.settings import Split
 from denoisemt.errors import InputError
-from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.evaluation.results import DirectionScores
 from denoisemt.evaluation.significance import Difference, Output, paired_bootstrap
 from denoisemt.job import load_job
+from denoisemt.runs.held_out import known_split, scoring_directions
 from denoisemt.settings.document import Overrides
 from denoisemt.training.scoring import current_results
+from denoisemt.training.validation import direction_bleu
 from denoisemt.translation.model import find_model
 
 log = logging.getLogger(__name__)
 
 
 def compare_runs(first: Path, second: Path, split: str, overrides: Overrides) -> list[Difference]:
-    if split not in ("valid", "test"):
-        raise InputError(f"the set must be valid or test, not {split!r}")
     ours, theirs = (
-        read_outputs(find_model(run).parent, "test" if split == "test" else "valid", overrides)
+        read_outputs(find_model(run).parent, known_split(split), overrides)
         for run in (first, second)
     )
     if not (shared := [direction for direction in ours if direction in theirs]):
@@ -52,16 +50,17 @@ def read_outputs(
             f"in a run folder, `denoisemt evaluate RUN --set {split}` makes them"
         )
     job = load_job(run / "config.yaml", overrides)
-    references = {
-        each.name: each.references for each in read_directions(job.data, split, job.cache)
-    }
+    directions = {each.name: each for each in scoring_directions(run, job.data, split, job.cache)}
     outputs = {}
     for scores in results.scores:
-        path, wanted = folder / f"{scores.direction}.txt", references.get(scores.direction, [])
+        path, way = folder / f"{scores.direction}.txt", directions.get(scores.direction)
         lines = path.read_bytes().decode(errors="replace").split("\n")[:-1]
-        if len(lines) != len(wanted) or not math.isclose(
-            normalised_bleu(lines, wanted), scores.bleu
+        if not (
+            way
+            and len(lines) == len(way.references)
+            and math.isclose(direction_bleu(lines, way), scores.bleu)
         ):
             raise InputError(f"{path} or its references have changed since it was scored")
-        outputs[scores.direction] = scores, Output(lines, wanted, "refs:raw" in scores.signature)
+        raw = "refs:raw" in scores.signature
+        outputs[scores.direction] = scores, Output(lines, way.all_references, raw, way.target)
     return outputs

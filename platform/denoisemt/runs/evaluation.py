@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
 
-from denoisemt.corpus.heldout import Direction, read_directions
+from denoisemt.corpus.heldout import Direction
 from denoisemt.errors import InputError
 from denoisemt.evaluation.results import Results
 from denoisemt.job import cache_folder
 from denoisemt.randomness import derive_key
+from denoisemt.runs.held_out import known_split, scoring_directions
 from denoisemt.runs.stored import load_for_scoring
 from denoisemt.settings.document import Overrides
 from denoisemt.settings.locations import without_credentials
@@ -24,19 +25,20 @@ from denoisemt.translation.pieces import warn_of_long_lines
 def evaluate_model(
     run: Path, split: str, overrides: Overrides, shuffle_sources: bool, via: str | None, device: str
 ) -> Results:
-    if split not in ("valid", "test"):
-        raise InputError(f"the set must be valid or test, not {split!r}")
+    known = known_split(split)
     folder = find_model(run).resolve()
     in_run = folder.name == "model" and (folder.parent / "run.json").exists()
     in_run = in_run and os.access(folder.parent, os.W_OK)  # it may be someone else's
     model, data = load_for_scoring(folder, overrides, device)
     with tempfile.TemporaryDirectory() as scratch:
         cache = cache_folder(folder.parents[1]) if in_run else Path(scratch)
-        directions = read_directions(data, "test" if split == "test" else "valid", cache)
+        directions = scoring_directions(
+            folder.parent if folder.name == "model" else folder, data, known, cache
+        )
     if not directions:
         raise InputError(f"no entry of data.parallel has {split} files")
     if via is not None:
-        via = model.vocabulary.language(model.vocabulary.tag(via))
+        via = model.vocabulary.known_as(via)
         directions = [each for each in directions if via not in (each.source, each.target)]
         if not directions:
             raise InputError(f"every {split} set has {via} on one side, so none can go via it")

@@ -11,7 +11,6 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from denoisemt.corpus.settings import MONOLINGUAL_FILES
 from denoisemt.errors import InputError
 from denoisemt.job import Job, load_job
 from denoisemt.settings.fields import flatten
@@ -31,10 +30,7 @@ MAY_CHANGE = (
     "run.root",
     "run.name",
     "data.root",
-    "data.parallel.*.train",
-    "data.parallel.*.valid",
-    "data.parallel.*.test",
-    *(f"data.monolingual.*.{role}" for role in MONOLINGUAL_FILES),
+    *(f"data.*.{role}*" for role in ("train", "valid", "test", "vectors", "word_list")),
 )
 
 

@@ -67,6 +67,11 @@ class Document:
             self._set(key, self._parse(text, key, f"{key}, line ") if structured else text, origin)
         return self
 
+    def set_defaults(self, defaults: Mapping[str, Mapping[str, Any]]) -> None:
+        for section, values in defaults.items():
+            if isinstance(given := self.tree.get(section) or {}, dict):
+                self.tree[section] = {**values, **given}
+
     def origin(self, key: str) -> str:
         while key and key not in self.origins:
             key = key.rpartition(".")[0]

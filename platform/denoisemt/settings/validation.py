@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import re
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 # A sweep validates thousands of jobs.
 _adapter: Callable[[type], Any] = functools.cache(pydantic.TypeAdapter)
+_FORM = re.compile(r"|str|int|.*\[.*|[A-Z]\w*Settings")
 
 
 def refuse_other_sections(document: Document, sections: Mapping[str, type]) -> None:
@@ -34,22 +36,36 @@ def validate(document: Document, section: str, sections: Mapping[str, type[T]]) 
         return validated
     except pydantic.ValidationError as error:
         problems = error.errors()
-    # A misspelt key is the likely cause of a missing one.
-    problem = min(problems, key=lambda each: each["type"] != "unexpected_keyword_argument")
-    key = ".".join([section, *map(str, problem["loc"])])
+    problem = min(problems, key=_unlikeliness)
+    key = ".".join([section, *_place(problem)])
     if problem["type"] == "unexpected_keyword_argument":
         known = [key for name, kind in sections.items() for key in _keys(kind, name)]
         raise InputError(_unknown(document, key, known))
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
-        cause = "is required"
+        listed = isinstance(problem["loc"][-1], int)
+        cause = "is required: the list needs one for each language" if listed else "is required"
     elif problem["type"] == "dataclass_type":
         cause = f"expected keys with values, not {problem['input']!r}"
     else:
         expected = problem["msg"].replace("tuple", "list").replace("Tuple", "list")
         cause = f"{expected}; got {problem['input']!r}"
     raise InputError(f"{document.origin(key)}: {key}: {cause}")
+
+
+def _place(problem: Mapping[str, Any]) -> list[str]:
+    """Without the names that pydantic gives to the forms of a union."""
+    *inner, last = ["", *map(str, problem["loc"])]
+    if problem["type"] == "unexpected_keyword_argument":
+        return [part for part in inner if not _FORM.fullmatch(part)] + [last]
+    return [part for part in (*inner, last) if not _FORM.fullmatch(part)]
+
+
+def _unlikeliness(problem: Mapping[str, Any]) -> tuple[bool, bool, int]:
+    """A misspelt key is the likely cause of a missing one. Of a union, the form that fits most."""
+    kind = problem["type"]
+    return kind != "unexpected_keyword_argument", kind.endswith("_type"), -len(_place(problem))
 
 
 def _unknown(document: Document, key: str, known: Iterable[str]) -> str:
@@ -66,4 +82,5 @@ def _keys(kind: Any, prefix: str) -> Iterator[str]:
         yield f"{prefix}.{field.name}"
         for item in typing.get_args(field.type):
             if dataclasses.is_dataclass(item):
-                yield from _keys(item, f"{prefix}.{field.name}.N")
+                listed = typing.get_origin(field.type) is tuple
+                yield from _keys(item, f"{prefix}.{field.name}{'.N' * listed}")

@@ -231,8 +231,8 @@ def _metrics(job: Job) -> list[str]:
     if data.monolingual:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
         return [f"valid/{way}round_trip" for way in ways]
-    validated = [entry.languages for entry in data.parallel if entry.valid]
-    pairs = [way for a, b in validated for way in ((a, b), (b, a))]
+    validated = data.validated_pairs + (data.trained_pairs if data.hold_out else [])
+    pairs = list(dict.fromkeys(way for a, b in validated for way in ((a, b), (b, a))))
     mean = ["valid/bleu"] * any(way in data.trained_directions for way in pairs)
     if not pairs:
         raise InputError("a sweep chooses on validation data: give data.parallel valid files")

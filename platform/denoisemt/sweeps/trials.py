@@ -23,7 +23,7 @@ class Corpora:
         self._prepared: dict[object, PreparedCorpus] = {}
 
     def of(self, job: Job) -> PreparedCorpus:
-        key = job.data, job.tokenizer, job.method.name
+        key = job.data, job.tokenizer, job.method.name, job.train.init_from
         if key not in self._prepared:
             self._prepared[key] = job.prepare()
             if len(self._prepared) == 1:

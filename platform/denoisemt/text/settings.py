@@ -14,3 +14,6 @@ class TokenizerSettings(Section):
     kind: Literal["lossless", "wordpiece"] | None = setting(
         None, "`wordpiece` drops case and accents. If null, `lossless` where the method takes it."
     )
+    sample_size: int = setting(
+        500_000, "Learn from this many sentences at most, drawn from all over each corpus.", ge=1
+    )

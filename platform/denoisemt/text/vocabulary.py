@@ -8,6 +8,7 @@ from pathlib import Path
 from tokenizers import Tokenizer, models
 
 from denoisemt.errors import InputError
+from denoisemt.text.languages import matching
 
 PAD, UNK, MASK, FIRST_TAG = range(4)
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -36,6 +37,8 @@ class Vocabulary:
         self._pieces = {token: piece for piece, token in tokenizer.get_vocab().items()}
         self.lossless = isinstance(tokenizer.model, models.BPE)
         self._continuation: str = tokenizer.model.continuing_subword_prefix or ""
+        # A lossless vocabulary spells what it does not know in bytes.
+        self.unknown = [UNK, *range(self.controls, self.controls + len(BYTES) * self.lossless)]
 
     @classmethod
     def read(cls, path: Path, languages: Sequence[str]) -> "Vocabulary":
@@ -49,10 +52,16 @@ class Vocabulary:
         return self.languages[tag - FIRST_TAG]
 
     def tag(self, language: str) -> int:
-        if language.lower() not in self.languages:
+        return FIRST_TAG + self.languages.index(self.known_as(language))
+
+    def known_as(self, language: str) -> str:
+        found = matching(language, self.languages)
+        if len(found) > 1:
+            raise InputError(f"{language!r} could be the model's {' or '.join(found)}")
+        if not found:
             known = ", ".join(self.languages)
             raise InputError(f"the model knows no language {language!r}; it knows {known}")
-        return FIRST_TAG + self.languages.index(language.lower())
+        return found[0]
 
     def encode(self, lines: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(lines))]

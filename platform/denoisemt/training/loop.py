@@ -4,12 +4,14 @@ import time
 from collections import defaultdict
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 
 import torch
 
 from denoisemt.corpus.batch import Batch
 from denoisemt.corpus.epoch import Epoch
+from denoisemt.corpus.heldout import HELD_OUT_FILE, save_directions
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.methods.registry import find_method
 from denoisemt.randomness import derive_key
@@ -22,7 +24,7 @@ from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import Judge, Plan
 from denoisemt.training.update import Updater
 from denoisemt.training.validation import Validation, shared_translator
-from denoisemt.translation.model import Model
+from denoisemt.translation.model import Model, find_model
 
 
 class Trainer:
@@ -32,10 +34,17 @@ class Trainer:
         self.plan, self.settings, self.peers = plan, plan.train, peers
         self.corpus = PreparedCorpus(plan.corpus)
 
-        torch.manual_seed(plan.seed)
+        origin = None
         counts = torch.from_numpy(self.corpus.token_counts())
+        if plan.train.init_from:
+            origin = Model.load(find_model(Path(plan.train.init_from)), torch.device("cpu"))
+            counts += origin.token_counts  # it may still write all that it could
+
+        torch.manual_seed(plan.seed)
         self.method = find_method(plan.method.name)(plan.method, self.corpus.vocabulary, counts)
         self.method.start(self.corpus)
+        if origin:
+            self.method.start_from(origin.method)
         self.method.to(peers.device)
         self.model = Model(
             self.method,
@@ -45,6 +54,7 @@ class Trainer:
             counts,
             plan.seed,
             without_credentials(asdict(plan.data)),
+            origin.trained_pairs if origin else [],
         )
         self.validation = Validation(self.corpus, self.model, plan.train)
         optimizer = partial(make_optimizer, settings=plan.train, peers=peers)
@@ -59,6 +69,8 @@ class Trainer:
         self.history = History(plan.folder)
         if peers.leads:
             self.history.rewind(self.progress.step)
+            if held_out := self.corpus.held_out():
+                save_directions(plan.folder / HELD_OUT_FILE, held_out)
         self._curves: dict[str, list[float]] = defaultdict(list)
         self._validated: dict[str, float] = {}
         self._tokens = self._sentences = self._busy = 0.0
@@ -145,6 +157,7 @@ class Trainer:
             batch_size=self.settings.batch_size,
             balance=self.plan.data.balance,
             by_length=self.settings.batch_by_length,
+            weights=[entry.weight for entry in self.plan.data.corpora],
         )
 
     def _seed_dropout(self) -> None:

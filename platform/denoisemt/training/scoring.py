@@ -7,7 +7,6 @@ from denoisemt.corpus.heldout import Direction
 from denoisemt.evaluation.language import on_target
 from denoisemt.evaluation.metrics import (
     length_ratio,
-    normalised_bleu,
     repetition_rate,
     sentence_bleu,
     standard_scores,
@@ -17,7 +16,7 @@ from denoisemt.randomness import derive_key
 from denoisemt.storage import write_text
 from denoisemt.text.normalisation import normalise
 from denoisemt.training.peers import Peers
-from denoisemt.training.validation import shared_translator
+from denoisemt.training.validation import direction_bleu, shared_translator
 from denoisemt.translation.model import WEIGHTS, Model, weights_digest
 
 
@@ -54,21 +53,22 @@ def current_results(folder: Path) -> Results | None:
 def _scores(
     model: Model, direction: Direction, hypotheses: list[str], via: str | None
 ) -> DirectionScores:
-    raw, references = model.vocabulary.lossless, direction.references
+    raw, language = model.vocabulary.lossless, direction.target
     # WordPiece loses case and accents, so references are put in the same form, as in the paper.
-    standard = standard_scores(hypotheses, references if raw else list(map(normalise, references)))
+    references = [each if raw else [*map(normalise, each)] for each in direction.all_references]
+    standard = standard_scores(hypotheses, *references, language=language)
     zero_shot = model.is_zero_shot(direction.source, direction.target)
     return DirectionScores(
         direction.name,
         zero_shot,
-        normalised_bleu(hypotheses, references),
+        direction_bleu(hypotheses, direction),
         standard.sacrebleu,
         standard.ter,
         standard.chrf,
         on_target(hypotheses, direction.target, model.vocabulary, model.token_counts),
         f"{standard.signature} refs:{'raw' if raw else 'normalised'}",
-        length_ratio(hypotheses, references),
-        repetition_rate(hypotheses),
+        length_ratio(hypotheses, direction.references, language),
+        repetition_rate(hypotheses, language),
         zero_shot and model.method.zero_resource and not via,
         via,
     )
@@ -82,5 +82,5 @@ def _sample(seed: int, direction: Direction, hypotheses: list[str]) -> Sample:
         direction.references[row],
         hypotheses[row],
     )
-    bleu = sentence_bleu(prediction, reference)
+    bleu = sentence_bleu(prediction, reference, direction.target)
     return Sample(direction.name, row + 1, source, reference, prediction, bleu)

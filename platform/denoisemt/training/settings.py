@@ -16,6 +16,7 @@ Judge = Callable[[int, Mapping[str, float]], bool]
 @dataclass(frozen=True)
 class TrainSettings(Section):
     steps: int = setting(20_000, "Optimiser steps.", ge=1)
+    init_from: str | None = setting(None, "Fine-tune the model of this run, or this model folder.")
     max_minutes: float | None = setting(
         None, "End sooner, after this long in the loop. Validation counts.", gt=0
     )

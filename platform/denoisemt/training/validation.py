@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import permutations
 from statistics import fmean
 
+from denoisemt.corpus.heldout import Direction
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.evaluation.round_trip import score_round_trip
@@ -21,6 +22,10 @@ def shared_translator(model: Model, peers: Peers, via: str | None = None) -> Tex
         )
 
     return translate
+
+
+def direction_bleu(hypotheses: Sequence[str], direction: Direction) -> float:
+    return normalised_bleu(hypotheses, *direction.all_references, language=direction.target)
 
 
 class Validation:
@@ -45,7 +50,7 @@ class Validation:
         metrics, trained, lines = {}, [], self.settings.validation_lines
         for direction in (each.first(lines) for each in self.directions):
             hypotheses = translate(direction.sources, direction.source, direction.target)
-            bleu = normalised_bleu(hypotheses, direction.references)
+            bleu = direction_bleu(hypotheses, direction)
             metrics[f"valid/{direction.name}/bleu"] = bleu
             if not self.is_zero_shot(direction.source, direction.target):
                 trained.append(bleu)
@@ -57,7 +62,7 @@ class Validation:
             lines = self.monolingual[source][: self.settings.validation_lines]
             there = translate(lines, source, target)
             back = translate(there, target, source)
-            scores[f"{source}-{target}"] = score_round_trip(lines, there, back)
+            scores[f"{source}-{target}"] = score_round_trip(lines, there, back, source)
         metrics: dict[str, float] = {}
         for column, name in enumerate(("round_trip", "copy_rate") if scores else ()):
             metrics |= {f"valid/{way}/{name}": each[column] for way, each in scores.items()}

@@ -14,6 +14,7 @@ from denoisemt.translation.pieces import split_sentences, split_tokens
 from denoisemt.translation.unseen import put_back, set_aside
 
 BATCH_SIZE = 64
+FULL_WIDTH_ENDS = tuple("。！？」』")
 
 Tags = tuple[int, int]
 Piece = tuple[int, ...]
@@ -100,4 +101,6 @@ def _answers(
 
 
 def _joined(parts: list[str]) -> str:
-    return " ".join(filter(None, parts))
+    """No space follows a Chinese or Japanese full stop."""
+    spaced = (part if part.endswith(FULL_WIDTH_ENDS) else f"{part} " for part in parts if part)
+    return "".join(spaced).removesuffix(" ")

@@ -1,7 +1,7 @@
 """The model folder: `config.json`, `tokenizer.json` and `model.safetensors`. It stands alone."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +29,21 @@ class Model:
     token_counts: Tensor  # [languages, vocabulary], in the training text
     seed: int
     data: dict[str, Any]  # the job's `data` section: what was trained, and what to evaluate on
+    earlier_pairs: list[list[str]] = field(default_factory=list)  # trained before fine-tuning
 
     @property
     def device(self) -> torch.device:
         return next(self.method.parameters()).device
 
+    @property
+    def trained_pairs(self) -> list[list[str]]:
+        own = [entry["languages"] for entry in self.data["parallel"] if entry["train"]]
+        return self.earlier_pairs + own
+
     def is_zero_shot(self, source: str, target: str) -> bool:
-        trained = (set(entry["languages"]) for entry in self.data["parallel"] if entry["train"])
+        pair = {self.vocabulary.known_as(source), self.vocabulary.known_as(target)}
         alone = {entry["language"] for entry in self.data.get("monolingual", ())}
-        return {source, target} not in trained and not {source, target} <= alone
+        return pair not in map(set, self.trained_pairs) and not pair <= alone
 
     def save(self, folder: Path) -> None:
         """Within a run only the weights differ, so a folder is whole at every moment."""
@@ -48,6 +54,7 @@ class Model:
             "method": asdict(self.settings),
             "decode": asdict(self.decode),
             "data": self.data,
+            "earlier_pairs": self.earlier_pairs,
         }
         write_text(folder / "tokenizer.json", self.vocabulary.tokenizer.to_str())
         write_json(folder / "config.json", config)
@@ -59,16 +66,11 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        path = folder / "config.json"
-        config = read_versioned(path, FORMAT_VERSION)
-        try:
-            kind = find_method(config["method"]["name"])
-            settings = kind.Settings(**config["method"])
-            decode = kind.DecodeSettings(**config["decode"])
-            languages, seed, data = config["languages"], config["seed"], config["data"]
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: damaged, or from a later release ({error})") from error
-        vocabulary = Vocabulary.read(folder / "tokenizer.json", languages)
+        config = read_config(folder)
+        kind = find_method(config["method"]["name"])
+        settings = kind.Settings(**config["method"])
+        decode = kind.DecodeSettings(**config["decode"])
+        vocabulary = Vocabulary.read(folder / "tokenizer.json", config["languages"])
         try:
             tensors = load_file(folder / WEIGHTS)
             token_counts = tensors.pop("token_counts")
@@ -80,7 +82,24 @@ class Model:
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{folder / WEIGHTS}: missing or damaged ({cause})") from error
-        return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, seed, data)
+        history = config["seed"], config["data"], config["earlier_pairs"]
+        return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, *history)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A model's `config.json`, checked."""
+    path = folder / "config.json"
+    config = read_versioned(path, FORMAT_VERSION)
+    config.setdefault("earlier_pairs", [])
+    try:
+        kind = find_method(config["method"]["name"])
+        kind.Settings(**config["method"])
+        kind.DecodeSettings(**config["decode"])
+        for key in {"languages", "seed", "data"} - config.keys():
+            raise KeyError(key)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged, or from a later release ({error})") from error
+    return config
 
 
 def find_model(run: Path) -> Path:

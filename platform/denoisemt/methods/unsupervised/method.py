@@ -33,6 +33,7 @@ class Unsupervised(Method):
     Settings = UnsupervisedSettings
     DecodeSettings = SearchSettings
     tokenizers = ("wordpiece",)  # the lexicon is of normalised words
+    tunable = (*Method.tunable, "word_*", "lambda_*", "discriminator_*", "*back_*", "iteration_*")
 
     network: Network
     steps: Tensor
@@ -77,6 +78,12 @@ class Unsupervised(Method):
         frozen = settings.lambda_cd and settings.back_translator == "frozen"
         self.frozen = copy.deepcopy(self.network).requires_grad_(False) if frozen else None
         self.discriminator = Discriminator(settings) if settings.lambda_adv else None
+
+    def start_from(self, trained: Method) -> None:
+        """The model translates better than a lexicon, so the first iteration counts as done."""
+        super().start_from(trained)
+        self.steps += self.settings.iteration_steps - 1
+        self.observe({})
 
     def learners(self, optimizer: OptimizerFactory) -> list[Learner]:
         module = _Objective(self.network, self.translation_loss)
