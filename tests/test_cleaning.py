@@ -10,6 +10,7 @@ from bare import pair_job, pairs_of, prepared, trainer_for
 from denoisemt import InputError
 from denoisemt.corpus import sources
 from denoisemt.corpus.epoch import Epoch
+from denoisemt.corpus.tokenizing import flat
 from denoisemt.job import load_job
 from denoisemt.randomness import shuffled
 from denoisemt.tracking.store import open_client
@@ -116,6 +117,18 @@ def test_the_tokenizer_s_sample_is_from_the_whole_corpus_and_no_test_text(tmp_pa
     assert vocabulary.size < prepared(job).vocabulary.size
     again = prepared(job, {"tokenizer.sample_size": 200, "run.root": tmp_path / "other"})
     assert again.vocabulary.tokenizer.to_str() == vocabulary.tokenizer.to_str()
+
+
+@pytest.mark.parametrize("kind", ["lossless", "wordpiece"])
+def test_encoding_word_by_word_gives_what_the_tokenizer_gives(tmp_path, kind):
+    draw, parts = Random(0), ["ab", "Σ", "ü", "\u0301", "'", ".", "7", "狗", "\u200b", "\u180e"]
+    parts += [" "] * 6 + list("\t\r\v\f\x1c\x85\xa0\u2028\u3000")
+    lines = ["".join(draw.choices(parts, k=draw.randrange(12))) for _ in range(3000)]
+    job = pair_job(tmp_path, *sides(zip(lines[:200], lines[200:400], strict=True)))
+    vocabulary = prepared(job, {"tokenizer.kind": kind}).vocabulary
+    tokens, lengths = flat(vocabulary, lines)
+    ours = [each.tolist() for each in np.split(tokens, np.cumsum(lengths)[:-1])]
+    assert ours == vocabulary.encode(lines)
 
 
 def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("decode.steps=1001", "exceeds method.timesteps"),
         ("method.auxiliary_weight=1", "objective=bound only"),
         ("data.monolingual=[{language: en, train: a}]", "this method learns from pairs"),
-        ("data.parallel.0.train=[a, b, c]", "0.train: List should have at most 2 items"),
+        ("data.parallel.0.train=[a, b, c]", "0.train: list should have at most 2 items"),
         ("data.parallel.0.train=[a]", "0.train.1: is required: the list needs one for each"),
         ("data.parallel.0.train={hub: a, file: b}", "0.train: needs exactly one of file, hub and"),
         ("data.parallel.0.train={file: a, config: b}", "config does not go with file"),

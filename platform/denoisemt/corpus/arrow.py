@@ -14,7 +14,7 @@ from denoisemt.corpus.progress import with_progress
 from denoisemt.corpus.readers import Row
 from denoisemt.corpus.texts import Text, batched, name_of, read_rows
 
-BATCH_ROWS = 4000
+BATCH_ROWS = 20_000
 
 Keys = NDArray[np.uint64]
 

@@ -7,7 +7,9 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
+from pyarrow import compute
 
 from denoisemt.corpus.cleaning import Cleaner, Mask, usual_ratio
 from denoisemt.corpus.counts import Tally, reasons_text
@@ -21,6 +23,8 @@ from denoisemt.text.wordpiece import learn_wordpiece
 
 SAMPLE_CHARACTERS = 2000  # of a line: learning is slow on huge words
 RATIO_ROWS = 2000
+_SPACE = r"[\s\pZ\v\x85]"
+WIDE_GAP = f"(^|{_SPACE}) | ($|{_SPACE})"
 
 Flat = tuple[NDArray[np.int32], NDArray[np.int64]]  # all tokens, and each sentence's length
 
@@ -60,7 +64,7 @@ def write_tokens(
 
     total = int(corpus.kept.sum())
     batches = text.columns(corpus.kept)
-    # The library lets go of the interpreter, so one side's lists are made while the other encodes.
+    # The library lets go of the interpreter, so the two sides overlap.
     with ThreadPoolExecutor(len(tallies)) as pool:
         for columns in with_progress(batches, text.name, "tokenized", lambda c: len(c[0]), total):
             sides = list(pool.map(lambda lines: flat(vocabulary, lines), columns))
@@ -89,9 +93,17 @@ def nothing_left(corpus: Cleaner) -> InputError:
 
 
 def flat(vocabulary: Vocabulary, lines: Sequence[str]) -> Flat:
-    sentences = vocabulary.encode(lines)
-    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-    return np.fromiter(chain.from_iterable(sentences), "<i4", int(lengths.sum())), lengths
+    """What `vocabulary.encode` gives, several times as fast: each distinct word is encoded once."""
+    text = pyarrow.array(lines, pyarrow.large_string())
+    # No token spans a lone space. A line with wider gaps goes whole, as one word.
+    whole = compute.match_substring_regex(text, WIDE_GAP)
+    marked = compute.if_else(whole, text, compute.replace_substring(text, " ", "\n"))
+    sentences = compute.split_pattern(marked, "\n")
+    words = sentences.flatten().dictionary_encode()
+    spellings = vocabulary.encode(words.dictionary.to_pylist())
+    encoded = pyarrow.array(spellings, pyarrow.large_list(pyarrow.int32())).take(words.indices)
+    ends = encoded.offsets.to_numpy()[sentences.offsets.to_numpy()]
+    return encoded.flatten().to_numpy(), np.diff(ends)
 
 
 def _sample(kept: Mask, size: int) -> Mask:
