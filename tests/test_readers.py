@@ -178,6 +178,14 @@ def test_options_settle_what_a_table_leaves_open(tmp_path):
     ]
 
 
+def test_a_spreadsheet_s_quotes_in_a_tsv_are_kept_with_a_warning(tmp_path, caplog):
+    content = spreadsheet([*PLAIN, PAIRS[0]], delimiter="\t")
+    assert read(tmp_path, "a.tsv", content, format="csv")[3] == PAIRS[0]
+    assert not caplog.text
+    assert read(tmp_path, "a.tsv", content)[3][0] == '"""Nein"", sagte er; dann ging er."'
+    assert "a.tsv, line 4: a cell has doubled quotes" in caplog.text
+
+
 def test_a_line_break_in_a_cell_is_a_space_and_a_missing_side_is_empty(tmp_path):
     expected = [["a b", "c\rd"], ["e", ""]]
     assert read(tmp_path, "a.csv", b'de,en\n"a\r\nb",c\rd\ne\n') == expected

@@ -1,5 +1,6 @@
 """Writing a prepared corpus: read, clean, hold out, tokenize and count."""
 
+import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,6 +34,8 @@ LINES_ONE_IN, MOST_LINES = 10, 200
 
 Lines = dict[str, list[str]]  # by language
 
+log = logging.getLogger(__name__)
+
 
 def build_corpus(
     data: DataSettings,
@@ -55,6 +58,8 @@ def build_corpus(
             Cleaner(StoredText(text, entry.shard, Path(scratch, str(index))), data)
             for index, (text, entry) in enumerate(zip(texts, data.corpora, strict=True))
         ]
+        for corpus in corpora:
+            _show_first_pair(corpus)
         _drop_overlap(corpora, valid + test, round_trip)
         held_out = _hold_out(data, corpora, round_trip)
         _drop_overlap(corpora, held_out, round_trip)
@@ -91,6 +96,14 @@ def build_corpus(
         "counts": counts,
     }
     write_json(folder / "manifest.json", manifest)
+
+
+def _show_first_pair(corpus: Cleaner) -> None:
+    """Nothing in a file need say which language is which, so the user gets to see."""
+    text = corpus.text
+    (row,) = text.rows([int(corpus.kept.argmax())])
+    sides = (f"{key} {line[:60]!r}" for key, line in zip(text.languages, row, strict=True))
+    log.info("%s: %s rows, from %s", text.name, f"{len(text):,}", " and ".join(sides))
 
 
 def _drop_overlap(

@@ -20,6 +20,8 @@ from denoisemt.text.lines import MAX_LINE_BYTES, read_lines
 SEPARATORS = "\t,;|"
 HEAD_LINES = 200  # the layout is judged on these
 TITLE_ROWS = 10
+QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')  # how a spreadsheet saves a cell that holds quotes
+QUOTE_CHOICE = "which in a TSV are text; give format: csv to remove them, or tsv to keep them"
 
 Record = tuple[int, list[str]]  # the line that it starts on, and its cells
 
@@ -57,7 +59,8 @@ class Table:
         records = self._records(chain(head, lines), dialect)
         if not (first := list(islice(records, HEAD_LINES))):
             return
-        if not dialect.quoted:
+        watching = not dialect.quoted and self.options.format is None
+        if watching:
             self._refuse_quoting(first)
         columns, width, header = self._layout(first)
         for number, cells in chain(first, records):
@@ -66,7 +69,11 @@ class Table:
             if len(cells) != width:
                 self._check_width(number, cells, width, dialect)
                 cells += [""] * (max(columns) + 1 - len(cells))
-            yield [cells[column] for column in columns]
+            row = [cells[column] for column in columns]
+            if watching and any(cell[:1] == '"' and QUOTED.fullmatch(cell) for cell in row):
+                log.warning("%s", self._fault(number, f"a cell has doubled quotes, {QUOTE_CHOICE}"))
+                watching = False
+            yield row
 
     def _fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source.name}, line {line}: {cause}")
@@ -115,13 +122,8 @@ class Table:
 
     def _refuse_quoting(self, records: list[Record]) -> None:
         cells = [cell for _, row in records for cell in row if cell]
-        quoted = len(records) > 1 and all(cell[0] == cell[-1] == '"' for cell in cells)
-        if quoted and self.options.format is None:
-            raise self._fault(
-                records[0][0],
-                "every cell is in quotes, which in a TSV are text; "
-                "give format: csv to remove them, or format: tsv to keep them",
-            )
+        if len(records) > 1 and all(cell[0] == cell[-1] == '"' for cell in cells):
+            raise self._fault(records[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
 
     def _numbers(self) -> tuple[int, ...] | None:
         chosen = [str(column) for column in self.options.columns or ()]
@@ -151,7 +153,7 @@ class Table:
         if layout := self._header(records):
             assert layout.header
             if (above := records.index(layout.header)) and options.header is None:
-                self._refuse_pairs_above(records[:above], layout)
+                self._warn_of_pairs_above(records[:above], layout)
             return layout._replace(columns=numbers or layout.columns)
 
         width = Counter(len(cells) for _, cells in records).most_common(1)[0][0]
@@ -174,7 +176,7 @@ class Table:
             self._check_first_columns(records, width)
         return Layout(columns, width, None)
 
-    def _refuse_pairs_above(self, records: list[Record], layout: Layout) -> None:
+    def _warn_of_pairs_above(self, records: list[Record], layout: Layout) -> None:
         assert layout.header
         full = [n for n, cells in records if len(cells) >= layout.width > 1 and all(cells)]
         if full:
