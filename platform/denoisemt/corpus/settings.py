@@ -47,7 +47,7 @@ class SourceSettings(Section):
         given = [name for name, value in vars(self).items() if value is not None]
         kinds = [name for name in given if name in options]
         if len(kinds) != 1:
-            raise ValueError("needs exactly one of file, hub and sacrebleu")
+            raise ValueError("needs exactly one of file, hub and sacrebleu; set the others to null")
         for name in given:
             if name not in (*kinds, *options[kinds[0]]):
                 raise ValueError(f"{name} does not go with {kinds[0]}")

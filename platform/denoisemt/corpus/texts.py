@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from denoisemt.corpus.hub import locate_split
+from denoisemt.corpus.progress import with_progress
 from denoisemt.corpus.readers import Row
 from denoisemt.corpus.readers.aligned import read_aligned
 from denoisemt.corpus.settings import Entry, Format, SourceSettings, Split, read_shard
@@ -72,7 +73,7 @@ class TableText:
 
         def compute() -> str:
             digests = [hashlib.sha256() for _ in self.languages]
-            for rows in batched(self.rows()):
+            for rows in with_progress(batched(self.rows()), self.names[0], "rows checked", len):
                 for digest, side in zip(digests, zip(*rows, strict=True), strict=True):
                     digest.update("".join(f"{line}\n" for line in side).encode())
             return " ".join(digest.hexdigest() for digest in digests)

@@ -28,7 +28,10 @@ def _open_zip(path: Path) -> IO[bytes]:
         names = [n for n in archive.namelist() if not (n.endswith("/") or "__MACOSX/" in n)]
         if len(names) != 1:
             raise OSError(f"holds {len(names)} files, not one; unpack it")
-        return archive.open(names[0])
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:  # a password, or a method that Python lacks
+            raise OSError(f"{error}; unpack it") from error
 
 
 COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
