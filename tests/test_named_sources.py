@@ -13,6 +13,7 @@ from sacrebleu import DATASETS
 import commands
 from bare import pair_job, pairs_of, prepared, records, trainer_for
 from denoisemt import InputError
+from denoisemt.corpus.batch import Batch
 from denoisemt.job import load_job
 from denoisemt.training.peers import Peers
 from denoisemt.training.worker import train_and_test
@@ -157,3 +158,24 @@ def test_each_wmt_job_made_small_trains_and_is_scored(real_data, tmp_path, monke
     assert len(records(job.folder, "train/loss")) == 2
     answers = [path.read_text().count("\n") for path in job.folder.glob("eval/test/*.txt")]
     assert answers == [24] * (6 if "diffusion" in name else 2)
+
+
+@pytest.mark.slow
+def test_the_paper_s_wmt_job_learns_at_full_size(real_data, tmp_path, monkeypatch):
+    write_stand_in(real_data, tmp_path)
+    keep_sets_in(tmp_path / "sacrebleu", monkeypatch)
+    places = {"data.root": tmp_path, "run.root": tmp_path, "cluster.workers": 1}
+    short = {"train.batch_size": 4, "train.warmup_steps": 20}
+    trainer = trainer_for(load_job("wmt14-diffusion-paper", places | short))
+    # A step's loss depends mostly on the t that it draws. These pairs keep theirs, and are unseen.
+    members = [each for index in range(50, 54) for each in trainer.epoch.batch(index)]
+    probe = Batch.collate([trainer.epoch.example(each) for each in members], torch.device("cpu"))
+    losses = []
+    for steps in (0, 10, 10):
+        for _ in range(steps):
+            trainer.advance()
+        with torch.no_grad():
+            loss = trainer.method(probe)
+        losses.append(float(loss.total / loss.tokens))
+    print(f"{sum(each.numel() for each in trainer.method.parameters()):,} parameters: {losses}")
+    assert losses[0] > losses[1] > losses[2]
