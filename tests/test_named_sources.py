@@ -40,7 +40,8 @@ def test_a_copy_of_a_data_set_gives_each_split(tmp_path, card):
     corpus = prepared(hub_job(tmp_path))
     assert pairs_of(corpus) == [(row["en"], row["de"]) for row in SPLITS["train"]]
     assert corpus.directions("valid")[0].references == ["Wahl 0", "Wahl 1"]
-    assert len(corpus.directions("test")[0].sources) == 3
+    names = {way.source_file for way in corpus.directions("test") if len(way.sources) == 3}
+    assert names == {"lab/pairs de-en test (de)", "lab/pairs de-en test (en)"}
     with pytest.raises(InputError, match=r"no split dev; there are train, validation, test"):
         prepared(hub_job(tmp_path, split="dev"))
     with pytest.raises(InputError, match="'de-it' not found"):

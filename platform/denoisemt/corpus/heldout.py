@@ -79,6 +79,8 @@ def both_directions(
     directions = []
     for source in dict.fromkeys(languages):
         _, name, sources = columns[languages.index(source)]
+        if len(set(names)) == 1:  # a table
+            name = f"{name} ({source})"
         (target,) = set(languages) - {source}
         first, *more = (lines for language, _, lines in columns if language == target)
         directions.append(Direction(source, target, name, sources, first, more))
