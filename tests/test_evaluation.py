@@ -1,14 +1,18 @@
 import re
 
 import pytest
+import torch
 
 import denoisemt
-from bare import pair_job, records, small_job, trainer_for
+from bare import pair_job, pairs_of, plan_for, records, small_job, trainer_for
 from denoisemt import InputError
 from denoisemt.evaluation.metrics import length_ratio, normalised_bleu, repetition_rate
 from denoisemt.evaluation.results import Results, Sample
+from denoisemt.job import load_job
 from denoisemt.reports.tables import samples_text, scores_markdown
 from denoisemt.text.normalisation import normalise
+from denoisemt.training.peers import Peers
+from denoisemt.training.worker import train_and_test
 
 
 @pytest.fixture
@@ -85,3 +89,30 @@ def test_samples_cannot_command_a_terminal():
     text = samples_text([Sample("de-en", 1, "a\x1b[2Jb", "c\rd", "e", 0.0)])
     assert "a [2Jb" in text
     assert "c d" in text
+
+
+def test_many_languages_and_scripts_train_from_one_table(tmp_path):
+    phrases = {
+        "EN": "dog {}",
+        "zh-Hans": "狗{}。",
+        "hi": "कुत्ता {}",
+        "ar": "كلب {}",
+        "pt_BR": "cão {}",
+    }
+    for name, numbers in {"train": range(10, 22), "test": range(3)}.items():
+        rows = [phrases, *([each.format(n) for each in phrases.values()] for n in numbers)]
+        text = "".join(",".join(row) + "\n" for row in rows)
+        (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
+    entries = [
+        {"languages": ["en", other], "train": "train.csv", "test": "test.csv"}
+        for other in ("zh", "hi", "ar", "pt-br")
+    ]
+    entries.append({"languages": ["hi", "zh"], "test": "test.csv"})
+    settings = {"data.root": tmp_path, "run.root": tmp_path, "train.steps": 2, "method.width": 16}
+    job = load_job({"data": {"parallel": entries}}, settings)
+    train_and_test(plan_for(job), Peers(torch.device("cpu")))
+    scores = {row.direction: row for row in Results.read(job.folder / "eval/test").scores}
+    assert len(scores) == 10
+    assert [name for name, row in scores.items() if "tok:zh" in row.signature] == ["en-zh", "hi-zh"]
+    assert [name for name, row in scores.items() if row.zero_shot] == ["hi-zh", "zh-hi"]
+    assert pairs_of(job.prepare(), 1)[0] == ("dog 10", "कुत्ता 10")
