@@ -30,14 +30,14 @@ per_job: # sized for two cores
       cluster.workers: 1
       method: {width: 64, auxiliary_weight: 10}
       train:
-        steps: 3000
+        steps: 2400
         max_minutes: null
         batch_size: 32
         optimizer: muon
         learning_rate: 0.01
         warmup_steps: 40
         decay: linear
-        validate_every: 1000
+        validate_every: 800
         validation_lines: 200
       decode.steps: 10
 
