@@ -170,6 +170,8 @@ def test_options_settle_what_a_table_leaves_open(tmp_path):
     assert read(tmp_path, "a.tsv", headed, columns=["original", "OURS"]) == PLAIN
     assert read(tmp_path, "a.tsv", headed, columns=[2, 3], header=True) == PLAIN
     assert read(tmp_path, "a.tsv", tsv([["de", "en"]]), header=False) == [["de", "en"]]
+    with pytest.raises(InputError, match="line 1: has 2 of the 3 columns needed"):
+        read(tmp_path, "a.tsv", tsv(HEADED), columns=[2, 3])
     assert read(tmp_path, "a.csv", b"a,b;c\n", separator=";") == [["a,b", "c"]]
     quoted = spreadsheet(PAIRS, delimiter="\t", quoting=csv.QUOTE_ALL)
     assert read(tmp_path, "a.tsv", quoted, format="csv") == PAIRS

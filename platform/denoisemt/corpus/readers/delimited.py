@@ -63,6 +63,12 @@ class Table:
         if watching:
             self._refuse_quoting(first)
         columns, width, header = self._layout(first)
+        if max(columns) >= width:
+            raise self._fault(
+                first[0][0],
+                f"has {width} of the {max(columns) + 1} columns needed; separate them by tabs, "
+                "commas or semicolons, or name a file for each language",
+            )
         for number, cells in chain(first, records):
             if header and (number < header[0] or cells == header[1]):
                 continue
@@ -162,13 +168,7 @@ class Table:
         if options.columns and not numbers:
             raise self._fault(number, lacking(cells, options.columns))
         columns = numbers or tuple(range(len(self.languages)))
-        if max(columns) >= width:
-            raise self._fault(
-                number,
-                f"has {width} of the {max(columns) + 1} columns needed; separate them by tabs, "
-                "commas or semicolons, or name a file for each language",
-            )
-        if options.header:
+        if options.header or max(columns) >= width:
             return Layout(columns, width, start)
         if options.header is None:
             self._refuse_unknown_header(records)
