@@ -30,11 +30,21 @@ def test_it_starts_as_the_trained_model_and_resumes_exactly(tmp_path, trained, r
     trainer = trainer_for(job)
     assert (job.method, job.decode) == (origin.settings, origin.decode)
     assert trainer.corpus.vocabulary.tokenizer.to_str() == origin.vocabulary.tokenizer.to_str()
-    assert state_digest(trainer.method.network) == state_digest(origin.method.network)
+    before = origin.method.network
+    network, started = trainer.method.network, state_digest(trainer.method.network)
     if is_unsupervised(recipe):
         assert trainer.method.iteration == 2
+        assert len(network.embeddings.weight) > len(before.embeddings.weight)
+        for language in (0, 1):
+            # Each token that the language had is still read as it was.
+            tokens, tags = origin.token_counts[language].nonzero().T, torch.tensor([3 + language])
+            ours, theirs = (each.eval().encode(tokens, tags) for each in (network, before))
+            assert torch.equal(ours.states, theirs.states)
+        network.train()
+    else:
+        assert started == state_digest(before)
     trainer.run()
-    assert state_digest(trainer.method.network) != state_digest(origin.method.network)
+    assert state_digest(network) != started
 
     other = tuning_job(tmp_path / "b", trained[recipe], recipe, {"train.checkpoint_every": 1})
     trainer_for(other).advance()

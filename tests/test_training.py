@@ -31,9 +31,9 @@ def few_pairs(root, count, recipe):
     for name in names:
         lines = (folder / f"train.de-en.{name[-2:]}").read_bytes().splitlines(keepends=True)
         (root / name).write_bytes(b"".join(lines[:count]))
+    common = {"data.root": root, "data.drop_overlap": False}  # it validates on what it learns
     if is_unsupervised(recipe):
-        return {
-            "data.root": root,
+        return common | {
             "data.monolingual": [{"language": n[-2:], "train": n, "valid": n} for n in names],
             "data.parallel": [{"languages": ["de", "en"], "valid": names}],
             "method.iteration_steps": 5,
@@ -41,7 +41,7 @@ def few_pairs(root, count, recipe):
     entry = {"languages": ["de", "en"], "train": names, "valid": names}
     # The German stands in for a third language, in half of the pairs.
     halves = [entry | {"shard": "1/2"}, entry | {"shard": "2/2", "languages": ["fr", "en"]}]
-    return {"data.root": root, "data.parallel": halves if recipe == "zero-resource" else [entry]}
+    return common | {"data.parallel": halves if recipe == "zero-resource" else [entry]}
 
 
 def steps_taken(plan, peers):

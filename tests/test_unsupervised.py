@@ -11,6 +11,7 @@ import denoisemt
 from bare import monolingual_job, plan_for, records, small_job, trainer_for
 from denoisemt import TrainingError
 from denoisemt.corpus.batch import Batch
+from denoisemt.corpus.epoch import Member
 from denoisemt.evaluation.round_trip import score_round_trip
 from denoisemt.job import load_job
 from denoisemt.methods.unsupervised.method import GREEDY, Unsupervised
@@ -32,7 +33,8 @@ def begin(root, request):
         overrides = {key.replace("__", "."): value for key, value in settings.items()}
         name = f"{request.node.name}-{len(list(root.iterdir()))}"
         trainer = trainer_for(small_job(root, name, "adversarial", overrides))
-        examples = [trainer.epoch.example(each) for each in range(0, 14_000, 1000)]
+        members = [Member(n, n // 7, 500 * n) for n in range(14)]
+        examples = [trainer.epoch.example(each) for each in members]
         return trainer, Batch.collate(examples, CPU)
 
     return begin

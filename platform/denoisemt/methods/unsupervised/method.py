@@ -81,7 +81,8 @@ class Unsupervised(Method):
 
     def start_from(self, trained: Method) -> None:
         """The model translates better than a lexicon, so the first iteration counts as done."""
-        super().start_from(trained)
+        assert isinstance(trained, Unsupervised)
+        self.network.inherit(trained.network)
         self.steps += self.settings.iteration_steps - 1
         self.observe({})
 

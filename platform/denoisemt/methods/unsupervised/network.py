@@ -33,6 +33,14 @@ class Network(nn.Module):
             AttentionDecoder(settings) for _ in range(1 if settings.decoders == "shared" else 2)
         )
 
+    def inherit(self, trained: "Network") -> None:
+        """New text adds rows to the tables. Each starts as the row that its token was read from."""
+        tokens, spans = self.embeddings.tokens, enumerate(self.embeddings.spans)
+        rows = torch.cat([trained.embeddings.rows[side, tokens[span]] for side, span in spans])
+        weights = trained.state_dict()
+        tables = {name: weights[name][rows] for name in ("embeddings.weight", "output_bias")}
+        self.load_state_dict(weights | tables)
+
     def encode(self, tokens: Tensor, tags: Tensor) -> Encoded:
         """A mark closes each sentence, so none is empty."""
         lengths = (tokens != PAD).sum(1, keepdim=True)
