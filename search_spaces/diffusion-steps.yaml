@@ -6,7 +6,7 @@ seeds: [1, 2]
 decodings:
   the job's steps: {}
   all T steps: {decode.steps: null}
-decoding_lines: 10
+decoding_lines: 16
 
 per_job: # sized for two cores
   multi30k-diffusion-paper:
@@ -16,17 +16,16 @@ per_job: # sized for two cores
     settings:
       data.parallel.2: null
       cluster.workers: 1
-      tokenizer.vocab_size: 2048 # faster than 4096, and nearly as good in short trials
       method: {width: 64, auxiliary_weight: 10}
       train:
-        steps: 1400
+        steps: 2400
         max_minutes: null
         batch_size: 32
         optimizer: muon
         learning_rate: 0.01
         warmup_steps: 40
         decay: linear
-        validate_every: 700
+        validate_every: 800
         validation_lines: 200
       decode.steps: 10
 
