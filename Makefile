@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-loop test-ray test-slow lint
+.PHONY: install demo test test-loop test-ray test-slow test-cluster lint
 
 install: $(INSTALLED)
 
@@ -20,13 +20,19 @@ test: install
 	$(MAKE) -j2 test-loop lint test-ray
 
 test-loop: install
-	$(BIN)/pytest -q -m 'not slow' --ignore-glob 'tests/test_ray_*'
+	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob 'tests/test_ray_*'
 
 test-ray: install
 	$(BIN)/pytest -q -m 'not slow' tests/test_ray_*.py
 
 test-slow: install
 	$(BIN)/pytest -m slow
+
+# In namespaces of its own, so that it reaches nothing else and leaves nothing behind.
+test-cluster: install
+	@$(BIN)/python tests/testbed.py
+	unshare --net --pid --fork --kill-child --mount-proc \
+	  bash -c 'ip link set lo up && $(BIN)/pytest -v -m cluster $(ONLY); exit $$?'
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,9 +8,11 @@ The keys override every job. Run again, it resumes.
 import argparse
 import logging
 import re
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from io import BytesIO
 from typing import NamedTuple
 
 import pandas
@@ -74,7 +76,7 @@ def tables(scale: Scale, overrides: Sequence[str]) -> Iterator[str]:
 
     for job in scale.unsupervised:
         run = denoisemt.train(job, given(job))
-        history = pandas.read_json(run.folder / "metrics.jsonl", lines=True)
+        history = pandas.read_json(BytesIO((run.folder / "metrics.jsonl").read_bytes()), lines=True)
         ends = history[history["valid/iteration"] % 1 == 0]
         columns = r"^valid/(iteration|round_trip|.+/bleu)$"
         yield section(f"{job}: by iteration, on validation text", ends.filter(regex=columns))
@@ -104,12 +106,16 @@ def main() -> None:
         parser.error("run.name, job and sweep.* cannot be the same for every table")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("denoisemt").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # from `ray job stop`
     try:
         for table in tables(SCALES[arguments.scale], arguments.overrides):
             print(table, flush=True)
     except (denoisemt.InputError, denoisemt.TrainingError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, denoisemt.InputError) else 1)
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import commands
 import denoisemt
 from bare import SMALL, records, small_job, trainer_for
 from denoisemt import InputError
-from denoisemt.runs.folder import claim
+from denoisemt.storage.claims import claim
 from denoisemt.training import checkpoints
 from denoisemt.training.worker import state_digest
 

@@ -114,6 +114,8 @@ def test_the_printed_links_show_the_trials_side_by_side(sweep):
 TOGETHER = """
 import multiprocessing, pathlib, sys
 import mlflow.store.tracking.sqlalchemy_store
+from denoisemt.tracking.courier import Courier
+from denoisemt.tracking.settings import TrackingSettings
 from denoisemt.tracking.tracker import Tracker
 
 root, forking = pathlib.Path(sys.argv[1]), multiprocessing.get_context("fork")
@@ -121,7 +123,9 @@ ready = forking.Barrier(8)
 
 def start(name):
     ready.wait()
-    Tracker(f"sqlite:///{root}/mlflow.db", "together", root / name, None, {}).end("FINISHED")
+    store = TrackingSettings(experiment="together").store(root)
+    with Courier(store.uri) as courier:
+        Tracker(courier, store, root / name, name, {}).check()
 
 with forking.Pool(8) as pool:
     pool.map(start, [f"run{n}" for n in range(8)], chunksize=1)

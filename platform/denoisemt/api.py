@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from denoisemt.errors import InputError
+from denoisemt.storage.locations import Location, locate
 
 if TYPE_CHECKING:
     from denoisemt.evaluation.metrics import Scores
@@ -43,17 +44,17 @@ def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> l
     return prepare_job(load_job(job, overrides))
 
 
-def load(run: str | Path, overrides: Overrides = (), *, device: str = "auto") -> Translator:
+def load(run: str | Location, overrides: Overrides = (), *, device: str = "auto") -> Translator:
     """Open a run folder or a model folder. `decode.*` and `run.seed` may be overridden."""
     from denoisemt.runs.stored import load_model
     from denoisemt.translation.model import find_model
     from denoisemt.translation.translator import Translator
 
-    return Translator(load_model(find_model(Path(run).expanduser()), overrides, device))
+    return Translator(load_model(find_model(locate(run)), overrides, device))
 
 
 def evaluate(
-    run: str | Path,
+    run: str | Location,
     overrides: Overrides = (),
     *,
     split: str = "test",
@@ -67,7 +68,7 @@ def evaluate(
     """
     from denoisemt.runs.evaluation import evaluate_model
 
-    folder = Path(run).expanduser()
+    folder = locate(run)
     return evaluate_model(folder, split, overrides, shuffle_sources, via, device).scores
 
 
@@ -104,22 +105,22 @@ def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> S
     return run_sweep(Space(space, overrides))
 
 
-def report(sweep: str | Path, *, output: str | Path | None = None) -> Report:
+def report(sweep: str | Location, *, output: str | Location | None = None) -> Report:
     """Write a sweep's tables and plots, in its `report/` or in `output`."""
     from denoisemt.sweeps.ledger import find_sweep
     from denoisemt.sweeps.report import write_report
 
-    folder = find_sweep(Path(sweep).expanduser())
-    return write_report(folder, Path(output).expanduser() if output else None)
+    folder = find_sweep(locate(sweep))
+    return write_report(folder, locate(output) if output else None)
 
 
 def compare(
-    first: str | Path, second: str | Path, overrides: Overrides = (), *, split: str = "test"
+    first: str | Location, second: str | Location, overrides: Overrides = (), *, split: str = "test"
 ) -> list[Difference]:
     """A paired bootstrap for each direction and metric. `data.*` says where the data now lies."""
     from denoisemt.runs.comparison import compare_runs
 
-    return compare_runs(Path(first).expanduser(), Path(second).expanduser(), split, overrides)
+    return compare_runs(locate(first), locate(second), split, overrides)
 
 
 def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -> None:
@@ -127,7 +128,7 @@ def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -
     from denoisemt.tracking.settings import TrackingSettings, sqlite_path
     from denoisemt.tracking.ui import serve
 
-    resolved = TrackingSettings(uri).resolve(Path(root))
+    resolved = TrackingSettings(uri).store(locate(root)).uri
     if (database := sqlite_path(resolved)) and not database.is_file():
         raise InputError(f"{database} does not exist: train a job first, or name its run.root")
     serve(resolved, port, lambda link: print(link, flush=True))

@@ -7,3 +7,10 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training began and could not go on."""
+
+
+class StorageError(OSError):
+    """Remote storage did not answer, or refused. `filename` is the URI."""
+
+    def __str__(self) -> str:
+        return f"{self.filename}: {self.strerror}"

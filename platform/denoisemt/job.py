@@ -9,18 +9,30 @@ from denoisemt.cluster.settings import ClusterSettings
 from denoisemt.corpus.preparation import prepare_corpus
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.corpus.settings import DEMO_ROOT, DataSettings
+from denoisemt.corpus.sharing import corpus_place, publish
 from denoisemt.errors import InputError
 from denoisemt.methods.registry import find_method
 from denoisemt.settings.document import Document, Overrides
 from denoisemt.settings.fields import Section, setting
-from denoisemt.settings.locations import absolute, is_url, without_credentials
 from denoisemt.settings.validation import refuse_other_sections, validate
+from denoisemt.storage.claims import Claim
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.locations import (
+    DEFAULT_ROOT,
+    Location,
+    absolute,
+    is_web,
+    lasting,
+    local_cache,
+    locate,
+)
+from denoisemt.storage.remote import Remote
 from denoisemt.text.settings import TokenizerSettings
-from denoisemt.tracking.settings import ARTIFACTS, DATABASE, TrackingSettings
+from denoisemt.tracking.settings import ARTIFACTS, DATABASE, Store, TrackingSettings
 from denoisemt.training.fine_tuning import Origin
 from denoisemt.training.settings import Plan, TrainSettings
 
-JobSource = str | Path | Mapping[str, Any]
+JobSource = str | Location | Mapping[str, Any]
 
 SWEEP_FILE = "sweep.json"
 
@@ -28,7 +40,7 @@ SWEEP_FILE = "sweep.json"
 @dataclass(frozen=True)
 class RunSettings(Section):
     name: str | None = setting(None, "The run's folder in `root`. If null, the job file's stem.")
-    root: str = setting("runs", "The folder that holds runs, their cache and `mlflow.db`.")
+    root: str = setting(DEFAULT_ROOT, "The folder or storage URI that holds runs and their cache.")
     seed: int = setting(1, "Seeds weights, data order, noise and decoding.", ge=0, lt=2**63)
 
     def __post_init__(self) -> None:
@@ -37,8 +49,8 @@ class RunSettings(Section):
             raise ValueError(f"name {name!r} must be a folder's name, with no slash or leading dot")
         if name in (ARTIFACTS, DATABASE):
             raise ValueError(f"name {name} is taken by MLflow's store")
-        if is_url(self.root):
-            raise ValueError("root must be a folder; on a cluster, one that every node mounts")
+        if is_web(self.root):
+            raise ValueError("root must be a folder, or a storage URI such as s3://bucket/runs")
 
 
 @dataclass(frozen=True)
@@ -53,24 +65,41 @@ class Job:
     decode: Any
 
     @property
-    def folder(self) -> Path:
-        return Path(self.run.root, str(self.run.name))
+    def root(self) -> Location:
+        return locate(self.run.root)
+
+    @property
+    def folder(self) -> Location:
+        return self.root / str(self.run.name)
+
+    @property
+    def store(self) -> Store:
+        return self.tracking.store(self.root)
 
     @property
     def cache(self) -> Path:
-        return cache_folder(Path(self.run.root))
+        return local_cache(cache_folder(self.root))
 
     def prepare(self) -> PreparedCorpus:
-        origin = Origin(Path(self.train.init_from)) if self.train.init_from else None
-        corpus = prepare_corpus(
-            self.data, origin.vocabulary if origin else self.tokenizer, self.cache
-        )
+        origin = Origin(locate(self.train.init_from)) if self.train.init_from else None
+        shared = cache_folder(self.root)
+        corpus = prepare_corpus(self.data, origin.vocabulary if origin else self.tokenizer, shared)
         find_method(self.method.name).prepare(self.data, corpus, self.cache)
+        publish(corpus.folder, shared)
         return corpus
 
-    def plan(self, corpus: Path) -> Plan:
+    def plan(self, corpus: Path, claim: Claim | None = None) -> Plan:
+        shared = corpus_place(cache_folder(self.root), corpus.parent.name)
         return Plan(
-            self.folder, corpus, self.run.seed, self.data, self.method, self.decode, self.train
+            self.folder,
+            shared if isinstance(shared, Remote) else corpus,
+            self.run.seed,
+            self.data,
+            self.method,
+            self.decode,
+            self.train,
+            origin=locate(self.train.init_from) if self.train.init_from else None,
+            claim=claim,
         )
 
     def tree(self) -> dict[str, Any]:
@@ -79,7 +108,7 @@ class Job:
         return tree
 
 
-def cache_folder(root: Path) -> Path:
+def cache_folder(root: Location) -> Location:
     """A sweep's folder is the root of its trials, which share the cache beside it."""
     return (root.parent if (root / SWEEP_FILE).exists() else root) / ".cache"
 
@@ -88,7 +117,7 @@ def bundled(kind: str) -> dict[str, Path]:
     package = Path(__file__).parent
     # A wheel holds jobs and spaces inside the package, and a checkout at its top.
     folder = package / kind if (package / kind).is_dir() else package.parents[1] / kind
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {p.stem: p for p in sorted(folder.glob("*.yaml")) if p.stem != "runtime_env"}
 
 
 def sections(method_name: object) -> dict[str, type]:
@@ -134,7 +163,7 @@ def job_from(document: Document, stem: str) -> Job:
     if job.train.init_from:
         job = _fine_tuning(job, origin, document)
     run = replace(
-        job.run, name=job.run.name or stem.lstrip(".") or "run", root=absolute(job.run.root)
+        job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
     )
     tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or chosen.tokenizers[0])
     train = replace(job.train, optimizer=job.train.optimizer or chosen.optimizer)
@@ -145,7 +174,7 @@ def _origin(document: Document) -> Origin | None:
     """None too if the model is gone: a run's own settings must still open then."""
     train = document.tree.get("train")
     run = train.get("init_from") if isinstance(train, dict) else None
-    if not (run and isinstance(run, str) and (path := Path(absolute(run))).exists()):
+    if not (run and isinstance(run, str) and (path := locate(absolute(run))).exists()):
         return None
     try:
         return Origin(path)
@@ -168,13 +197,14 @@ def anchored(data: DataSettings) -> DataSettings:
     return data if data.root == DEMO_ROOT else replace(data, root=absolute(data.root))
 
 
-def find_file(source: str | Path, folder: str = "jobs", noun: str = "job") -> Path:
-    path = Path(source).expanduser()
+def find_file(source: str | Location, folder: str = "jobs", noun: str = "job") -> Location:
+    path = locate(source)
     if path.is_file():
         return path
     files = bundled(folder)
     if str(source) not in files:
-        raise InputError(f"{source} is neither a file nor a bundled {noun} ({', '.join(files)})")
+        name = without_credentials(str(source))
+        raise InputError(f"{name} is neither a file nor a bundled {noun} ({', '.join(files)})")
     return files[str(source)]
 
 

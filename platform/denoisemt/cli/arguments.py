@@ -1,12 +1,11 @@
 """Arguments that several commands take."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
-Run = Annotated[Path, Argument(metavar="RUN", help="A run folder, or its model folder.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run or its model: a folder, or a URI.")]
 Overrides = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),

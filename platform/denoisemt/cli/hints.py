@@ -1,15 +1,19 @@
 """What to type next."""
 
+import os
 import shlex
 from pathlib import Path
 
+from denoisemt.storage.locations import Location
 
-def shown(path: Path) -> str:
+
+def shown(path: Location) -> str:
     here = Path.cwd()
-    return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))
+    inside = isinstance(path, Path) and path.is_relative_to(here)
+    return shlex.quote(os.path.relpath(str(path)) if inside else str(path))
 
 
-def ui_command(uri: str, root: Path) -> str:
+def ui_command(uri: str, root: Location) -> str:
     from denoisemt.tracking.settings import DATABASE, sqlite_path
 
     own = sqlite_path(uri) == root / DATABASE

@@ -10,6 +10,7 @@ import typer
 
 from denoisemt.cli import compare, evaluate, prepare, report, score, sweep, train, translate, ui
 from denoisemt.errors import InputError, TrainingError
+from denoisemt.storage.credentials import without_credentials
 
 app = typer.Typer(
     help="Train and compare translators that learn by denoising.",
@@ -36,7 +37,7 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # `sys.stderr` is looked up each time: a progress bar replaces it, to stay below the text.
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + without_credentials(record.getMessage()), file=sys.stderr)
 
 
 def main() -> None:
@@ -52,7 +53,7 @@ def main() -> None:
     try:
         app(prog_name="denoisemt")
     except (InputError, TrainingError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {without_credentials(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -10,12 +9,12 @@ from denoisemt.cli.hints import shown
 
 def report(
     sweep: Annotated[
-        Path, Argument(metavar="SWEEP", help="A sweep's folder, or its name in runs/.")
+        str, Argument(metavar="SWEEP", help="A sweep's folder or URI, or its name in runs/.")
     ],
     form: Annotated[
         Literal["markdown", "csv", "latex"], Option("--format", help="What to print.")
     ] = "markdown",
-    output: Annotated[Path | None, Option(help="Where to write, if not in SWEEP/report.")] = None,
+    output: Annotated[str | None, Option(help="Where to write, if not in SWEEP/report.")] = None,
 ) -> None:
     """Print a sweep's tables, and write them in every format, with plots."""
     written = api.report(sweep, output=output)

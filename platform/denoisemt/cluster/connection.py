@@ -1,11 +1,11 @@
 """Joining a Ray cluster, or starting a private one that talks to nothing but this machine."""
 
-import logging
 import os
 import shutil
 import site
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,13 +13,12 @@ from pathlib import Path
 import psutil
 
 from denoisemt.cluster.launch import Placement
-from denoisemt.cluster.resources import Allotment, allot
+from denoisemt.cluster.resources import Allotment
 from denoisemt.errors import InputError
+from denoisemt.storage.claims import Claim
 
-log = logging.getLogger(__name__)
 
-
-def connect(placement: Placement, cleanup: ExitStack) -> tuple[Allotment, Path]:
+def connect(placement: Placement, claim: Claim, cleanup: ExitStack) -> tuple[Allotment, Path]:
     """Returns what workers get, and a scratch folder. Ray must not have been imported yet."""
     # Ray's sockets lie in here, and a socket's path has room for about 100 bytes.
     scratch = Path(tempfile.mkdtemp(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
@@ -28,7 +27,7 @@ def connect(placement: Placement, cleanup: ExitStack) -> tuple[Allotment, Path]:
         cleanup.callback(_end_descendants)
         _start_private(placement.local, scratch)
         return placement.local, scratch
-    return _join(placement, cleanup), scratch
+    return _join(placement, claim, cleanup), scratch
 
 
 def _start_private(allotment: Allotment, scratch: Path) -> None:
@@ -57,19 +56,20 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
     )
 
 
-def _join(placement: Placement, cleanup: ExitStack) -> Allotment:
+def _join(placement: Placement, claim: Claim, cleanup: ExitStack) -> Allotment:
     import ray
+
+    from denoisemt.cluster.capacity import check_nodes, report_waits, share_of_cluster
 
     try:
         ray.init(placement.address)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"cannot join Ray at {placement.address}: {error}") from error
     cleanup.callback(ray.shutdown)
-    cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
-    allotment = allot(placement.settings, gpus)
-    if shortage := allotment.shortage(cpus, gpus):
-        log.warning("%s in the cluster. Waiting for it to grow; Ctrl-C stops", shortage)
-    return allotment.fitted(placement.runs, cpus, gpus)
+    allotment = share_of_cluster(placement)
+    check_nodes(claim, allotment)
+    threading.Thread(target=report_waits, args=(allotment,), daemon=True).start()
+    return allotment
 
 
 def _end_descendants() -> None:

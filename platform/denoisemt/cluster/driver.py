@@ -34,7 +34,7 @@ def main() -> NoReturn:
     orders, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    task, placement = pickle.load(orders)
+    task, placement, claim = pickle.load(orders)
     trials: SimpleQueue[TrialOrder] = SimpleQueue()
     cleanup, leaving = ExitStack(), threading.Lock()
 
@@ -62,17 +62,17 @@ def main() -> NoReturn:
     threading.Thread(target=watch, daemon=True).start()
     logging.getLogger("denoisemt").addHandler(_Forward(send))
     try:
-        allotment, scratch = connect(placement, cleanup)
+        allotment, scratch = connect(placement, claim, cleanup)
         # Either module imports Ray, so it must follow `connect`.
         if isinstance(task, Tuning):
             from denoisemt.cluster.tuning import tune_trials
 
             send(room=allotment.runs)
-            tune_trials(task, trials, send, allotment, scratch, local=bool(placement.local))
+            tune_trials(task, trials, send, allotment, scratch)
         else:
             from denoisemt.cluster.workers import fit
 
-            send(digests=fit(task, allotment, scratch, local=bool(placement.local)))
+            send(digests=fit(task, allotment, scratch, lambda text: send(warning=text)))
     except InputError as error:
         send(refused=str(error))
     except Exception as error:

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -20,8 +20,10 @@ from typing import IO, Any, Self
 
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
-from denoisemt.errors import InputError, TrainingError
-from denoisemt.settings.locations import without_credentials
+from denoisemt.errors import InputError, StorageError, TrainingError
+from denoisemt.storage.claims import Claim
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.files import appending
 from denoisemt.training.settings import Plan
 
 POLL_SECONDS = 1.0
@@ -56,8 +58,10 @@ class Placement:
 class Driver:
     """The process that talks to Ray. Its first order is a `Plan`, or a `Tuning`."""
 
-    def __init__(self, task: object, placement: Placement, transcript: Path) -> None:
-        self._transcript = transcript
+    def __init__(self, task: object, placement: Placement, claim: Claim) -> None:
+        self._transcript = claim.folder / "ray.log"
+        self._cleanup = ExitStack()
+        transcript = self._cleanup.enter_context(appending(self._transcript))
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
         with transcript.open("ab") as output:
             self._process = subprocess.Popen(
@@ -72,7 +76,7 @@ class Driver:
         self._orders = self._process.stdin
         self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
-        self.order((task, placement))
+        self.order((task, placement, claim))
 
     def __enter__(self) -> Self:
         return self
@@ -86,6 +90,8 @@ class Driver:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+        with suppress(StorageError):
+            self._cleanup.close()
 
     def order(self, order: object) -> None:
         with suppress(BrokenPipeError):  # `receive` will say why
@@ -109,7 +115,7 @@ class Driver:
         with messages:
             for message in map(json.loads, messages):
                 if "warning" in message:
-                    log.warning("%s", message["warning"])
+                    log.warning("%s", without_credentials(message["warning"]))
                 else:
                     self._messages.put(message)
         self._messages.put({"failed": f"Ray's driver ended with status {self._process.wait()}"})
@@ -117,7 +123,8 @@ class Driver:
 
 def run_on_ray(plan: Plan, placement: Placement, follow: Callable[[], None]) -> list[str]:
     """Call `follow` until the workers are done. Returns the digest of each rank's weights."""
-    with Driver(plan, placement, plan.folder / "ray.log") as driver:
+    assert plan.claim
+    with Driver(plan, placement, plan.claim) as driver:
         while "digests" not in (message := driver.receive()):
             follow()
     return list(message["digests"])

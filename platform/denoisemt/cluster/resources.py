@@ -23,6 +23,8 @@ class Allotment:
     workers: int
     cpus: int  # for each worker
     gpu: bool
+    restarts: int
+    private: bool = False  # on a Ray of its own
     runs: int = 1  # at once, each with such workers
 
     def fitted(self, runs: int, cpus: int, gpus: int) -> "Allotment":
@@ -46,7 +48,9 @@ def allot(settings: ClusterSettings, gpus: int, threads: int = 1) -> Allotment:
             "Training on CPUs, as %d workers cannot share %d GPUs; try cluster.workers=%d",
             *(settings.workers, gpus, gpus),
         )
-    return Allotment(settings.workers, settings.cpus_per_worker or threads, gpu)
+    return Allotment(
+        settings.workers, settings.cpus_per_worker or threads, gpu, settings.max_restarts
+    )
 
 
 def allot_locally(settings: ClusterSettings, runs: int) -> Allotment:
@@ -56,4 +60,4 @@ def allot_locally(settings: ClusterSettings, runs: int) -> Allotment:
     if shortage := allotment.shortage(cpus, gpus):
         raise InputError(f"{shortage} on this machine; ask for less, or set cluster.address")
     threads = min(MOST_THREADS, cpus // (allotment.workers * allotment.runs))
-    return replace(allotment, cpus=settings.cpus_per_worker or threads)
+    return replace(allotment, cpus=settings.cpus_per_worker or threads, private=True)

@@ -18,3 +18,4 @@ class ClusterSettings(Section):
         "Threads for each worker. If null, a share of this machine up to 8; on a cluster, 1.",
         ge=1,
     )
+    max_restarts: int = setting(5, "Times that a launch starts dead workers again.", ge=0)

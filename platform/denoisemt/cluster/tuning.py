@@ -3,9 +3,10 @@
 The command chooses the trials and keeps their record, so a sweep resumes without Tune's pickles.
 """
 
+import math
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from queue import Empty, SimpleQueue
 from types import SimpleNamespace
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
@@ -22,7 +24,7 @@ from ray.util.queue import Queue
 from denoisemt.cluster.orders import Halving, TrialOrder, Tuning
 from denoisemt.cluster.resources import Allotment
 from denoisemt.cluster.workers import fit
-from denoisemt.errors import TrainingError
+from denoisemt.errors import InputError, TrainingError
 
 ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the run folder has the curves
@@ -39,14 +41,14 @@ def tune_trials(
     send: Callable[..., None],
     allotment: Allotment,
     scratch: Path,
-    *,
-    local: bool,
 ) -> None:
     """Run trials as they are ordered, and tell `send` how each ends, until the driver leaves."""
     os.environ.update(ENVIRONMENT, TUNE_MAX_PENDING_TRIALS_PG=str(allotment.runs))
-    shared = {"allotment": allotment, "scratch": scratch, "local": local}
+    shared = {"allotment": allotment, "scratch": scratch}
+    # The driver's node lasts as long as the sweep, and the workers' may not.
+    reserved = RESERVED | {f"node:{ray.util.get_node_ip_address()}": 0.0001}
     tune.Tuner(
-        tune.with_resources(_Trial, RESERVED),
+        tune.with_resources(_Trial, reserved),
         param_space=shared | {"judged_on": tuning.halving and tuning.metric},
         tune_config=tune.TuneConfig(
             search_alg=_Ordered(orders, send),
@@ -101,6 +103,10 @@ class _Ordered(Searcher):  # type: ignore[misc]
         self.names[trial_id] = order.plan.folder.name
         return {"order": order}
 
+    def on_trial_result(self, trial_id: str, result: Mapping[str, Any]) -> None:
+        if "warning" in result:
+            self.send(warning=f"{self.names[trial_id]}: {result['warning']}")
+
     def on_trial_complete(
         self, trial_id: str, result: Mapping[str, Any] | None = None, error: bool = False
     ) -> None:
@@ -118,16 +124,19 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
 
     def setup(self, config: dict[str, Any]) -> None:
         order: TrialOrder = config["order"]
-        self.past, self.waiting, judge = [], False, None
+        self.past, self.waiting, judge = [], 0, None
         self.scores = self.verdicts = None
         if metric := config["judged_on"]:
             self.past = list(order.past)
-            self.scores, self.verdicts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
+            here = {f"node:{ray.util.get_node_ip_address()}": 0.0001}
+            options = {"num_cpus": 0, "resources": here}
+            self.scores, self.verdicts = (Queue(actor_options=options) for _ in range(2))
             judge = partial(_ask, metric, self.scores, self.verdicts)
         allotment = replace(config["allotment"], workers=order.workers)
         scratch = config["scratch"] / order.plan.folder.name
+        self.warnings: SimpleQueue[str] = SimpleQueue()
         self.training = ThreadPoolExecutor(1).submit(
-            fit, order.plan, allotment, scratch, local=config["local"], judge=judge
+            fit, order.plan, allotment, scratch, self.warnings.put, judge
         )
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -139,20 +148,22 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
             step, score = self.past.pop(0)
             return {"step": step, "score": score}
         if self.verdicts is not None and self.waiting:
-            self.verdicts.put(True)
-        while self.scores is not None and not self.training.done():
+            self.verdicts.put((self.waiting, True))
+        self.waiting = 0
+        while wait([self.training], timeout=0.2).not_done:
             with suppress(Empty):
-                step, score = self.scores.get(timeout=0.5)
-                self.waiting = True
-                return {"step": step, "score": score}
+                return {"warning": self.warnings.get_nowait()}
+            if self.scores is not None and not self.scores.empty():
+                self.waiting, score = self.scores.get()
+                return {"step": self.waiting, "score": score}
         try:
             return {"done": True, "digests": self.training.result()}
-        except TrainingError as error:
+        except (InputError, TrainingError) as error:
             return {"done": True, "cause": str(error)}
 
     def cleanup(self) -> None:
         if self.verdicts is not None:
-            self.verdicts.put(False)
+            self.verdicts.put((math.inf, False))
             self.training.exception()  # waits until the workers are released
 
 
@@ -160,4 +171,11 @@ def _ask(
     metric: str, scores: Queue, verdicts: Queue, step: int, metrics: Mapping[str, float]
 ) -> bool:
     scores.put((step, metrics[metric]))
-    return bool(verdicts.get())
+    # A worker that died may have left the verdict on an earlier step, or a wait that takes one.
+    while True:
+        with suppress(Empty):
+            judged, verdict = verdicts.get(timeout=1)
+            if not verdict:
+                verdicts.put((judged, verdict))  # it stands for any worker that is started again
+            if judged >= step:
+                return bool(verdict)

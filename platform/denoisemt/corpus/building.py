@@ -24,7 +24,7 @@ from denoisemt.corpus.settings import DataSettings, MonolingualSettings
 from denoisemt.corpus.texts import locate_text
 from denoisemt.corpus.tokenizing import flat, learn_vocabulary, nothing_left, write_tokens
 from denoisemt.errors import InputError
-from denoisemt.storage import write_json, write_text
+from denoisemt.storage.files import write_json, write_text
 from denoisemt.text.settings import TokenizerSettings
 from denoisemt.text.vocabulary import Vocabulary
 

@@ -11,7 +11,8 @@ from denoisemt.corpus.readers import Row
 from denoisemt.corpus.settings import DataSettings, Entry, SourceSettings, Split
 from denoisemt.corpus.texts import Text, locate_text, name_of, read_rows
 from denoisemt.errors import InputError
-from denoisemt.storage import read_versioned, write_json
+from denoisemt.storage.files import read_versioned, write_json
+from denoisemt.storage.locations import Location
 
 FORMAT_VERSION = 1
 HELD_OUT_FILE = "held_out.json"  # in a run's folder
@@ -43,11 +44,11 @@ class Direction:
         return replace(self, sources=self.sources[:lines], references=first, more_references=more)
 
 
-def save_directions(path: Path, directions: Sequence[Direction]) -> None:
+def save_directions(path: Location, directions: Sequence[Direction]) -> None:
     write_json(path, {"format_version": FORMAT_VERSION, "directions": [*map(asdict, directions)]})
 
 
-def load_directions(path: Path) -> list[Direction]:
+def load_directions(path: Location) -> list[Direction]:
     return [Direction(**each) for each in read_versioned(path, FORMAT_VERSION)["directions"]]
 
 

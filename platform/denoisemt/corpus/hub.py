@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from denoisemt.corpus.settings import SourceSettings, Split
-from denoisemt.corpus.sources import Source, cache_key
+from denoisemt.corpus.sources import Source, cache_key, fetch
 from denoisemt.errors import InputError
-from denoisemt.settings.locations import without_credentials
-from denoisemt.storage import write_json
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.files import write_json
+from denoisemt.storage.locations import is_web, locate
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) -> list[Source]:
     """A folder of the data set's name in `root` is taken for a copy of it."""
     split = settings.split or {"valid": "validation"}.get(role, role)
-    copy = Path(root, Path(str(settings.hub)).expanduser())
+    copy = _copy(settings, root, cache)
     if copy.is_dir():
         with _explained(str(copy)):
             return [Source(file, Path(file)) for file in _files(str(copy), settings, split)]
@@ -29,11 +30,26 @@ def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) 
         import datasets
 
         log.info("Fetching the %s split of %s from the Hub", split, settings.hub)
-        with _explained(f"{settings.hub} is not a folder in {root}, and from the Hub"):
+        with _explained(f"{settings.hub} is not in {without_credentials(root)}, and from the Hub"):
             urls = _files(str(settings.hub), settings, split)
             paths = dict(zip(urls, datasets.DownloadManager().download(urls), strict=True))
         write_json(memo, paths)
     return [Source(url, Path(path)) for url, path in paths.items()]
+
+
+def _copy(settings: SourceSettings, root: str, cache: Path) -> Path:
+    """`datasets` reads the layout from a folder, so a config in remote storage is fetched."""
+    name = Path(str(settings.hub)).expanduser()
+    if name.is_absolute() or is_web(root) or isinstance(place := locate(root), Path):
+        return Path(root, name)
+    remote = place / name.as_posix()
+    copy = cache / "downloads" / cache_key(str(remote))
+    alone = settings.config and (remote / settings.config).is_dir()
+    files = remote.glob(f"{settings.config}/**/*" if alone else "**/*") + remote.glob("README.md")
+    inside = (each for each in files if each.path.startswith(f"{remote.path}/"))
+    for each in (each for each in inside if each.is_file()):
+        fetch(each, copy / each.path.removeprefix(f"{remote.path}/"))
+    return copy
 
 
 def _files(place: str, settings: SourceSettings, split: str) -> list[str]:

@@ -1,17 +1,15 @@
 """A job's data is prepared once for each content and settings."""
 
 import logging
-import shutil
 from dataclasses import asdict
 from pathlib import Path
-
-from filelock import FileLock
 
 from denoisemt.corpus.heldout import locate_texts
 from denoisemt.corpus.prepared import FORMAT_VERSION, PreparedCorpus
 from denoisemt.corpus.settings import SPLITS, DataSettings, read_shard
+from denoisemt.corpus.sharing import corpus_place, here
 from denoisemt.corpus.sources import cache_key, locate_file
-from denoisemt.storage import PARTIAL, atomic
+from denoisemt.storage.locations import Location, local_cache
 from denoisemt.text.settings import TokenizerSettings
 from denoisemt.text.vocabulary import Vocabulary
 
@@ -19,9 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def prepare_corpus(
-    data: DataSettings, tokenizer: TokenizerSettings | Vocabulary, cache: Path
+    data: DataSettings, tokenizer: TokenizerSettings | Vocabulary, shared: Location
 ) -> PreparedCorpus:
-    """With a vocabulary of its own, or with a trained model's."""
+    """With a vocabulary of its own, or with a trained model's. `shared` is the root's cache."""
+    cache = local_cache(shared)
     fingerprints = _fingerprints(data, cache)
     key = cache_key(
         FORMAT_VERSION,
@@ -30,19 +29,14 @@ def prepare_corpus(
         (data.max_length, data.max_ratio, data.drop_duplicates, data.drop_overlap, data.hold_out),
         tokenizer.tokenizer.to_str() if isinstance(tokenizer, Vocabulary) else asdict(tokenizer),
     )
-    folder = cache / "prepared" / key / "corpus"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            from denoisemt.corpus.building import build_corpus  # slow, and unused when cached
 
-            log.info("Reading, cleaning and tokenizing the corpus")
-            for leftover in folder.parent.glob(f"{PARTIAL}*"):  # of a launch that was killed
-                shutil.rmtree(leftover)
-            with atomic(folder) as draft:
-                draft.mkdir()
-                build_corpus(data, tokenizer, fingerprints, cache, draft)
-    corpus = PreparedCorpus(folder)
+    def build(draft: Path) -> None:
+        from denoisemt.corpus.building import build_corpus  # slow, and unused when cached
+
+        log.info("Reading, cleaning and tokenizing the corpus")
+        build_corpus(data, tokenizer, fingerprints, cache, draft)
+
+    corpus = PreparedCorpus(here(corpus_place(shared, key), build))
     _warn(corpus)
     return corpus
 

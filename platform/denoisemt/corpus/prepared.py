@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from denoisemt.corpus.heldout import Direction, load_directions
 from denoisemt.corpus.settings import Split
-from denoisemt.storage import read_versioned
+from denoisemt.storage.files import read_versioned
 from denoisemt.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1

@@ -129,7 +129,7 @@ def _check_entry(entry: Entry) -> None:
 
 @dataclass(frozen=True)
 class DataSettings(Section):
-    root: str = setting(".", "The folder or http(s) URL that file names are relative to.")
+    root: str = setting(".", "The folder, URL or storage URI that file names are relative to.")
     parallel: tuple[ParallelSettings, ...] = setting(
         (), "Corpora: two `languages`, any of `train`, `valid`, `test`; a `shard`, a `weight`."
     )

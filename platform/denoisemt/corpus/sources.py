@@ -1,12 +1,13 @@
-"""Finding a corpus's files, in a folder, behind a URL or from the demo's generator."""
+"""Finding a corpus's files, in a folder, behind a URI or from the demo's generator."""
 
 import glob
 import hashlib
 import json
 import logging
+import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
@@ -14,8 +15,10 @@ from denoisemt.corpus.demo.files import demo_folder
 from denoisemt.corpus.progress import with_progress
 from denoisemt.corpus.settings import DEMO_ROOT
 from denoisemt.errors import InputError
-from denoisemt.settings.locations import is_url, without_credentials
-from denoisemt.storage import atomic, write_text
+from denoisemt.storage.credentials import USER, without_credentials
+from denoisemt.storage.files import atomic, write_text
+from denoisemt.storage.locations import Location, is_url, is_web, locate
+from denoisemt.storage.remote import Remote
 
 # Smaller files are read at every launch: that is quick, and trusts no clock.
 REMEMBERED_BYTES = 10_000_000
@@ -61,43 +64,76 @@ def cache_key(*parts: object) -> str:
 
 def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], Source]:
     """A file, or a glob's in order, each under what the wildcards stood for in its name."""
-    whole = locate_file(root, pattern, cache)
-    if whole.path.exists() or not WILDCARD.search(pattern):
-        return {(): whole}
-    pattern = Path(pattern).expanduser().as_posix()
-    names = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    whole = _place(root, pattern, cache)
+    if isinstance(whole, str) or not WILDCARD.search(pattern) or whole.exists():
+        return {(): locate_file(root, pattern, cache)}
+    matches: dict[str, Location]
+    if isinstance(whole, Remote):
+        pattern = whole.path
+        matches = {each.path: each for each in replace(whole, path="").glob(pattern.lstrip("/"))}
+    else:
+        pattern = Path(pattern).expanduser().as_posix()
+        names = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+        matches = {name: Path(root, name) for name in names}
     parts = enumerate(WILDCARD.split(pattern))
     shape = re.compile("".join("(.*)" if odd % 2 else re.escape(part) for odd, part in parts))
     found = {
-        match.groups(): Source(str(path), path)
-        for name in names
-        if (path := Path(root, name)).is_file() and (match := shape.fullmatch(name))
+        match.groups(): _source(each, cache)
+        for name, each in matches.items()
+        if each.is_file() and (match := shape.fullmatch(name))
     }
     if not found:
-        raise InputError(f"{whole.name}: no file matches")
+        raise InputError(f"{whole}: no file matches")
     return found
 
 
 def locate_file(root: str, file: str, cache: Path) -> Source:
+    place = _place(root, file, cache)
+    return _download(place, cache) if isinstance(place, str) else _source(place, cache)
+
+
+def fetch(remote: Remote, path: Path) -> None:
+    """Make `path` a copy of a file in storage, unless it is one already."""
+    if not (info := remote.info()).is_file:
+        raise InputError(f"{remote}: No such file")
+    copy = path.stat() if path.exists() else None
+    if not copy or (copy.st_size, copy.st_mtime_ns) != (info.size, info.mtime_ns):
+        log.info("Downloading %s", remote)
+        with atomic(path) as draft:
+            remote.download(draft)
+            if info.mtime_ns:
+                os.utime(draft, ns=(info.mtime_ns, info.mtime_ns))
+
+
+def _place(root: str, file: str, cache: Path) -> Location | str:
+    """Text is a web address."""
     if is_url(file):
-        return _download(file, cache)
-    path = Path(file).expanduser()
-    if is_url(root) and not path.is_absolute():
-        return _download(f"{root.rstrip('/')}/{quote(file)}", cache)
-    path = (demo_folder(cache) if root == DEMO_ROOT else Path(root)) / path
-    return Source(str(path), path)
+        return file if is_web(file) else locate(file)
+    if (path := Path(file).expanduser()).is_absolute():
+        return path
+    if is_web(root):
+        base, mark, query = root.partition("?")
+        return f"{base.rstrip('/')}/{quote(file)}{mark}{query}"
+    return (demo_folder(cache) if root == DEMO_ROOT else locate(root)) / file
+
+
+def _source(location: Location, cache: Path) -> Source:
+    if isinstance(location, Path):
+        return Source(str(location), location)
+    path = _download_path(str(location), location.path, cache)
+    fetch(location, path)
+    return Source(str(location), path)
+
+
+def _download_path(url: str, path: str, cache: Path) -> Path:
+    return cache / "downloads" / (cache_key(url) + "".join(PurePosixPath(path).suffixes[-2:]))
 
 
 def _download(url: str, cache: Path) -> Source:
     import requests
 
     name = without_credentials(url)
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https"):
-        raise InputError(f"{name}: data must lie in a folder or behind an http(s) URL")
-    path = (
-        cache / "downloads" / (cache_key(name) + "".join(PurePosixPath(parts.path).suffixes[-2:]))
-    )
+    path = _download_path(USER.sub("", url), urlsplit(url).path, cache)
     if not path.exists():
         log.info("Downloading %s", name)
         try:

@@ -1,9 +1,9 @@
 """The scores of one split: the rows of the paper's Table I, and the samples of its Table III."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
-from denoisemt.storage import read_versioned, write_json
+from denoisemt.storage.files import read_versioned, write_json
+from denoisemt.storage.locations import Location
 
 FORMAT_VERSION = 1
 FILE = "scores.json"
@@ -41,11 +41,11 @@ class Results:
     scores: list[DirectionScores]
     samples: list[Sample]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         write_json(folder / FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
     @classmethod
-    def read(cls, folder: Path) -> "Results | None":
+    def read(cls, folder: Location) -> "Results | None":
         if not (folder / FILE).exists():
             return None
         content = read_versioned(folder / FILE, FORMAT_VERSION)

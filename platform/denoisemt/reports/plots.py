@@ -2,21 +2,21 @@
 
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 
 import matplotlib
 import pandas
 from matplotlib.figure import Figure
 
 from denoisemt.reports.ablation import Ablation
-from denoisemt.storage import atomic
+from denoisemt.storage.files import atomic
+from denoisemt.storage.locations import Location
 
 MOST_SHOWN = 20  # candidates, the best of them
 MOST_CURVES = 10
 
 
 def save_all(
-    ablation: Ablation, curves: pandas.DataFrame, drawn: Mapping[str, bool], folder: Path
+    ablation: Ablation, curves: pandas.DataFrame, drawn: Mapping[str, bool], folder: Location
 ) -> list[str]:
     """`drawn` says of each axis that is drawn if it is logarithmic. Returns the plots' names."""
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():

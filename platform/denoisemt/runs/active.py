@@ -2,22 +2,26 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+from uuid import uuid4
 
 from denoisemt.corpus.counts import count_metrics, count_text
 from denoisemt.corpus.heldout import locate_texts, read_directions
 from denoisemt.corpus.prepared import PreparedCorpus
 from denoisemt.corpus.settings import SPLITS
+from denoisemt.errors import StorageError
 from denoisemt.evaluation.results import Results
 from denoisemt.job import Job
 from denoisemt.runs.folder import open_record, save_config
 from denoisemt.settings.fields import flatten
-from denoisemt.storage import write_text
-from denoisemt.tracking.tracker import Marks, Tracker
+from denoisemt.storage.claims import Claim
+from denoisemt.storage.files import write_text
+from denoisemt.tracking.courier import Courier
+from denoisemt.tracking.tracker import STATUS, Tracker
 from denoisemt.training import checkpoints
-from denoisemt.training.history import History, Record
+from denoisemt.training.history import History, HistoryWriter, Record
 from denoisemt.training.schedule import Progress
 from denoisemt.training.scoring import current_results
 from denoisemt.translation.pieces import warn_of_long_lines
@@ -26,29 +30,38 @@ log = logging.getLogger(__name__)
 
 
 class ActiveRun:
-    """The caller has claimed the folder. If the job is refused, nothing in it is changed."""
+    """If the job is refused, nothing in the folder is changed."""
 
-    def __init__(self, job: Job, corpus: PreparedCorpus, marks: Marks | None = None) -> None:
-        self.job, self.uri = job, job.tracking.resolve(Path(job.run.root))
-        record = open_record(job, corpus.fingerprints)
-        step = self.progress().step
+    def __init__(
+        self,
+        job: Job,
+        corpus: PreparedCorpus,
+        claim: Claim,
+        courier: Courier,
+        parent: Tracker | None = None,
+        marks: Mapping[str, str] | None = None,
+    ) -> None:
+        """A sweep's trial has a `parent`, and `marks` among its parameters."""
+        self.job, self.plan, self._claim = job, job.plan(corpus.folder, claim), claim
+        self._record, self._store = open_record(job, corpus.fingerprints), job.store
+        progress = self.progress()
 
-        store, marks = job.tracking.store(self.uri), marks or Marks({}, {})
-        parameters = parameters_of(job, corpus) | marks.parameters
-        run_id = record.mlflow_runs.get(store)
-        self.tracker = Tracker(
-            self.uri, job.tracking.experiment, job.folder, run_id, parameters, marks.tags
-        )
-        with self.tracker.recording_failure():
-            record.mlflow_runs[store] = self.tracker.run_id
-            record.save(job.folder)
-            save_config(job)
-            for path in corpus.lexicon.glob("*.txt"):
-                write_text(job.folder / "lexicon" / path.name, path.read_text(encoding="utf-8"))
-            self.tracker.add([{"step": 0, "time": time.time(), **count_metrics(corpus.counts)}])
-            self._history = History(job.folder)
-            self._history.rewind(step)
-        self.records: list[Record] = []
+        key = self._record.mlflow_runs.setdefault(self._store.name, uuid4().hex)
+        self._record.save(job.folder)
+        save_config(job)
+        for path in corpus.lexicon.glob("*.txt"):
+            write_text(job.folder / "lexicon" / path.name, path.read_text(encoding="utf-8"))
+        HistoryWriter(job.folder, progress)
+        self._history = History(job.folder)
+
+        parameters = parameters_of(job, corpus) | dict(marks or {})
+        tags = {STATUS: "running"} if parent else {}
+        self.tracker = Tracker(courier, self._store, job.folder, key, parameters, tags, parent)
+        self.tracker.add([counts_record(corpus)])
+
+    @property
+    def records(self) -> list[Record]:
+        return self._history.records
 
     def progress(self) -> Progress:
         found = checkpoints.latest(self.job.folder)
@@ -56,10 +69,18 @@ class ActiveRun:
 
     def follow(self) -> list[Record]:
         """What the workers have written since the last call, which also goes to MLflow."""
-        records = self._history.read_new()
-        self.records += records
+        records = []
+        with suppress(StorageError):  # if it lasts, the workers will say so
+            records = self._history.read_new()
+            self.note_run_id()
         self.tracker.add(records)
         return records
+
+    def note_run_id(self) -> None:
+        runs, name = self._record.mlflow_runs, self._store.name
+        if runs[name] != self.tracker.key and self._claim.stands():
+            runs[name] = self.tracker.key
+            self._record.save(self.job.folder)
 
     def results(self) -> Results | None:
         """The test scores, if training is over and they are those of the present model."""
@@ -67,9 +88,17 @@ class ActiveRun:
         spent = progress.share(self.job.train) >= 1 and progress.validated_step == progress.step
         return current_results(self.job.folder / "eval" / "test") if spent else None
 
-    def finish(self, results: Results, digests: Sequence[str]) -> None:
-        tags = {f"weights.rank.{rank}": digest for rank, digest in enumerate(digests)}
-        self.tracker.finish(results, self.progress().step, tags)
+    def finish(
+        self, results: Results, digests: Sequence[str], tags: Mapping[str, str] | None = None
+    ) -> None:
+        self.tracker.add(self._history.read_new())
+        self.tracker.finish(results, self.progress().step)
+        ranks = {f"weights.rank.{rank}": digest for rank, digest in enumerate(digests)}
+        self.tracker.end("FINISHED", None, ranks | dict(tags or {}))
+
+
+def counts_record(corpus: PreparedCorpus) -> Record:
+    return {"step": 0, "time": time.time(), **count_metrics(corpus.counts)}
 
 
 def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from pathlib import Path
 
 from denoisemt.corpus.settings import Split
 from denoisemt.errors import InputError
@@ -11,6 +10,7 @@ from denoisemt.evaluation.significance import Difference, Output, paired_bootstr
 from denoisemt.job import load_job
 from denoisemt.runs.held_out import known_split, scoring_directions
 from denoisemt.settings.document import Overrides
+from denoisemt.storage.locations import Location
 from denoisemt.training.scoring import current_results
 from denoisemt.training.validation import direction_bleu
 from denoisemt.translation.model import find_model
@@ -18,7 +18,9 @@ from denoisemt.translation.model import find_model
 log = logging.getLogger(__name__)
 
 
-def compare_runs(first: Path, second: Path, split: str, overrides: Overrides) -> list[Difference]:
+def compare_runs(
+    first: Location, second: Location, split: str, overrides: Overrides
+) -> list[Difference]:
     ours, theirs = (
         read_outputs(find_model(run).parent, known_split(split), overrides)
         for run in (first, second)
@@ -40,7 +42,7 @@ def compare_runs(first: Path, second: Path, split: str, overrides: Overrides) ->
 
 
 def read_outputs(
-    run: Path, split: Split, overrides: Overrides = ()
+    run: Location, split: Split, overrides: Overrides = ()
 ) -> dict[str, tuple[DirectionScores, Output]]:
     """By direction. The references are read from the run's data."""
     folder = run / "eval" / split

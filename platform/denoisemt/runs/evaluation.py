@@ -1,6 +1,5 @@
 """Scoring a stored model again: on another set, or decoded in another way."""
 
-import os
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,8 +13,9 @@ from denoisemt.randomness import derive_key
 from denoisemt.runs.held_out import known_split, scoring_directions
 from denoisemt.runs.stored import load_for_scoring
 from denoisemt.settings.document import Overrides
-from denoisemt.settings.locations import without_credentials
-from denoisemt.storage import write_json
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.files import is_writable, write_json
+from denoisemt.storage.locations import Location, local_cache, resolved
 from denoisemt.training.peers import Peers
 from denoisemt.training.scoring import score_model
 from denoisemt.translation.model import find_model, weights_digest
@@ -23,15 +23,20 @@ from denoisemt.translation.pieces import warn_of_long_lines
 
 
 def evaluate_model(
-    run: Path, split: str, overrides: Overrides, shuffle_sources: bool, via: str | None, device: str
+    run: Location,
+    split: str,
+    overrides: Overrides,
+    shuffle_sources: bool,
+    via: str | None,
+    device: str,
 ) -> Results:
     known = known_split(split)
-    folder = find_model(run).resolve()
+    folder = resolved(find_model(run))
     in_run = folder.name == "model" and (folder.parent / "run.json").exists()
-    in_run = in_run and os.access(folder.parent, os.W_OK)  # it may be someone else's
+    in_run = in_run and is_writable(folder.parent)  # it may be someone else's
     model, data = load_for_scoring(folder, overrides, device)
     with tempfile.TemporaryDirectory() as scratch:
-        cache = cache_folder(folder.parents[1]) if in_run else Path(scratch)
+        cache = local_cache(cache_folder(folder.parent.parent)) if in_run else Path(scratch)
         directions = scoring_directions(
             folder.parent if folder.name == "model" else folder, data, known, cache
         )
@@ -59,7 +64,7 @@ def evaluate_model(
             "shuffle_sources": shuffle_sources,
             "via": via,
         }
-        output = output.with_name(f"{split}-{derive_key(variant) % 16**8:08x}")
+        output = output.parent / f"{split}-{derive_key(variant) % 16**8:08x}"
         write_json(output / "settings.json", variant)
     return score_model(model, weights_digest(folder), directions, Peers(model.device), output, via)
 

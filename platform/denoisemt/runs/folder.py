@@ -1,20 +1,17 @@
-"""A run's folder: who may write to it, and with which settings it may go on."""
+"""A run's folder: what is known of it, and with which settings it may go on."""
 
-import shutil
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
-from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from denoisemt.errors import InputError
 from denoisemt.job import Job, load_job
 from denoisemt.settings.fields import flatten
-from denoisemt.storage import PARTIAL, read_versioned, write_json, write_text
+from denoisemt.storage.files import read_versioned, write_json, write_text
+from denoisemt.storage.locations import Location
 from denoisemt.training import checkpoints
 
 FORMAT_VERSION = 1
@@ -39,49 +36,32 @@ class RunRecord:
     """`run.json`: what is known of a run beyond its settings."""
 
     fingerprints: dict[str, str]
-    mlflow_runs: dict[str, str]  # by store and experiment
+    mlflow_runs: dict[str, str]  # by store and experiment: the run's id, or a key to it
 
     @classmethod
-    def read(cls, folder: Path) -> "RunRecord":
+    def read(cls, folder: Location) -> "RunRecord":
         return cls(**read_versioned(folder / "run.json", FORMAT_VERSION))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         write_json(folder / "run.json", {"format_version": FORMAT_VERSION, **asdict(self)})
-
-
-@contextmanager
-def claim(folder: Path, record: str = "run.json", noun: str = "run") -> Iterator[None]:
-    """Be the only writer of a run's folder, or a sweep's."""
-    others = (p for p in folder.glob("*") if not p.name.startswith((".lock", PARTIAL)))
-    if folder.is_file() or (not (folder / record).exists() and any(others)):
-        raise InputError(f"{folder} exists and is not a {noun}; choose another run.name")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another launch is training {folder}; choose another run.name") from None
-    try:
-        for leftover in list(folder.rglob(f"{PARTIAL}*")):
-            shutil.rmtree(leftover, ignore_errors=True)
-        yield
-    finally:
-        lock.release()
 
 
 def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
     """The record of the run that `job` resumes, or a new one. Nothing is written."""
     folder = job.folder
-    if not checkpoints.listed(folder):
-        if (folder / "model").exists():
-            raise InputError(
-                f"{folder} has a model but no checkpoint to go on from; choose another run.name"
-            )
+    begun = bool(checkpoints.listed(folder))
+    if not begun and (folder / "model").exists():
+        raise InputError(
+            f"{folder} has a model but no checkpoint to go on from; choose another run.name"
+        )
+    if not (begun or (folder / "config.yaml").exists()):
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
     # Read as a job, so that a setting which it lacks has its default.
     changes = changes_between(load_job(folder / "config.yaml"), job)
     changes += other_text(record.fingerprints, fingerprints)
+    if changes and not begun:
+        return RunRecord(fingerprints, {})
     if changes:
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(changes)}. "

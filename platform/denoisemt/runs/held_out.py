@@ -5,6 +5,7 @@ from pathlib import Path
 from denoisemt.corpus.heldout import HELD_OUT_FILE, Direction, load_directions, read_directions
 from denoisemt.corpus.settings import DataSettings, Split
 from denoisemt.errors import InputError
+from denoisemt.storage.locations import Location
 
 
 def known_split(name: str) -> Split:
@@ -13,7 +14,9 @@ def known_split(name: str) -> Split:
     return "test" if name == "test" else "valid"
 
 
-def scoring_directions(run: Path, data: DataSettings, split: Split, cache: Path) -> list[Direction]:
+def scoring_directions(
+    run: Location, data: DataSettings, split: Split, cache: Path
+) -> list[Direction]:
     """The job's sets, and for other pairs the lines that the run held out of its training text."""
     directions = read_directions(data, split, cache)
     if split == "valid" and (run / HELD_OUT_FILE).exists():

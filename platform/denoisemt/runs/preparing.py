@@ -1,26 +1,24 @@
 """`prepare`: a job's data, made ready and counted."""
 
-import logging
-from pathlib import Path
+from uuid import uuid4
 
 from denoisemt.corpus.counts import Count
-from denoisemt.errors import InputError
 from denoisemt.job import Job
-from denoisemt.runs.active import parameters_of
-from denoisemt.tracking.preparation import log_preparation
-
-log = logging.getLogger(__name__)
+from denoisemt.runs.active import counts_record, parameters_of
+from denoisemt.tracking.courier import Courier
+from denoisemt.tracking.tracker import Tracker
 
 
 def prepare_job(job: Job) -> list[Count]:
-    uri, corpus = job.tracking.resolve(Path(job.run.root)), job.prepare()
+    store, corpus = job.store, job.prepare()
     parameters = {
         key: value
         for key, value in parameters_of(job, corpus).items()
         if key.startswith(("data.", "tokenizer.", "sha256."))
     }
-    try:
-        log_preparation(uri, job.tracking.experiment, job.folder, parameters, corpus.counts)
-    except InputError as error:
-        log.warning("The corpus is ready, but its counts are not logged: %s", error)
+    with Courier(store.uri) as courier:
+        tags = {"mlflow.runName": f"{job.folder.name} (prepare)"}
+        tracker = Tracker(courier, store, job.folder, uuid4().hex, parameters, tags)
+        tracker.add([counts_record(corpus)])
+        tracker.end("FINISHED")
     return corpus.counts

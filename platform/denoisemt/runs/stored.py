@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
 from denoisemt.errors import InputError
+from denoisemt.storage.locations import Location
 from denoisemt.translation.model import Model
 
 if TYPE_CHECKING:
@@ -24,14 +24,14 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"there is no device {name!r}; try cpu or cuda") from error
 
 
-def load_model(folder: Path, overrides: "Overrides", device: str) -> Model:
+def load_model(folder: Location, overrides: "Overrides", device: str) -> Model:
     model = Model.load(folder, find_device(device))
     # Without overrides, translating needs neither pydantic nor YAML.
     return _overridden(model, overrides, ("decode",))[0] if overrides else model
 
 
 def load_for_scoring(
-    folder: Path, overrides: "Overrides", device: str
+    folder: Location, overrides: "Overrides", device: str
 ) -> tuple[Model, "DataSettings"]:
     from denoisemt.corpus.settings import DataSettings
     from denoisemt.job import anchored

@@ -2,15 +2,16 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.evaluation.results import DirectionScores, Sample
 from denoisemt.job import Job
 from denoisemt.reports.progress import ProgressDisplay
 from denoisemt.runs.active import ActiveRun, describe
-from denoisemt.runs.folder import claim
-from denoisemt.settings.locations import without_credentials
+from denoisemt.storage.claims import claim
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.locations import Location
+from denoisemt.tracking.courier import Courier
 
 log = logging.getLogger(__name__)
 
@@ -19,21 +20,21 @@ log = logging.getLogger(__name__)
 class Run:
     """A finished run. `scores` and `samples` are of its test sets."""
 
-    folder: Path
+    folder: Location
     directions: list[tuple[str, str]]  # that were trained
     scores: list[DirectionScores]
     samples: list[Sample]
     tracking_uri: str
-    mlflow_run_id: str
+    mlflow_run_id: str | None  # None if the store was down throughout
 
 
 def train_job(job: Job) -> Run:
     # Whatever can be refused is refused before Ray starts, and before the run is touched.
     placement = Placement.of(job.cluster)
-    uri = job.tracking.resolve(Path(job.run.root))
-    corpus = job.prepare()
-    with claim(job.folder):
-        run, digests = ActiveRun(job, corpus), []
+    store, corpus = job.store, job.prepare()
+    with claim(job.folder) as held, Courier(store.uri) as courier:
+        run, digests = ActiveRun(job, corpus, held, courier), []
+        run.tracker.check()
         with run.tracker.recording_failure():
             describe(job, corpus)
             run.follow()
@@ -42,21 +43,21 @@ def train_job(job: Job) -> Run:
                     "%s is complete; raise train.steps or train.max_minutes to go on", job.folder
                 )
             else:
-                digests = _train(run, corpus.folder, placement)
+                digests = _train(run, placement)
             results = run.results()
             assert results, "the workers score the model before they end"
-        run.finish(results, digests)
+            run.finish(results, digests)
     return Run(
         job.folder,
         job.data.trained_directions,
         results.scores,
         results.samples,
-        without_credentials(uri),
+        without_credentials(store.uri),
         run.tracker.run_id,
     )
 
 
-def _train(run: ActiveRun, corpus: Path, placement: Placement) -> list[str]:
+def _train(run: ActiveRun, placement: Placement) -> list[str]:
     job, step = run.job, run.progress().step
     log.info(
         "%s %s with %d workers, on %s",
@@ -65,6 +66,6 @@ def _train(run: ActiveRun, corpus: Path, placement: Placement) -> list[str]:
     )
     with ProgressDisplay() as display:
         try:
-            return run_on_ray(job.plan(corpus), placement, lambda: display.show(run.follow()))
+            return run_on_ray(run.plan, placement, lambda: display.show(run.follow()))
         finally:
             display.show(run.follow())

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from denoisemt.errors import InputError
+from denoisemt.storage.locations import Location
 
 Overrides = Mapping[str, Any] | Sequence[str]
 
@@ -28,7 +29,7 @@ class Document:
         return cls(copy.deepcopy(dict(tree)))
 
     @classmethod
-    def read(cls, path: Path, section: str = "") -> "Document":
+    def read(cls, path: Location, section: str = "") -> "Document":
         """With a `section`, the whole file is that one."""
         document = cls(name=str(path))
         try:

@@ -12,6 +12,7 @@ import pydantic
 
 from denoisemt.errors import InputError
 from denoisemt.settings.document import Document
+from denoisemt.storage.credentials import without_credentials
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ def validate(document: Document, section: str, sections: Mapping[str, type[T]]) 
     else:
         expected = problem["msg"].replace("tuple", "list").replace("Tuple", "list")
         cause = f"{expected}; got {problem['input']!r}"
-    raise InputError(f"{document.origin(key)}: {key}: {cause}")
+    raise InputError(without_credentials(f"{document.origin(key)}: {key}: {cause}"))
 
 
 def _place(problem: Mapping[str, Any]) -> list[str]:

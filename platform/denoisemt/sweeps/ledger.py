@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import Any, Literal
 
 from denoisemt.errors import InputError
-from denoisemt.job import SWEEP_FILE, RunSettings
-from denoisemt.storage import read_versioned, write_json
+from denoisemt.job import SWEEP_FILE
+from denoisemt.storage.files import read_versioned, write_json
+from denoisemt.storage.locations import DEFAULT_ROOT, Location, lasting, resolved
 from denoisemt.training.history import Record
 
 FORMAT_VERSION = 1
@@ -62,7 +63,7 @@ class Ledger:
     mlflow_runs: dict[str, str] = field(default_factory=dict)  # by store and experiment
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger":
+    def read(cls, folder: Location) -> "Ledger":
         content = read_versioned(folder / SWEEP_FILE, FORMAT_VERSION)
         try:
             content["trials"] = [Trial(**each) for each in content["trials"]]
@@ -70,7 +71,7 @@ class Ledger:
         except (KeyError, TypeError) as error:
             raise InputError(f"{folder / SWEEP_FILE}: damaged ({error})") from error
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         write_json(folder / SWEEP_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
     def enter(self, label: str, variant: str | None, values: dict[str, Any], seed: int) -> Trial:
@@ -101,9 +102,9 @@ class Ledger:
         return max(scores, key=scores.__getitem__, default=None)
 
 
-def find_sweep(sweep: Path) -> Path:
+def find_sweep(sweep: Location) -> Location:
     """A sweep's folder, or its name in the default `run.root`."""
-    for folder in (sweep, RunSettings.root / sweep):
+    for folder in (sweep, lasting(DEFAULT_ROOT) / sweep) if isinstance(sweep, Path) else [sweep]:
         if (folder / SWEEP_FILE).exists():
-            return folder.resolve()
+            return resolved(folder)
     raise InputError(f"{sweep} is not a sweep's folder: it has no {SWEEP_FILE}")

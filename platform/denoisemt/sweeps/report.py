@@ -1,13 +1,13 @@
 """A sweep's report, from what its folder holds. The sweep may still be running."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas
 
 from denoisemt.reports import formats, plots
 from denoisemt.reports.ablation import Ablation
-from denoisemt.storage import write_text
+from denoisemt.storage.files import write_text
+from denoisemt.storage.locations import Location
 from denoisemt.sweeps.ledger import Ledger
 from denoisemt.sweeps.scores import curves_frame, scores_frame, signatures, trials_frame
 from denoisemt.sweeps.space import as_text
@@ -15,7 +15,7 @@ from denoisemt.sweeps.space import as_text
 
 @dataclass(frozen=True)
 class Report:
-    folder: Path  # where its files are
+    folder: Location  # where its files are
     best: str | None  # the candidate with the highest mean of the sweep's metric
     trials: pandas.DataFrame
     scores: pandas.DataFrame
@@ -24,7 +24,7 @@ class Report:
     csv: str
 
 
-def write_report(sweep: Path, output: Path | None = None) -> Report:
+def write_report(sweep: Location, output: Location | None = None) -> Report:
     ledger, output = Ledger.read(sweep), output or sweep / "report"
     space, best = ledger.space, ledger.best()
     baseline = space["baseline"] or next(iter(ledger.by_candidate()), "")

@@ -8,7 +8,7 @@ from typing import Any
 from denoisemt.errors import InputError
 from denoisemt.job import SWEEP_FILE, load_job
 from denoisemt.runs.folder import BUDGET, changes_between, other_text
-from denoisemt.settings.locations import without_credentials
+from denoisemt.storage.credentials import without_credentials
 from denoisemt.sweeps.ledger import Ledger
 from denoisemt.sweeps.space import Space
 

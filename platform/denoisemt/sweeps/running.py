@@ -1,10 +1,11 @@
 """A sweep from start to end. This process keeps every record; Ray Tune runs the trials."""
 
 import logging
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from denoisemt.cluster.launch import Driver, Placement
 from denoisemt.cluster.orders import Curve, Halving, TrialOrder, Tuning
@@ -12,15 +13,19 @@ from denoisemt.errors import InputError, TrainingError
 from denoisemt.job import SWEEP_FILE
 from denoisemt.reports.trials import Row, TrialsDisplay
 from denoisemt.runs.active import ActiveRun
-from denoisemt.runs.folder import claim, save_config
+from denoisemt.runs.folder import save_config
 from denoisemt.settings.fields import flatten
-from denoisemt.settings.locations import without_credentials
+from denoisemt.storage.claims import Claim, claim
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.locations import Location
 from denoisemt.sweeps.ledger import Ledger, Status, Trial
 from denoisemt.sweeps.report import Report, write_report
 from denoisemt.sweeps.resuming import BASE_FILE, open_ledger
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trials import Agenda, Corpora
-from denoisemt.tracking.parent import ParentRun
+from denoisemt.tracking.courier import Courier
+from denoisemt.tracking.parent import SCORE, ParentRun
+from denoisemt.tracking.tracker import STATUS
 from denoisemt.training.history import History
 from denoisemt.training.scoring import current_results
 
@@ -31,10 +36,10 @@ log = logging.getLogger(__name__)
 class Sweep:
     """A sweep that has ended."""
 
-    folder: Path
+    folder: Location
     report: Report
     tracking_uri: str
-    mlflow_run_id: str  # the parent's
+    mlflow_run_id: str | None  # the parent's
     links: dict[str, str]  # into MLflow's UI, by what they show
 
 
@@ -43,16 +48,14 @@ def run_sweep(space: Space) -> Sweep:
     base, folder, edges = space.base, space.base.folder, list(space.edges())
     largest = replace(base.cluster, workers=max(each.job.cluster.workers for each in edges))
     placement = Placement.of(largest, min(space.size, space.settings.max_concurrent or space.size))
-    uri = base.tracking.resolve(Path(base.run.root))
-    corpora = Corpora()
+    store, corpora = base.store, Corpora()
     prepared = [corpora.of(each.job) for each in edges]
-    with claim(folder, SWEEP_FILE, "sweep"):
+    with claim(folder, SWEEP_FILE, "sweep") as held, Courier(store.uri) as courier:
         ledger = open_ledger(space, prepared[0].fingerprints)
         agenda = Agenda(space, ledger, corpora)
         if base.train.max_minutes and not space.settings.drawn:
             log.warning("With train.max_minutes, trials may differ in their number of steps")
 
-        store = base.tracking.store(uri)
         described = {key: ledger.space[key] for key in ("axes", "search", "asha", "seeds")}
         described |= {
             "variants": [*space.settings.variants],
@@ -60,24 +63,24 @@ def run_sweep(space: Space) -> Sweep:
             "metric": ledger.metric,
         }
         parameters = {k: v for k, v in flatten(described, "sweep.").items() if v}
-        parent = ParentRun(
-            uri, base.tracking.experiment, folder, ledger.mlflow_runs.get(store), parameters
-        )
+        key = ledger.mlflow_runs.setdefault(store.name, uuid4().hex)
+        ledger.save(folder)
+        save_config(base, BASE_FILE)
+        parent = ParentRun(courier, store, folder, key, parameters)
+        parent.check()
         with parent.recording_failure():
-            ledger.mlflow_runs[store] = parent.run_id
-            ledger.save(folder)
-            save_config(base, BASE_FILE)
-            _Trials(space, ledger, agenda, corpora, parent, placement).run()
+            ledger.mlflow_runs[store.name] = parent.key
+            _Trials(space, ledger, agenda, corpora, held, courier, parent, placement).run()
             report = write_report(folder)
             if not any(trial.status == "finished" for trial in ledger.trials):
                 causes = (trial.cause for trial in ledger.trials if trial.cause)
                 raise TrainingError(f"no trial finished: {next(causes, 'no draw was a job')}")
         parent.finish_sweep(report.folder, report.markdown, report.best)
-    keys = list(space.settings.axes)
-    for changes in space.settings.variants.values():
-        keys += flatten(changes or {})
-    links = parent.links([*dict.fromkeys(keys), "run.seed"])
-    return Sweep(folder, report, without_credentials(uri), parent.run_id, links)
+        keys = list(space.settings.axes)
+        for changes in space.settings.variants.values():
+            keys += flatten(changes or {})
+        links = parent.links([*dict.fromkeys(keys), "run.seed"])
+    return Sweep(folder, report, without_credentials(store.uri), parent.run_id, links)
 
 
 @dataclass
@@ -86,6 +89,8 @@ class _Trials:
     ledger: Ledger
     agenda: Agenda
     corpora: Corpora
+    claim: Claim
+    courier: Courier
     parent: ParentRun
     placement: Placement
 
@@ -103,8 +108,7 @@ class _Trials:
         with ExitStack() as stack:
             stack.push(self._abandon)
             stack.enter_context(self.display)
-            transcript = self.folder / "ray.log"
-            driver = stack.enter_context(Driver(self._tuning(), self.placement, transcript))
+            driver = stack.enter_context(Driver(self._tuning(), self.placement, self.claim))
             room = None
             while room is None or self.active:
                 message = driver.receive()
@@ -150,8 +154,9 @@ class _Trials:
         subsets = candidate.subsets
         trial.decodings = {name: each.folder(job.folder).name for name, each in subsets.items()}
         try:
-            held.enter_context(claim(job.folder))
-            run = ActiveRun(job, corpus, self.parent.child_marks(trial.candidate))
+            own = held.enter_context(claim(job.folder))
+            marks = {"sweep.name": self.folder.name, "sweep.candidate": trial.candidate}
+            run = ActiveRun(job, corpus, own, self.courier, self.parent, marks)
         except (InputError, OSError) as error:
             held.close()
             self._record(trial, "failed", str(error))
@@ -161,7 +166,7 @@ class _Trials:
         trial.read(run.records, self.ledger.metric)
         if trial.status != "stopped":
             self._record(trial, "running")
-        plan = replace(job.plan(corpus.folder), subsets=tuple(subsets.values()))
+        plan = replace(run.plan, subsets=tuple(subsets.values()))
         return TrialOrder(plan, job.cluster.workers, self._curve(trial))
 
     def _close(self, name: str, digests: list[str] | None = None, cause: str | None = None) -> None:
@@ -171,14 +176,17 @@ class _Trials:
             trial.read(run.records, self.ledger.metric)
             results = run.results()
             self._record(trial, "failed" if cause else "finished" if results else "stopped", cause)
-            self.parent.mark_child(run.tracker, trial.status, trial.steps, trial.score)
+            if trial.score is not None and trial.status != "failed":
+                run.tracker.add([{"step": trial.steps, "time": time.time(), SCORE: trial.score}])
+            tags = {STATUS: trial.status}
             if results and trial.status == "finished":
-                run.finish(results, digests or [])
+                run.finish(results, digests or [], tags)
             else:
-                run.tracker.end("FAILED" if trial.cause else "KILLED", trial.cause)
+                run.tracker.end("FAILED" if trial.cause else "KILLED", trial.cause, tags)
 
     def _record(self, trial: Trial, status: Status, cause: str | None = None) -> None:
         trial.end(status, without_credentials(cause))
+        self.claim.check()
         self.ledger.save(self.folder)
         if trial.cause:
             log.warning("%s failed: %s", trial.name, trial.cause)

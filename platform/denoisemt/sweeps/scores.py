@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas
@@ -15,7 +14,8 @@ from denoisemt.randomness import derive_key
 from denoisemt.reports.ablation import MEAN, TEST
 from denoisemt.reports.tables import direction_label, score_metrics
 from denoisemt.runs.comparison import read_outputs
-from denoisemt.storage import write_json
+from denoisemt.storage.files import write_json
+from denoisemt.storage.locations import Location, uri_of
 from denoisemt.sweeps.ledger import Ledger, Trial
 from denoisemt.training.history import History
 
@@ -31,7 +31,7 @@ def trials_frame(ledger: Ledger) -> pandas.DataFrame:
     return pandas.DataFrame(rows, columns=None if rows else kept).astype({"score": float})
 
 
-def curves_frame(folder: Path, ledger: Ledger) -> pandas.DataFrame:
+def curves_frame(folder: Location, ledger: Ledger) -> pandas.DataFrame:
     """The metric at each validation of a trained model."""
     rows = [
         (trial.candidate, record["step"], record[ledger.metric])
@@ -42,7 +42,9 @@ def curves_frame(folder: Path, ledger: Ledger) -> pandas.DataFrame:
     return pandas.DataFrame(rows, columns=["candidate", "step", "score"])
 
 
-def scores_frame(folder: Path, ledger: Ledger, baseline: str, cache: Path) -> pandas.DataFrame:
+def scores_frame(
+    folder: Location, ledger: Ledger, baseline: str, cache: Location
+) -> pandas.DataFrame:
     """A row for each candidate, set, direction and metric, over the trials that finished."""
     finished = [trial for trial in ledger.trials if trial.status == "finished"]
     chances = _chances(folder, finished, baseline, cache)
@@ -82,14 +84,14 @@ def scores_frame(folder: Path, ledger: Ledger, baseline: str, cache: Path) -> pa
     return scores[["candidate", *CELL, "label", *COLUMNS]]
 
 
-def signatures(folder: Path, ledger: Ledger) -> list[str]:
+def signatures(folder: Location, ledger: Ledger) -> list[str]:
     finished = (trial for trial in ledger.trials if trial.status == "finished")
     found = (Results.read(folder / trial.name / "eval" / "test") for trial in finished)
     rows = (row for results in found if results for row in results.scores)
     return list(dict.fromkeys(part for row in rows for part in row.signature.split(" ")))
 
 
-def _rows(folder: Path, trial: Trial, chances: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+def _rows(folder: Location, trial: Trial, chances: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
     for name, output in [(TEST, "test"), *trial.decodings.items()]:
         if not (results := Results.read(folder / trial.name / "eval" / output)):
             raise InputError(f"{folder / trial.name} has lost its scores; run the sweep again")
@@ -108,7 +110,9 @@ def _rows(folder: Path, trial: Trial, chances: dict[str, Any]) -> Iterator[tuple
                 )
 
 
-def _chances(folder: Path, trials: list[Trial], baseline: str, cache: Path) -> dict[str, Any]:
+def _chances(
+    folder: Location, trials: list[Trial], baseline: str, cache: Location
+) -> dict[str, Any]:
     """p by trial, direction and metric, each against the baseline's trial of the same seed."""
     try:
         known = json.loads(cache.read_bytes())
@@ -131,13 +135,15 @@ def _chances(folder: Path, trials: list[Trial], baseline: str, cache: Path) -> d
     return chances
 
 
-def _texts(folder: Path, *trials: Trial) -> list[list[bytes]]:
-    files = (sorted((folder / trial.name / "eval" / "test").glob("*.*")) for trial in trials)
-    return [[path.read_bytes() for path in paths] for paths in files]
+def _texts(folder: Location, *trials: Trial) -> list[list[bytes]]:
+    files: list[list[Location]] = [
+        [*(folder / trial.name / "eval" / "test").glob("*.*")] for trial in trials
+    ]
+    return [[path.read_bytes() for path in sorted(paths, key=str)] for paths in files]
 
 
-def _bootstrap(folder: Path, base: Trial, others: list[Trial]) -> list[dict[str, Any]]:
-    place = {"run.root": folder}  # the sweep may have been moved
+def _bootstrap(folder: Location, base: Trial, others: list[Trial]) -> list[dict[str, Any]]:
+    place = {"run.root": uri_of(folder)}  # the sweep may have been moved
     first, *rest = (read_outputs(folder / each.name, "test", place) for each in (base, *others))
     found: list[dict[str, Any]] = [{} for _ in others]
     for direction, (_, baseline) in first.items():

@@ -15,10 +15,11 @@ from denoisemt.job import Job, bundled, find_file, job_from
 from denoisemt.settings.document import Document, Overrides
 from denoisemt.settings.fields import flatten
 from denoisemt.settings.validation import validate
+from denoisemt.storage.locations import Location, uri_of
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.training.settings import Subset
 
-SpaceSource = str | Path | Mapping[str, Any]
+SpaceSource = str | Location | Mapping[str, Any]
 
 MAX_TRIALS = 2000
 # All trials share these. Only `cluster.workers` of its section may differ.
@@ -39,6 +40,7 @@ class Candidate:
 class Space:
     def __init__(self, source: SpaceSource, overrides: Overrides = ()) -> None:
         own, self._overrides = _split(overrides)
+        folder: Location
         if isinstance(source, Mapping):
             self._document, stem, folder = Document.of({"sweep": source}), "sweep", Path()
         else:
@@ -74,7 +76,9 @@ class Space:
             and key not in settings.axes
             and not key.startswith(("run.", "cluster.", "tracking.", "data.root"))
         }
-        same = settings.published and path in map(bundled("jobs").get, settings.published.same_data)
+        same = settings.published and any(
+            path == bundled("jobs").get(each) for each in settings.published.same_data
+        )
         self.has_published_data = bool(same) and not any(
             key.startswith(("data.parallel", "data.monolingual")) for key in self.changed
         )
@@ -183,8 +187,8 @@ class Space:
         return max(each.job.train.steps for each in self.edges())
 
     def trial_job(self, candidate: Candidate, seed: int, name: str) -> Job:
-        run = replace(self.base.run, root=str(self.base.folder), name=name, seed=seed)
-        uri = self.base.tracking.resolve(Path(self.base.run.root))
+        run = replace(self.base.run, root=uri_of(self.base.folder), name=name, seed=seed)
+        uri = self.base.store.uri
         return replace(candidate.job, run=run, tracking=replace(self.base.tracking, uri=uri))
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from pathlib import Path
 
 from tokenizers import Tokenizer, models
 
-from denoisemt.errors import InputError
+from denoisemt.errors import InputError, StorageError
+from denoisemt.storage.locations import Location
 from denoisemt.text.languages import matching
 
 PAD, UNK, MASK, FIRST_TAG = range(4)
@@ -41,9 +41,11 @@ class Vocabulary:
         self.unknown = [UNK, *range(self.controls, self.controls + len(BYTES) * self.lossless)]
 
     @classmethod
-    def read(cls, path: Path, languages: Sequence[str]) -> "Vocabulary":
+    def read(cls, path: Location, languages: Sequence[str]) -> "Vocabulary":
         try:
             tokenizer = Tokenizer.from_buffer(path.read_bytes())
+        except StorageError:
+            raise
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"{path}: missing or damaged ({error})") from error
         return cls(tokenizer, languages)

@@ -1,17 +1,16 @@
 """A sweep's run in MLflow, under which its trials are nested."""
 
 import json
-import time
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from denoisemt.tracking.tracker import Marks, Tracker
+from denoisemt.storage.files import local_copy
+from denoisemt.storage.locations import Location
+from denoisemt.tracking.tracker import PARENT, STATUS, Tracker
 from denoisemt.tracking.ui import address
 
-PARENT = "mlflow.parentRunId"
-STATUS = "sweep.status"
 SCORE = "sweep/score"
 TESTS = ("test/bleu", "test/sacrebleu", "test/ter", "test/chrf")
 TRAINING_MENU = "workflowType=machine_learning"  # else the UI offers its GenAI pages
@@ -21,45 +20,29 @@ MOST_DESCRIBED = 8000  # characters, in a tag
 
 
 class ParentRun(Tracker):
-    def child_marks(self, candidate: str) -> Marks:
-        tags = {PARENT: self.run_id, STATUS: "running"}
-        return Marks({"sweep.name": self._folder.name, "sweep.candidate": candidate}, tags)
-
-    def mark_child(self, child: Tracker, status: str, step: int, score: float | None) -> None:
-        if score is not None and status != "failed":
-            child.add([{"step": step, "time": time.time(), SCORE: score}])
-        child.tag_at_end(STATUS, status)
-
     def statuses(self) -> dict[str, str]:
-        """What the store holds of each trial, by name."""
-        return {run.info.run_name: run.data.tags.get(STATUS) for run in self._children()}
+        """What the store holds of each trial, by name. Nothing, if it is down."""
+        runs = self._ask_for_children() if self.run_id else None
+        return {run.info.run_name: run.data.tags.get(STATUS) for run in runs or ()}
 
-    def finish_sweep(self, report: Path, markdown: str, best: str | None) -> None:
-        try:
-            for path in report.glob("[!.]*"):
-                self._client.log_artifact(self.run_id, str(path), "report")
-            # The plots' links lead nowhere from here, and a table is not cut in half.
-            parts = [part for part in markdown.split("\n\n") if not part.startswith("![")]
-            while len(description := "\n\n".join(parts)) > MOST_DESCRIBED:
-                parts.pop()
-            self.tag_at_end("mlflow.note.content", description)
-            self.tag_at_end("sweep.best", best or "")
-        except Exception as error:
-            self._warn_of_gap(error)
-        else:
-            self.end("FINISHED")
+    def finish_sweep(self, report: Location, markdown: str, best: str | None) -> None:
+        self._later(partial(self._upload_report, report))
+        # The plots' links lead nowhere from here, and a table is not cut in half.
+        parts = [part for part in markdown.split("\n\n") if not part.startswith("![")]
+        while len(description := "\n\n".join(parts)) > MOST_DESCRIBED:
+            parts.pop()
+        self.end("FINISHED", None, {"mlflow.note.content": description, "sweep.best": best or ""})
 
     def links(self, keys: Sequence[str]) -> dict[str, str]:
-        """`keys` are the settings that differ between trials."""
-        base, runs = address(self._uri), f"#/experiments/{self._experiment_id}/runs"
-        try:
-            self._share_view(keys[:MOST_COLUMNS])
-            children = sorted(self._children()[:MOST_COMPARED], key=lambda run: run.info.run_name)
-        except Exception as error:
-            self._warn_of_gap(error)
+        """`keys` are the settings that differ between trials. None, if the store is down."""
+        self._later(partial(self._share_view, keys[:MOST_COLUMNS]))
+        self._courier.deliver()  # the trials first
+        if (children := self._ask_for_children()) is None:
             return {}
+        base, runs = address(self._store.uri), f"#/experiments/{self._experiment_id}/runs"
+        compared = sorted(children[:MOST_COMPARED], key=lambda run: run.info.run_name)
         lists = {
-            "runs": [run.info.run_id for run in children],
+            "runs": [run.info.run_id for run in compared],
             "experiments": [self._experiment_id],
         }
         query = urlencode({k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()})
@@ -68,6 +51,12 @@ class ParentRun(Tracker):
             "comparison": f"{base}/#/compare-runs?{query}",
             "report": f"{base}/{runs}/{self.run_id}/artifacts?{TRAINING_MENU}",
         }
+
+    def _upload_report(self, report: Location) -> None:
+        with local_copy(report) as copy:
+            for path in copy.glob("[!.]*"):
+                self._client.log_artifact(self._open(), str(path), "report")
+                self._courier.expect(slow=False)
 
     def _share_view(self, keys: Sequence[str]) -> None:
         """A link cannot choose columns. The UI's own Share button stores them in this tag."""
@@ -86,10 +75,18 @@ class ParentRun(Tracker):
     def _filter(self) -> str:
         return f"tags.`{PARENT}` = '{self.run_id}'"
 
-    def _children(self) -> list[Any]:
+    def _ask_for_children(self) -> list[Any] | None:
         """The best first."""
-        order = [f"metrics.`{SCORE}` DESC"]
-        experiments = [self._experiment_id]
-        return list(
-            self._client.search_runs(experiments, self._filter, max_results=5000, order_by=order)
-        )
+        answers: list[list[Any]] = []
+
+        def search() -> None:
+            experiments, order = [self._experiment_id], [f"metrics.`{SCORE}` DESC"]
+            answers.append(
+                self._client.search_runs(
+                    experiments, self._filter, max_results=5000, order_by=order
+                )
+            )
+
+        self._later(search)
+        self._courier.deliver()
+        return answers[0] if answers else None

@@ -9,12 +9,13 @@ import pandas
 import torch
 
 from denoisemt.errors import InputError
+from denoisemt.storage.locations import Location
 from denoisemt.translation.decoding import BATCH_SIZE
 from denoisemt.translation.model import Model
 from denoisemt.translation.translator import Translator
 
 
-def descriptor(folder: Path) -> str:
+def descriptor(folder: Location) -> str:
     """The `MLmodel` file for a model folder. It holds no code, and names no pickle."""
     from mlflow.models import Model as MlflowModel
     from mlflow.models import ModelSignature

@@ -7,11 +7,24 @@ from urllib.parse import unquote
 
 from denoisemt.errors import InputError
 from denoisemt.settings.fields import Section, setting
-from denoisemt.settings.locations import absolute, is_url, without_credentials
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.locations import DEFAULT_ROOT, Location, is_url, lasting
 
 SQLITE = "sqlite:///"
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    experiment: str
+    artifacts: Path  # for a database; a server keeps its own
+
+    @property
+    def name(self) -> str:
+        """What a run's id in MLflow is stored under."""
+        return f"{without_credentials(self.uri)} {self.experiment}"
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,14 @@ class TrackingSettings(Section):
     )
     experiment: str = setting("denoisemt", "The MLflow experiment.", min_length=1)
 
-    def resolve(self, root: Path) -> str:
+    def store(self, root: Location) -> Store:
+        """SQLite needs a disk, so beside a remote root it is in the default one."""
+        folder = root if isinstance(root, Path) else Path(lasting(DEFAULT_ROOT))
+        uri = self._resolve(folder)
+        database = sqlite_path(uri)
+        return Store(uri, self.experiment, (database.parent if database else folder) / ARTIFACTS)
+
+    def _resolve(self, root: Path) -> str:
         uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI")
         if not uri:
             return _sqlite_uri(root / DATABASE)
@@ -35,10 +55,6 @@ class TrackingSettings(Section):
             )
         return uri
 
-    def store(self, uri: str) -> str:
-        """What a run's id in MLflow is stored under."""
-        return f"{without_credentials(uri)} {self.experiment}"
-
 
 def sqlite_path(uri: str) -> Path | None:
     if not uri.startswith(SQLITE):
@@ -47,4 +63,4 @@ def sqlite_path(uri: str) -> Path | None:
 
 
 def _sqlite_uri(database: Path) -> str:
-    return SQLITE + absolute(str(database)).replace("%", "%25").replace("?", "%3F")
+    return SQLITE + lasting(str(database)).replace("%", "%25").replace("?", "%3F")

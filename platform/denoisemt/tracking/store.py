@@ -3,13 +3,12 @@
 import logging
 import os
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from denoisemt.errors import InputError
-from denoisemt.tracking.settings import ARTIFACTS, sqlite_path
+from denoisemt.tracking.settings import Store, sqlite_path
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -33,11 +32,11 @@ def open_client(uri: str) -> "MlflowClient":
     return MlflowClient(uri)
 
 
-def open_experiment(uri: str, name: str, root: Path) -> tuple["MlflowClient", str]:
+def open_experiment(store: Store) -> tuple["MlflowClient", str]:
     """A client and the experiment's id. The store and the experiment are created if need be."""
+    uri, name, artifacts = store.uri, store.experiment, store.artifacts.absolute().as_uri()
     database = sqlite_path(uri)
     served = uri.startswith(("http", "databricks"))
-    artifacts = ((database.parent if database else root) / ARTIFACTS).as_uri()
     if database:
         database.parent.mkdir(parents=True, exist_ok=True)
     # Processes that open a new database together race on its schema.

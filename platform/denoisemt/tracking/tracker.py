@@ -3,74 +3,82 @@
 import json
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from denoisemt.errors import InputError
 from denoisemt.evaluation.results import Results
 from denoisemt.reports import tables
-from denoisemt.reports.iterations import iterations_frame, iterations_markdown
-from denoisemt.settings.locations import without_credentials
-from denoisemt.tracking.pyfunc import descriptor
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.locations import Location
+from denoisemt.tracking.artifacts import log_results
+from denoisemt.tracking.courier import Courier, cause, is_outage
+from denoisemt.tracking.settings import Store, sqlite_path
 from denoisemt.tracking.store import open_experiment
-from denoisemt.training.history import History, Record
+from denoisemt.training.history import Record
 
-SEND_SECONDS = 10
-RETRY_SECONDS = 60
 BATCH_METRICS = 1000  # MLflow's limit
+KEY = "denoisemt.key"
+PARENT = "mlflow.parentRunId"
+STATUS = "sweep.status"
 
 log = logging.getLogger(__name__)
 
 
-class Marks(NamedTuple):
-    """What a sweep adds to the run of its trial."""
-
-    parameters: dict[str, str]
-    tags: dict[str, str]
-
-
 class Tracker:
+    """No method but `check` waits for the store: the courier's thread makes every call."""
+
     def __init__(
         self,
-        uri: str,
-        experiment: str,
-        folder: Path,
-        run_id: str | None,
+        courier: Courier,
+        store: Store,
+        folder: Location,
+        key: str,
         parameters: Mapping[str, Any],
         tags: Mapping[str, str] | None = None,
+        parent: "Tracker | None" = None,
     ) -> None:
-        """Goes on with `run_id` if the store has it, and else starts a run."""
-        self._uri, self._folder = without_credentials(uri), folder
-        self._pending: list[tuple[str, float, int, int]] = []
-        self._logged: set[tuple[str, int]] = set()
-        self._last_tags: dict[str, str] = {}
-        self._due = 0.0
-        try:
-            self._client, self._experiment_id = open_experiment(uri, experiment, folder.parent)
-            self.run_id = self._open(run_id, parameters, tags or {})
-        except InputError:
-            raise
-        except Exception as error:  # MLflow lets each store's own errors through
-            raise InputError(f"cannot use MLflow at {self._uri}: {_cause(error)}") from error
+        """Goes on with the run that had this `key`, if the store has it, and else starts one."""
+        self._courier, self._store, self._folder, self._parent = courier, store, folder, parent
+        self._parameters, self._tags = parameters, dict(tags or {})
+        self._key = key
+        self.run_id: str | None = None  # until the store has answered
+        self._points: deque[tuple[str, float, int, int]] = deque()
+        self._calls: deque[Callable[[], object]] = deque()
+        self._last_steps: dict[str, int] = {}
+        self._warned = False
+        courier.post(self._catch_up)
+
+    @property
+    def key(self) -> str:
+        """To be stored at once, so that a launch killed at any moment leaves no second run."""
+        return self.run_id or self._key
+
+    def check(self) -> None:
+        """At launch, a store that refuses is the user's mistake. One that is down is not."""
+        self._warned = True
+        if self._courier.deliver():
+            self._warned = False
+            return
+        error, uri = self._courier.error, self._store.uri
+        if isinstance(error, InputError):
+            raise error
+        if error and (sqlite_path(uri) or not is_outage(error)):
+            raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {cause(error)}")
+        self._warn(error or "it does not answer")
 
     def add(self, records: Iterable[Record]) -> None:
-        """A resumed run does some steps again; MLflow keeps the points that it already has."""
-        self._pending += [
+        self._points.extend(
             (name, value, int(record["time"] * 1000), record["step"])
             for record in records
             for name, value in record.items()
-            if name not in ("step", "time") and (name, record["step"]) not in self._logged
-        ]
-        if time.monotonic() < self._due:
-            return
-        try:
-            self._send()
-            self._due = time.monotonic() + SEND_SECONDS
-        except Exception as error:
-            log.warning("MLflow at %s failed, and training goes on: %s", self._uri, _cause(error))
-            self._due = time.monotonic() + RETRY_SECONDS
+            if name not in ("step", "time")
+        )
+        if self._points:
+            self._courier.post(self._catch_up)
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -83,42 +91,71 @@ class Tracker:
             self.end("KILLED")
             raise
 
-    def tag_at_end(self, name: str, value: str) -> None:
-        """It is sent only once the store has all else."""
-        self._last_tags[name] = value
+    def finish(self, results: Results, step: int) -> None:
+        scores = {f"test/{k}": v for k, v in tables.score_metrics(results.scores).items()}
+        self.add([{"step": step, "time": time.time(), **scores}])
+        self._later(partial(self._upload, results))
 
-    def finish(self, results: Results, step: int, tags: Mapping[str, str]) -> None:
+    def end(
+        self, status: str, failure: str | None = None, tags: Mapping[str, str] | None = None
+    ) -> None:
+        """The tags and the status are sent only once the store has all else."""
+        self._later(
+            partial(
+                self._end, status, {**(tags or {}), **({"failure": failure} if failure else {})}
+            )
+        )
+
+    def _later(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        self._courier.post(self._catch_up)
+
+    def _catch_up(self) -> None:
         try:
-            self._send_results(results, step)
-            self._last_tags |= tags
+            self._open()
+            # A call that is queued while points are sent may have further points before it.
+            while self._points or self._calls:
+                if self._points:
+                    self._send_points()
+                else:
+                    self._calls[0]()
+                    self._calls.popleft()
+                self._courier.expect(slow=False)
         except Exception as error:
-            self._warn_of_gap(error)
-        else:
-            self.end("FINISHED")
+            if not self._warned:
+                self._warn(error)
+            raise
+        self._warned = False
 
-    def end(self, status: str, cause: str | None = None) -> None:
-        try:
-            self._send()
-            for name, value in (self._last_tags | ({"failure": cause} if cause else {})).items():
-                self._client.set_tag(self.run_id, name, value)
-            self._client.set_terminated(self.run_id, status)
-        except Exception as error:
-            self._warn_of_gap(error)
+    def _warn(self, error: object) -> None:
+        self._warned = True
+        log.warning(
+            "MLflow at %s failed; work goes on, and what it misses is sent later: %s",
+            *(without_credentials(self._store.uri), cause(error)),
+        )
 
-    def _open(
-        self, run_id: str | None, parameters: Mapping[str, Any], tags: Mapping[str, str]
-    ) -> str:
+    def _open(self) -> str:
+        if self.run_id:
+            return self.run_id
+        tags = self._tags | ({PARENT: self._parent._open()} if self._parent else {})
+        self._courier.expect(slow=bool(sqlite_path(self._store.uri)))  # it may have to be made
+        self._client, self._experiment_id = client, experiment = open_experiment(self._store)
         from mlflow.entities import Param, RunTag
 
-        client, experiment_id = self._client, self._experiment_id
-        query = f"attributes.run_id = '{run_id}'"
-        found = client.search_runs([experiment_id], query) if run_id else None
-        run = found[0] if found else client.create_run(experiment_id, run_name=self._folder.name)
+        found = (
+            run
+            for column in ("attributes.run_id", f"tags.`{KEY}`")
+            for run in client.search_runs([experiment], f"{column} = '{self._key}'")
+        )
+        run = next(found, None) or client.create_run(
+            experiment, tags={KEY: self._key}, run_name=self._folder.name
+        )
         run_id = str(run.info.run_id)
         for name in run.data.metrics:
-            self._logged |= {(name, each.step) for each in client.get_metric_history(run_id, name)}
+            self._last_steps[name] = max(m.step for m in client.get_metric_history(run_id, name))
+            self._courier.expect(slow=False)
 
-        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in parameters.items()}
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self._parameters.items()}
         stored = run.data.params
         # A parameter cannot change, so one that has is given as a tag.
         changed = {
@@ -135,48 +172,31 @@ class Tracker:
         if "failure" in run.data.tags:
             client.delete_tag(run_id, "failure")
         client.update_run(run_id, "RUNNING")
+        self.run_id = run_id
         return run_id
 
-    def _send(self) -> None:
+    def _send_points(self) -> None:
+        """A resumed run does some steps again; MLflow keeps the points that it already has."""
         from mlflow.entities import Metric
 
-        while batch := self._pending[:BATCH_METRICS]:
-            self._client.log_batch(self.run_id, [Metric(*each) for each in batch])
-            del self._pending[: len(batch)]
+        points = [self._points[n] for n in range(min(len(self._points), BATCH_METRICS))]
+        steps, batch = dict(self._last_steps), []
+        for name, value, when, step in points:
+            if step > steps.get(name, -1):
+                steps[name] = step
+                batch.append(Metric(name, value, when, step))
+        if batch:
+            self._client.log_batch(self._open(), batch)
+        self._last_steps = steps
+        for _ in points:
+            self._points.popleft()
 
-    def _send_results(self, results: Results, step: int) -> None:
-        client, run_id = self._client, self.run_id
-        scores = {f"test/{k}": v for k, v in tables.score_metrics(results.scores).items()}
-        self.add([{"step": step, "time": time.time(), **scores}])
-        client.log_artifact(run_id, str(self._folder / "config.yaml"))
-        client.log_artifacts(run_id, str(self._folder / "model"), "model")
-        client.log_text(run_id, descriptor(self._folder / "model"), "model/MLmodel")
-        if (self._folder / "lexicon").exists():
-            client.log_artifacts(run_id, str(self._folder / "lexicon"), "lexicon")
-        frames, pages = {}, {}
-        if results.scores:
-            client.log_artifacts(run_id, str(self._folder / "eval" / "test"), "eval/test")
-            pages["scores"] = tables.scores_markdown(results.scores)
-            frames["scores"] = tables.frame(results.scores)
-            frames["samples"] = tables.frame(results.samples)
-        if len(iterations := iterations_frame(History(self._folder).read_new())):
-            frames["iterations"], pages["iterations"] = iterations, iterations_markdown(iterations)
-        for name, page in pages.items():
-            client.log_text(run_id, page + "\n", f"tables/{name}.md")
-        client.set_tag(run_id, "mlflow.note.content", "\n\n".join(pages.values()))
-        # These are `log_table`'s file and tag. It would append to a resumed run's earlier rows.
-        for name, frame in frames.items():
-            content = frame.to_json(orient="split", index=False)
-            client.log_text(run_id, content, f"tables/{name}.json")
-        listed = [{"path": f"tables/{name}.json", "type": "table"} for name in frames]
-        client.set_tag(run_id, "mlflow.loggedArtifacts", json.dumps(listed))
+    def _upload(self, results: Results) -> None:
+        self._client.get_run(self._open())
+        self._courier.expect(slow=True)
+        log_results(self._client, self._open(), self._folder, results)
 
-    def _warn_of_gap(self, error: Exception) -> None:
-        log.warning(
-            "MLflow at %s lacks part of this run; the same command sends it later: %s",
-            *(self._uri, _cause(error)),
-        )
-
-
-def _cause(error: Exception) -> str:
-    return str(without_credentials(" ".join(str(error).split())))[:300]
+    def _end(self, status: str, tags: Mapping[str, str]) -> None:
+        for name, value in tags.items():
+            self._client.set_tag(self._open(), name, value)
+        self._client.set_terminated(self._open(), status)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 
 from denoisemt.errors import InputError
-from denoisemt.settings.locations import without_credentials
+from denoisemt.storage.credentials import without_credentials
 from denoisemt.tracking.store import ENVIRONMENT, open_client
 
 HOST = "127.0.0.1"
@@ -19,7 +19,9 @@ PORT = 5000
 
 def address(uri: str) -> str:
     """Of a store's UI: its own server's, or where `serve` puts it by default."""
-    return uri.rstrip("/") if uri.startswith("http") else f"http://{HOST}:{PORT}"
+    return (
+        without_credentials(uri).rstrip("/") if uri.startswith("http") else f"http://{HOST}:{PORT}"
+    )
 
 
 def serve(uri: str, port: int, announce: Callable[[str], None]) -> None:

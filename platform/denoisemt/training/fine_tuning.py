@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 from fnmatch import fnmatch
-from pathlib import Path
 from typing import Any
 
 from denoisemt.errors import InputError
 from denoisemt.methods.registry import find_method
+from denoisemt.storage.locations import Location
 from denoisemt.text.settings import TokenizerSettings
 from denoisemt.text.vocabulary import Vocabulary
 from denoisemt.translation.model import find_model, read_config
@@ -15,7 +15,7 @@ from denoisemt.translation.model import find_model, read_config
 class Origin:
     """Its settings and vocabulary. The workers load its weights."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Location) -> None:
         self.folder = find_model(run)
         self._config = read_config(self.folder)
         self.languages: list[str] = self._config["languages"]

@@ -1,38 +1,102 @@
 """`metrics.jsonl`: the first worker appends to it, and the launching process follows it."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from denoisemt.storage import write_text
+from denoisemt.errors import StorageError
+from denoisemt.storage.claims import Claim
+from denoisemt.storage.files import write_text
+from denoisemt.storage.locations import Location
+from denoisemt.training.schedule import Progress
 
 Record = dict[str, Any]  # `step`, `time` in Unix seconds, and metrics by name
 
+FILE = "metrics.jsonl"
+UPLOAD_SECONDS = 10.0
+UPLOAD_SHARE = 0.01  # of the time, at most
+
 
 class History:
-    def __init__(self, run: Path) -> None:
-        self.path = run / "metrics.jsonl"
-        self._offset = 0
+    """Reads it, also while it grows or is rewound."""
 
-    def append(self, step: int, metrics: Mapping[str, float]) -> None:
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"step": step, "time": time.time(), **metrics}) + "\n")
+    def __init__(self, run: Location) -> None:
+        self.path = run / FILE
+        self.records: list[Record] = []
+        self._offset, self._last = 0, b""
 
     def read_new(self) -> list[Record]:
         """The whole records written since the last call."""
-        if not self.path.exists():
+        try:
+            with self.path.open("rb") as file:
+                start = self._offset - len(self._last)
+                file.seek(min(start, file.seek(0, os.SEEK_END)))
+                content = file.read()
+                # A line has its time in it, so it is there unless restarted workers dropped it.
+                if rewound := not content.startswith(self._last):
+                    file.seek(start := 0)
+                    content = file.read()
+        except FileNotFoundError:
             return []
-        with self.path.open("rb") as file:
-            file.seek(self._offset)
-            lines = [line for line in file if line.endswith(b"\n")]
-        self._offset += sum(map(len, lines))
-        return [json.loads(line) for line in lines]
+        lines = content.split(b"\n")[:-1]
+        new = [json.loads(line) for line in lines[bool(self._last and not rewound) :]]
+        self._offset = start + sum(map(len, lines)) + len(lines)
+        self._last = lines[-1] + b"\n" if lines else b""
+        if rewound:
+            seen, self.records = self.records, new
+            return [each for n, each in enumerate(new) if seen[n : n + 1] != [each]]
+        self.records += new
+        return new
 
-    def rewind(self, step: int) -> None:
-        """Forget what came after `step`: a resumed run does those steps again. 0 forgets all."""
-        self._offset = 0
-        kept = [record for record in self.read_new() if step and record["step"] <= step]
-        write_text(self.path, "".join(json.dumps(record) + "\n" for record in kept))
-        self._offset = 0
+
+class HistoryWriter:
+    """It starts by forgetting what came after the checkpoint: those steps are done again."""
+
+    def __init__(self, run: Location, progress: Progress, claim: Claim | None = None) -> None:
+        self._path, self._claim = run / FILE, claim
+        self._lines = [
+            json.dumps(record) + "\n"
+            for record in History(run).read_new()
+            if progress.step
+            and record["step"]
+            <= (progress.validated_step if "valid/best_step" in record else progress.step)
+        ]
+        self._replace()
+
+    def append(self, step: int, metrics: Mapping[str, float]) -> None:
+        line = json.dumps({"step": step, "time": time.time(), **metrics}) + "\n"
+        if isinstance(self._path, Path):
+            self._check()
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(line)
+            return
+        # An object cannot be appended to, so the whole file goes up now and then.
+        self._lines.append(line)
+        if time.monotonic() >= self._due:
+            with suppress(StorageError):
+                self._replace()
+
+    def flush(self) -> None:
+        """Before a checkpoint, so that none is ahead of its history."""
+        if isinstance(self._path, Path):
+            self._check()
+            with self._path.open("ab") as file:
+                os.fsync(file.fileno())
+        else:
+            self._replace()
+
+    def _replace(self) -> None:
+        began = time.monotonic()
+        try:
+            self._check()
+            write_text(self._path, "".join(self._lines))
+        finally:
+            self._due = began + max(UPLOAD_SECONDS, (time.monotonic() - began) / UPLOAD_SHARE)
+
+    def _check(self) -> None:
+        if self._claim:
+            self._claim.check()

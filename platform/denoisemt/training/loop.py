@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
 import torch
@@ -13,11 +12,13 @@ from denoisemt.corpus.batch import Batch
 from denoisemt.corpus.epoch import Epoch
 from denoisemt.corpus.heldout import HELD_OUT_FILE, save_directions
 from denoisemt.corpus.prepared import PreparedCorpus
+from denoisemt.corpus.sharing import here
+from denoisemt.errors import TrainingError
 from denoisemt.methods.registry import find_method
 from denoisemt.randomness import derive_key
-from denoisemt.settings.locations import without_credentials
+from denoisemt.storage.credentials import without_credentials
 from denoisemt.training import checkpoints
-from denoisemt.training.history import History
+from denoisemt.training.history import HistoryWriter
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.schedule import Progress
@@ -32,12 +33,12 @@ class Trainer:
 
     def __init__(self, plan: Plan, peers: Peers) -> None:
         self.plan, self.settings, self.peers = plan, plan.train, peers
-        self.corpus = PreparedCorpus(plan.corpus)
+        self.corpus = PreparedCorpus(here(plan.corpus))
 
         origin = None
         counts = torch.from_numpy(self.corpus.token_counts())
-        if plan.train.init_from:
-            origin = Model.load(find_model(Path(plan.train.init_from)), torch.device("cpu"))
+        if plan.origin:
+            origin = Model.load(find_model(plan.origin), torch.device("cpu"))
             counts += origin.token_counts  # it may still write all that it could
 
         torch.manual_seed(plan.seed)
@@ -66,9 +67,8 @@ class Trainer:
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
         self.epoch = self._draw_epoch()
 
-        self.history = History(plan.folder)
         if peers.leads:
-            self.history.rewind(self.progress.step)
+            self.history = HistoryWriter(plan.folder, self.progress, plan.claim)
             if held_out := self.corpus.held_out():
                 save_directions(plan.folder / HELD_OUT_FILE, held_out)
         self._curves: dict[str, list[float]] = defaultdict(list)
@@ -104,6 +104,8 @@ class Trainer:
         saving = validating or step % settings.checkpoint_every == 0
         if saving or step == 1 or step % settings.log_every == 0:
             self._log()
+        if saving:
+            self._check_weights()
         if validating:
             if self.progress.best_step is None:
                 self._checkpoint()  # a model never stands without one
@@ -201,6 +203,7 @@ class Trainer:
         if better and not self.validation.copies(metrics):
             progress.best_bleu, progress.best_step = bleu, progress.step
             if self.peers.leads:
+                self.history.flush()
                 self.model.save(self.plan.folder / "model")
         if self.method.iteration_steps:
             metrics["valid/iteration"] = progress.step / self.method.iteration_steps
@@ -210,6 +213,15 @@ class Trainer:
             )
         self._read_clock()
 
+    def _check_weights(self) -> None:
+        """A step with a finite loss can still overflow them, and they must not be saved then."""
+        if not all(each.isfinite().all() for each in self.method.parameters()):
+            raise TrainingError(
+                f"the weights are not finite after step {self.progress.step}; "
+                "try a lower train.learning_rate"
+            )
+
     def _checkpoint(self) -> None:
         if self.peers.leads:
+            self.history.flush()
             checkpoints.save(self.plan.folder, self.method, self.learners, self.progress)

@@ -1,7 +1,6 @@
 """Scoring a saved model on held-out text."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from denoisemt.corpus.heldout import Direction
 from denoisemt.evaluation.language import on_target
@@ -13,7 +12,8 @@ from denoisemt.evaluation.metrics import (
 )
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.randomness import derive_key
-from denoisemt.storage import write_text
+from denoisemt.storage.files import write_text
+from denoisemt.storage.locations import Location
 from denoisemt.text.normalisation import normalise
 from denoisemt.training.peers import Peers
 from denoisemt.training.validation import direction_bleu, shared_translator
@@ -25,7 +25,7 @@ def score_model(
     weights: str,
     directions: Sequence[Direction],
     peers: Peers,
-    folder: Path | None,
+    folder: Location | None,
     via: str | None = None,
 ) -> Results:
     """Translate every line, and leave the translations and their scores in `folder`."""
@@ -43,9 +43,9 @@ def score_model(
     return results
 
 
-def current_results(folder: Path) -> Results | None:
+def current_results(folder: Location) -> Results | None:
     """The scores in a folder of a run's `eval/`, if they are those of its present model."""
-    results, model = Results.read(folder), folder.parents[1] / "model"
+    results, model = Results.read(folder), folder.parent.parent / "model"
     present = results and (model / WEIGHTS).exists() and results.weights == weights_digest(model)
     return results if present else None
 

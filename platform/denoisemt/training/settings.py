@@ -1,13 +1,14 @@
 """The `train` section of a job, and all else that the loop is told."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from denoisemt.corpus.settings import DataSettings
 from denoisemt.randomness import derive_key
 from denoisemt.settings.fields import Section, setting
+from denoisemt.storage.claims import Claim
+from denoisemt.storage.locations import Location
 
 # Given the step and a validation's metrics, it says whether training is to go on.
 Judge = Callable[[int, Mapping[str, float]], bool]
@@ -58,17 +59,21 @@ class Subset:
     lines: int
     decode: Any
 
-    def folder(self, run: Path) -> Path:
+    def folder(self, run: Location) -> Location:
         return run / "eval" / f"first-{self.lines}-{derive_key(asdict(self.decode)) % 16**8:08x}"
 
 
 @dataclass(frozen=True)
 class Plan:
-    folder: Path  # the run's
-    corpus: Path  # a prepared corpus
+    """Ray may print it, so as text it holds no credentials."""
+
+    folder: Location  # the run's
+    corpus: Location  # a prepared corpus
     seed: int
-    data: DataSettings
+    data: DataSettings = field(repr=False)
     method: Any
     decode: Any
-    train: TrainSettings
+    train: TrainSettings = field(repr=False)
+    origin: Location | None = None  # the model to fine-tune
+    claim: Claim | None = None
     subsets: tuple[Subset, ...] = ()

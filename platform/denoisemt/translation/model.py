@@ -10,10 +10,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from denoisemt.errors import InputError
+from denoisemt.errors import InputError, StorageError
 from denoisemt.methods.base import Method
 from denoisemt.methods.registry import find_method
-from denoisemt.storage import atomic, read_versioned, write_json, write_text
+from denoisemt.storage.files import atomic, local_copy, read_versioned, write_json, write_text
+from denoisemt.storage.locations import Location
 from denoisemt.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
@@ -45,7 +46,7 @@ class Model:
         alone = {entry["language"] for entry in self.data.get("monolingual", ())}
         return pair not in map(set, self.trained_pairs) and not pair <= alone
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         """Within a run only the weights differ, so a folder is whole at every moment."""
         config = {
             "format_version": FORMAT_VERSION,
@@ -62,23 +63,27 @@ class Model:
         with atomic(folder / WEIGHTS) as draft:
             save_file({**weights, "token_counts": self.token_counts}, draft)
             # safetensors makes its files private; a model is as readable as its folder's others.
-            draft.chmod((folder / "config.json").stat().st_mode)
+            if isinstance(folder, Path):
+                draft.chmod((folder / "config.json").stat().st_mode)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Model":
+    def load(cls, folder: Location, device: torch.device) -> "Model":
         config = read_config(folder)
         kind = find_method(config["method"]["name"])
         settings = kind.Settings(**config["method"])
         decode = kind.DecodeSettings(**config["decode"])
         vocabulary = Vocabulary.read(folder / "tokenizer.json", config["languages"])
         try:
-            tensors = load_file(folder / WEIGHTS)
+            with local_copy(folder / WEIGHTS) as file:
+                tensors = load_file(file)
             token_counts = tensors.pop("token_counts")
             with torch.random.fork_rng(devices=[]):
                 method = kind(settings, vocabulary, token_counts)
             method.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )
+        except StorageError:
+            raise
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{folder / WEIGHTS}: missing or damaged ({cause})") from error
@@ -86,7 +91,7 @@ class Model:
         return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, *history)
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_config(folder: Location) -> dict[str, Any]:
     """A model's `config.json`, checked."""
     path = folder / "config.json"
     config = read_versioned(path, FORMAT_VERSION)
@@ -102,7 +107,7 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
-def find_model(run: Path) -> Path:
+def find_model(run: Location) -> Location:
     """The model folder of `run`, which is a run folder or a model folder."""
     for folder in (run / "model", run):
         if (folder / "config.json").exists():
@@ -112,6 +117,5 @@ def find_model(run: Path) -> Path:
     raise InputError(f"{run} is neither a run folder nor a model folder")
 
 
-def weights_digest(folder: Path) -> str:
-    with (folder / WEIGHTS).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def weights_digest(folder: Location) -> str:
+    return hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()

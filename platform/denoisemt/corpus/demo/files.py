@@ -5,7 +5,7 @@ from random import Random
 
 from denoisemt.corpus.demo.grammar import LANGUAGES, Clause, draw_clause
 from denoisemt.corpus.demo.habits import draw_habitual_clause
-from denoisemt.storage import write_text
+from denoisemt.storage.files import write_text
 
 # The two training corpora differ in size, as the paper's do, and share no sentence.
 SETS = {

@@ -17,7 +17,7 @@ from denoisemt.methods.unsupervised.lexicon.induction import Matcher
 from denoisemt.methods.unsupervised.lexicon.readers import read_vectors, read_word_list
 from denoisemt.methods.unsupervised.lexicon.stored import Lexicon
 from denoisemt.methods.unsupervised.lexicon.words import Words
-from denoisemt.storage import atomic
+from denoisemt.storage.files import atomic
 from denoisemt.text.vocabulary import Vocabulary
 
 MOST_WORDS = 5000

@@ -9,7 +9,7 @@ from random import Random
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from denoisemt.storage import write_json, write_text
+from denoisemt.storage.files import write_json, write_text
 from denoisemt.text.lines import read_lines
 from denoisemt.text.normalisation import normalise
 

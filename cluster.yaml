@@ -1,0 +1,52 @@
+# A head and up to eight spot GPU workers on AWS: `ray up cluster.yaml`. See docs/clusters.md.
+# Replace the subnet, the security group and the instance profile with your own.
+cluster_name: denoisemt
+max_workers: 8
+upscaling_speed: 8 # a run needs all of its workers at once
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  use_internal_ips: true # reach the head through your VPN or bastion
+  cache_stopped_nodes: false
+auth:
+  ssh_user: ubuntu
+docker:
+  image: rayproject/ray:2.61.0-py311-gpu
+  container_name: ray
+  run_options: ["--ulimit nofile=65536:65536"]
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0} # it runs the command, and no worker
+    node_config:
+      InstanceType: m7i.2xlarge
+      # Without a group of yours, Ray makes one that opens SSH to the world. Let this one admit
+      # its own members, and SSH from your network.
+      SecurityGroupIds: &groups [sg-0123456789abcdef0]
+      SubnetIds: &subnets [subnet-0123456789abcdef0] # private, with NAT for pip
+      # It reads and writes the bucket. The head's must also start and end instances.
+      IamInstanceProfile: {Name: denoisemt-head}
+      BlockDeviceMappings: &disk [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 300, VolumeType: gp3}}]
+  gpu:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 4, GPU: 1}
+    node_config:
+      InstanceType: g6e.xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      SecurityGroupIds: *groups
+      SubnetIds: *subnets
+      IamInstanceProfile: {Name: denoisemt-worker}
+      BlockDeviceMappings: *disk
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379

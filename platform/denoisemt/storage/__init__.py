@@ -1,0 +1,1 @@
+"""Folders and storage URIs: finding them, writing to them safely, being their only writer."""

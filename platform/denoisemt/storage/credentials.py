@@ -1,0 +1,23 @@
+"""Keeping secrets that a URI holds out of all that is shown or stored."""
+
+import re
+from typing import Any
+
+# A secret may hold a slash. A port does not start one, and Azure puts its container before the @.
+USER = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+[/?]|//)\S*|(?<!abfs://)(?<!abfss://)[^/\s]*)@")
+_SECRET = r"[\w.-]*(?:password|pwd|secret|token|sig|signature|credential|key|key_?id)=[^&\s]*"
+_QUERY = re.compile(r"(://[^\s?]*)\?(\S*)")
+
+
+def without_credentials(value: Any) -> Any:
+    """Text, or a tree of settings, without `user:password@` or `?token=` in any URL."""
+    if isinstance(value, dict):
+        return {key: without_credentials(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_credentials(item) for item in value]
+    return _QUERY.sub(_public_query, USER.sub("", value)) if isinstance(value, str) else value
+
+
+def _public_query(url: re.Match[str]) -> str:
+    kept = [each for each in url[2].split("&") if not re.fullmatch(_SECRET, each, re.IGNORECASE)]
+    return f"{url[1]}?{'&'.join(kept)}" if kept else url[1]

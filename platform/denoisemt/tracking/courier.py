@@ -1,0 +1,103 @@
+"""Calls to MLflow are made from a thread, and repeated, so that its being down holds up nothing."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from denoisemt.storage.credentials import without_credentials
+
+SEND_SECONDS = 5.0
+RETRY_SECONDS = 15.0
+# At the end, a store that has not answered for this long is given up.
+PATIENCE_SECONDS = 20.0
+
+Errand = Callable[[], None]
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    """One for a command. On leaving, it tries once more to deliver what is left."""
+
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+        self.error: Exception | None = None  # of the last round
+        self._errands: dict[Errand, None] = {}
+        self._changed = threading.Condition()
+        self._asked = self._answered = 0  # rounds that were waited for
+        self._closed = self._patient = False
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._work, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.deliver():
+            log.warning(
+                "MLflow at %s lacks part of this run; the same command sends it later: %s",
+                *(without_credentials(self.uri), cause(self.error or "it does not answer")),
+            )
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def post(self, errand: Errand) -> None:
+        """It will be called until it succeeds, so it must be safe to repeat."""
+        with self._changed:
+            self._errands[errand] = None
+
+    def deliver(self) -> bool:
+        """Try all errands now, and say whether they are done."""
+        with self._changed:
+            self._asked = asked = self._asked + 1
+            self._changed.notify_all()
+            while self._answered < asked:
+                if not (self._changed.wait(PATIENCE_SECONDS) or self._patient):
+                    return False
+            return not self.error
+
+    def expect(self, *, slow: bool) -> None:
+        """From an errand: the store has just answered, and the next call may rightly take long."""
+        with self._changed:
+            self._patient = slow
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                pause = RETRY_SECONDS if self.error else SEND_SECONDS
+                self._changed.wait_for(lambda: self._closed or self._asked > self._answered, pause)
+                if self._closed:
+                    return
+                asked, errands, self._errands = self._asked, list(self._errands), {}
+            error, left = self._run(errands)
+            with self._changed:
+                self._errands = dict.fromkeys(left) | self._errands
+                self.error, self._answered = error, asked
+                self._changed.notify_all()
+
+    def _run(self, errands: list[Errand]) -> tuple[Exception | None, list[Errand]]:
+        """The last failure, and what is left to do."""
+        failure, left = None, []
+        for number, errand in enumerate(errands, 1):
+            try:
+                errand()
+            except Exception as error:  # MLflow lets each store's own errors through
+                failure = error
+                left.append(errand)
+                if is_outage(error):
+                    return error, errands[number:] + left
+            finally:
+                self.expect(slow=False)
+        return failure, left
+
+
+def is_outage(error: Exception) -> bool:
+    """The store is out of reach, as opposed to refusing what it is asked."""
+    status = getattr(error, "get_http_status_code", lambda: 0)()
+    return isinstance(error, OSError) or status >= 500 or "OperationalError" in repr(error)
+
+
+def cause(error: object) -> str:
+    return str(without_credentials(" ".join(str(error).split())))[:300]
