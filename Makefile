@@ -32,7 +32,7 @@ test-slow: install
 test-cluster: install
 	@$(BIN)/python tests/testbed.py
 	unshare --net --pid --fork --kill-child --mount-proc \
-	  bash -c 'ip link set lo up && $(BIN)/pytest -v -m cluster $(ONLY); exit $$?'
+	  bash -c 'ip link set lo up && $(BIN)/pytest -v -m cluster; exit $$?'
 
 lint: install
 	$(BIN)/ruff check .

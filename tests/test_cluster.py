@@ -124,7 +124,7 @@ def calm(bed):
 def test_a_node_lacks_the_package_and_any_route_out(bed):
     worker = bed.hosts["worker"]
     assert worker.start("python", "-c", "import torch").wait() == 0
-    assert worker.start("python", "-c", "import denoisemt").wait() == 1
+    assert worker.start("python", "-c", "import denoisemt.api").wait() == 1
     for host in bed.hosts.values():
         assert host.start("bash", "-c", "tail -n +2 /proc/net/route > routes").wait() == 0
         (route,) = (host.disk / "routes").read_text().splitlines()

@@ -17,7 +17,7 @@ def node(tmp_path_factory):
     testbed.furnish(disk)
     env = testbed.environment(disk) | commands.marked(str(disk))
     env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
-    assert subprocess.run(["python", "-c", "import denoisemt"], env=env, cwd=disk).returncode
+    assert subprocess.run(["python", "-c", "import denoisemt.api"], env=env, cwd=disk).returncode
     ports = f"--port={commands.free_port()}", f"--dashboard-port={port}"
     head = subprocess.Popen(testbed.ray_start("--head", *ports), env=env, stdout=subprocess.PIPE)
     try:

@@ -140,7 +140,7 @@ class Host:
         """The cable first, so that no peer is told."""
         if self._power.poll() is None:
             run("ip", "link", "delete", self._cable)
-            self._init.kill()
+            self._power.kill()
             for process in (*self._started, self._power):
                 process.wait()
             self._power.stdout.close()

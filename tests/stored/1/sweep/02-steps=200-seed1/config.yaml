@@ -1,0 +1,95 @@
+run:
+  name: 02-steps=200-seed1
+  root: sweep
+  seed: 1
+cluster:
+  address: null
+  workers: 1
+  gpu: auto
+  cpus_per_worker: null
+  max_restarts: 5
+tracking:
+  uri: sqlite:///mlflow.db
+  experiment: denoisemt
+data:
+  root: text
+  parallel:
+  - languages:
+    - de
+    - en
+    train:
+    - train.de
+    - train.en
+    valid: null
+    test:
+    - test.de
+    - test.en
+    shard: 1/1
+    weight: 1.0
+  monolingual: []
+  max_length: 128
+  max_ratio: 3.0
+  drop_duplicates: true
+  drop_overlap: true
+  hold_out: 1000
+  balance: true
+tokenizer:
+  vocab_size: 400
+  kind: lossless
+  sample_size: 500000
+method:
+  width: 16
+  layers: 1
+  heads: 4
+  feedforward_ratio: 4
+  convolution: true
+  dropout: 0.0
+  max_length: 128
+  positions: share
+  tie_embeddings: true
+  own_vocabulary: true
+  label_smoothing: 0.1
+  zero_resource: 0.0
+  zero_resource_denoising: 0.1
+  zero_resource_start: 0.5
+  name: diffusion
+  noise: mask
+  schedule: linear
+  timesteps: 1000
+  time_sampling: uniform
+  objective: cross_entropy
+  auxiliary_weight: 0.0
+  length: predicted
+  length_weight: 0.5
+  time_embedding: none
+  decoder_tag: true
+train:
+  steps: 200
+  init_from: null
+  max_minutes: null
+  batch_size: 32
+  accumulation: 1
+  batch_by_length: true
+  optimizer: muon
+  muon_rate: 0.01
+  learning_rate: 0.01
+  beta1: 0.9
+  beta2: 0.98
+  weight_decay: 0.05
+  clip_norm: 1.0
+  warmup_steps: 20
+  decay: linear
+  gamma: 1.0
+  precision: auto
+  validate_every: 1000
+  validation_lines: 16
+  max_copy_rate: 0.5
+  checkpoint_every: 500
+  log_every: 100
+decode:
+  sampler: confidence
+  steps: 4
+  temperature: 0.0
+  lengths: 1
+  pace: linear
+  apart: true

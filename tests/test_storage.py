@@ -1,0 +1,170 @@
+"""Runs behind a storage URI. fsspec's `local://` stands where the cluster's tests have S3."""
+
+import gzip
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import denoisemt
+from bare import pairs_of, prepared, small_job
+from denoisemt import InputError, TrainingError
+from denoisemt.job import load_job
+from denoisemt.runs.folder import RunRecord, save_config
+from denoisemt.storage import claims
+from denoisemt.storage.claims import claim
+from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.files import write_text
+from denoisemt.storage.locations import Remote, locate
+from denoisemt.training import checkpoints
+from denoisemt.training.loop import Trainer
+from denoisemt.training.peers import Peers
+from denoisemt.training.worker import train_and_test
+from sweeping import small_space, train_bare
+
+CPU = Peers(torch.device("cpu"))
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(claims, "RENEWAL_SECONDS", 0.05)
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 2)
+
+
+@pytest.fixture(params=["", "local://"])
+def place(request, tmp_path):
+    return locate(f"{request.param}{tmp_path}/mes essais")
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ("s3://key:se/c+r@t@bucket/a?region=eu", "s3://bucket/a?region=eu"),
+        ("https://token@host/a b@c", "https://host/a b@c"),
+        ("https://h/a.gz?X-Amz-Signature=1&v=2&X-Amz-Credential=3", "https://h/a.gz?v=2"),
+        ("at postgresql://db/runs?password=x now", "at postgresql://db/runs now"),
+        ("http://host:5000/a@b", "http://host:5000/a@b"),
+        ("abfs://box@account.dfs.core.windows.net/a", "abfs://box@account.dfs.core.windows.net/a"),
+    ],
+)
+def test_credentials_are_left_out_of_text(given, shown):
+    assert without_credentials(given) == shown
+
+
+def test_a_uri_keeps_its_options_and_hides_its_secret():
+    run = locate("s3://key:se/cret@bucket/a%3Fb/?region=eu&token=1") / "c/../d"
+    assert f"{run} {run.parent!r}" == "s3://bucket/a%3Fb/d?region=eu s3://bucket/a%3Fb?region=eu"
+    assert run.uri == "s3://key:se%2Fcret@bucket/a%3Fb/d?region=eu&token=1"
+    assert locate(run.uri) == run
+
+
+def test_an_unknown_kind_of_storage_is_named():
+    with pytest.raises(InputError, match=r"^tape://shelf: this storage cannot be opened"):
+        denoisemt.load("tape://me:secret@shelf/run")
+
+
+def test_a_run_behind_a_uri_resumes_on_another_node_and_is_read_from_there(root, tmp_path):
+    settings = {"train.steps": 12, "train.checkpoint_every": 5, "decode.lengths": 1}
+    local = small_job(root, "beside-a-uri", overrides=settings)
+    save_config(local)
+    digests = train_and_test(local.plan(local.prepare().folder), CPU)
+
+    job = small_job(f"local://{tmp_path}/runs", "run", overrides=settings)
+    corpus = job.prepare()
+    RunRecord(corpus.fingerprints, {}).save(job.folder)
+    save_config(job)
+    plan = job.plan(corpus.folder)
+    assert isinstance(plan.folder, Remote)
+    first = Trainer(plan, CPU)
+    for _ in range(7):
+        first.advance()
+    shutil.rmtree(tmp_path / "cache")
+    assert train_and_test(plan, CPU) == digests
+    assert len(checkpoints.listed(job.folder)) == checkpoints.KEEP
+
+    uri = str(job.folder)
+    assert denoisemt.evaluate(uri, split="valid") == denoisemt.evaluate(local.folder, split="valid")
+    assert (tmp_path / "runs/run/eval/valid/scores.json").exists()
+    assert {row.difference for row in denoisemt.compare(uri, local.folder)} == {0}
+    tuned = small_job(root, "from-a-uri", overrides={"train.init_from": uri})
+    assert Trainer(tuned.plan(tuned.prepare().folder), CPU).model.earlier_pairs
+
+
+def test_a_sweep_behind_a_uri_gives_its_report(tmp_path):
+    space = small_space(axes={"train.learning_rate": [1e-6, 0.02]}, settings={"train.steps": 30})
+    train_bare(space, {"run.root": f"local://{tmp_path}"})
+    store = {"tracking.uri": f"sqlite:///{tmp_path}/mlflow.db"}
+    done = denoisemt.sweep(space, {"run.root": f"local://{tmp_path}"} | store)
+    assert done.report.scores.p.notna().any()
+    assert (
+        denoisemt.report(str(done.folder)).markdown == denoisemt.report(tmp_path / "sweep").markdown
+    )
+
+
+def test_data_behind_a_uri_takes_globs_and_is_read_again_when_it_changes(tmp_path):
+    for name, text in {"a.de": "eins", "a.en": "one", "b.de": "zwei", "b.en": "two"}.items():
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
+    entry = {"languages": ["de", "en"], "train": ["*.de.gz", "*.en.gz"]}
+    job = {"data": {"root": f"local://{tmp_path}", "parallel": [entry]}}
+    place = {"run.root": tmp_path / "runs"}
+    assert pairs_of(prepared(job, place)) == [("eins", "one"), ("zwei", "two")]
+    (tmp_path / "b.en.gz").write_bytes(gzip.compress(b"a pair"))
+    assert pairs_of(prepared(job, place))[1] == ("zwei", "a pair")
+    with pytest.raises(InputError, match=r"^local://.*/absent.tsv: No such file"):
+        prepared(job, place | {"data.parallel.0.train": "absent.tsv"})
+
+
+def test_of_launches_that_come_together_one_holds_the_folder(place):
+    ready, done, inside = threading.Barrier(4), threading.Event(), []
+
+    def launch(_):
+        ready.wait()
+        try:
+            with claim(place):
+                inside.append(1)
+                done.wait(60)
+        except InputError as error:
+            refusals.append(str(error))
+            if len(refusals) == 3:
+                done.set()
+
+    refusals = []
+    list(ThreadPoolExecutor(4).map(launch, range(4)))
+    assert inside == [1]
+    assert refusals == [f"another launch is training {place}; choose another run.name"] * 3
+    with claim(place) as again:
+        assert again.stands()
+
+
+def test_the_lease_of_a_dead_launch_lapses(tmp_path):
+    folder, began = locate(f"local://{tmp_path}/run"), time.time()
+    write_text(folder / ".lock-lease-dead", "")
+    with claim(folder) as held:
+        assert held.stands()
+        assert time.time() - began >= claims.LEASE_SECONDS - 0.1
+
+
+def test_workers_that_outlive_their_launch_write_nothing(place):
+    job = small_job(str(place), "run", overrides={"train.checkpoint_every": 1})
+    with claim(job.folder) as held:
+        orphan = Trainer(job.plan(job.prepare().folder, held), CPU)
+        orphan.advance()
+        RunRecord({}, {}).save(job.folder)
+    before = (job.folder / "metrics.jsonl").read_bytes(), checkpoints.listed(job.folder)
+    with claim(job.folder), pytest.raises(TrainingError, match="another launch has taken over"):
+        orphan.advance()
+    assert ((job.folder / "metrics.jsonl").read_bytes(), checkpoints.listed(job.folder)) == before
+
+
+def test_relative_paths_are_resolved_at_launch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job = load_job("multi30k-diffusion", ["run.root=out", "data.root=text"])
+    save_config(job)
+    monkeypatch.chdir("/")
+    again = load_job(tmp_path / "out/multi30k-diffusion/config.yaml")
+    assert (again.folder, again.data.root) == (job.folder, str(tmp_path / "text"))
+    assert job.folder == tmp_path / "out/multi30k-diffusion"
