@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PEER ?= .venv-peer
+BENCH ?= runs/bench
 
 .PHONY: install demo test test-loop test-ray test-slow test-cluster lint
+.PHONY: bench bench-gpu settings
 
 install: $(INSTALLED)
 
@@ -17,7 +20,7 @@ demo: install
 	@echo "Before either: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop lint test-ray
+	$(MAKE) -j2 test-loop test-ray lint
 
 test-loop: install
 	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob 'tests/test_ray_*'
@@ -33,6 +36,25 @@ test-cluster: install
 	@$(BIN)/python tests/testbed.py
 	unshare --net --pid --fork --kill-child --mount-proc \
 	  bash -c 'ip link set lo up && $(BIN)/pytest -v -m cluster; exit $$?'
+
+$(PEER)/.installed: benchmarks/joeynmt/requirements.txt
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --requirement $<
+	touch $@
+
+# On idle cores. DATA may name a copy of Multi30k.
+bench: install $(PEER)/.installed
+	$(BIN)/python benchmarks/closed_form.py $(BENCH) $(DATA:%=--data %)
+	$(BIN)/python benchmarks/efficiency.py $(BENCH) $(DATA:%=--data %)
+	$(BIN)/python benchmarks/overhead.py $(BENCH) $(DATA:%=--data %)
+	$(BIN)/python benchmarks/peer.py $(BENCH) $(DATA:%=--data %) --python $(PEER)/bin/python
+
+bench-gpu: install
+	$(BIN)/python benchmarks/gpu.py $(BENCH)
+	$(BIN)/pytest -m cuda
+
+settings: install
+	$(BIN)/python docs/settings.py
 
 lint: install
 	$(BIN)/ruff check .

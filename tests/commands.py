@@ -43,6 +43,14 @@ def survivors(mark):
     return found
 
 
+def titled(title, mark):
+    found = []
+    for process in survivors(mark):
+        with suppress(psutil.Error):
+            found += [process] * (title in " ".join(process.cmdline()))
+    return found
+
+
 def marked(mark):
     # Ray's workers would otherwise write their titles over their environment.
     return {MARK: mark, "SPT_NOENV": "1"}

@@ -1,12 +1,11 @@
 import re
-from dataclasses import fields
+import runpy
 from pathlib import Path
 
 import pytest
 
 from denoisemt import InputError
-from denoisemt.job import bundled, load_job, sections
-from denoisemt.methods.registry import METHODS
+from denoisemt.job import bundled, load_job
 from denoisemt.runs.folder import save_config
 
 LEAST = """\
@@ -145,14 +144,6 @@ def test_credentials_are_not_stored():
 
 
 def test_the_manual_lists_every_setting_as_it_is():
-    manual = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \| (.*?) \|", manual, re.MULTILINE)
-    spelt = {"None": "null", "True": "true", "False": "false", "()": "[]"}
-    own = ("method", "decode")
-    listed = [(name, kind) for name, kind in sections("diffusion").items() if name not in own]
-    listed += [(name, sections(method)[name]) for method in METHODS for name in own]
-    assert rows == [
-        (f"{name}.{f.name}", spelt.get(str(f.default), str(f.default)), f.metadata["description"])
-        for name, kind in listed
-        for f in sorted(fields(kind), key=lambda f: f.name != "name")
-    ]
+    docs = Path(__file__).parents[1] / "docs"
+    page = runpy.run_path(docs / "settings.py")["page"]()
+    assert (docs / "settings.md").read_text(encoding="utf-8") == page, "run `make settings`"

@@ -2,9 +2,7 @@
 
 import random
 import time
-from contextlib import suppress
 
-import psutil
 import pytest
 from mlflow import MlflowClient
 
@@ -37,11 +35,7 @@ def victims(kind, command, mark):
     if kind == "command":
         return [command]
     title = "denoisemt.cluster.driver" if kind == "driver" else "ray::RayTrainWorker"
-    found = []
-    for process in commands.survivors(mark):
-        with suppress(psutil.Error):
-            found += [process] * (title in " ".join(process.cmdline()))
-    return found
+    return commands.titled(title, mark)
 
 
 def outcome(folder):

@@ -29,7 +29,10 @@ def launch(tmp_path_factory):
         "mes essais", "first", *(f"{k}={v}" for k, v in SETTINGS.items())
     )
     env = commands.marked(str(here)) | {"HOME": str(here / "home"), "LC_ALL": "C"}
-    output = commands.denoisemt(*arguments, cwd=here, env=env)
+    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
+    strace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", str(here / "trace")]
+    wrapper = strace if shutil.which("strace") else []
+    output = commands.denoisemt(*arguments, cwd=here, env=env, wrapper=wrapper)
     root = here / "mes essais"
     client = MlflowClient(f"sqlite:///{root}/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("denoisemt").experiment_id])
@@ -37,6 +40,7 @@ def launch(tmp_path_factory):
         output=output,
         left=commands.survivors(str(here)),
         home=here / "home",
+        trace=here / "trace",
         root=root,
         folder=root / "first",
         client=client,
@@ -60,6 +64,16 @@ def test_it_names_held_out_lines_that_are_too_long(launch):
 def test_it_leaves_no_process_and_nothing_of_rays_in_home(launch):
     assert launch.left == []
     assert not list(launch.home.glob("*ray*"))
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_it_speaks_and_listens_on_loopback_alone(launch):
+    found = re.findall(
+        r"(connect|bind|send\w+)\(.*?_port=htons\((\d+)\).*?\"([\w.:]*)\"", launch.trace.read_text()
+    )
+    assert {address for _, _, address in found} >= {"127.0.0.1"}
+    local = ("127.0.0.1", "::1", "::ffff:127.0.0.1")
+    assert {each for each in found if each[2] not in local or each[1] == "53"} == set()
 
 
 def test_ranks_hold_equal_weights_and_follow_the_bare_loop(launch, root):

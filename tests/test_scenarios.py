@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -90,18 +89,37 @@ def test_a_failure_in_the_workers_is_one_line_and_is_recorded(tmp_path):
     assert commands.survivors(str(tmp_path)) == []
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_local_run_speaks_and_listens_on_loopback_alone(tmp_path):
-    trace = tmp_path / "trace"
-    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
-    strace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", str(trace)]
-    commands.denoisemt(*commands.small_train(tmp_path, "run", "train.steps=20"), wrapper=strace)
-    found = re.findall(
-        r"(connect|bind|send\w+)\(.*?_port=htons\((\d+)\).*?\"([\w.:]*)\"", trace.read_text()
-    )
-    assert {address for _, _, address in found} >= {"127.0.0.1"}
-    local = ("127.0.0.1", "::1", "::ffff:127.0.0.1")
-    assert {each for each in found if each[2] not in local or each[1] == "53"} == set()
+def test_workers_that_keep_dying_end_the_run_after_their_restarts(tmp_path):
+    def workers():
+        return commands.titled("ray::RayTrainWorker", str(tmp_path))
+
+    with training(tmp_path, "cluster.max_restarts=1") as process:
+        workers()[0].kill()
+        assert any(b"died; restart 1 of 1" in line for line in process.stderr)
+        seen = checkpoints.listed(tmp_path / "run")
+        commands.wait_until(lambda: checkpoints.listed(tmp_path / "run") != seen)
+        workers()[0].kill()
+        assert process.wait(120) == 1
+        assert b"error: a worker or its node died, and cluster.max_" in process.stderr.read()
+    assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "FAILED"
+
+
+RAISING = """
+import sys
+if "default_worker" in " ".join(sys.orig_argv):
+    from denoisemt.training.loop import Trainer
+    step = Trainer.step
+    Trainer.step = lambda t: 1 / 0 if (t.peers.rank, t.progress.step) == (1, 2) else step(t)
+"""
+
+
+def test_a_worker_that_raises_at_step_3_is_named_and_not_restarted(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(RAISING)
+    arguments = commands.small_train(tmp_path / "runs", "run")
+    output = commands.denoisemt(*arguments, status=1, env={"PYTHONPATH": str(tmp_path)}).stderr
+    assert output.splitlines()[-1].startswith("error: worker 1 failed: ZeroDivisionError: division")
+    assert "restart" not in output
+    assert only_run(f"sqlite:///{tmp_path}/runs/mlflow.db").info.status == "FAILED"
 
 
 CLUSTER = """

@@ -35,10 +35,12 @@ class OutputLayer(NamedTuple):
 
     tokens: Tensor  # [columns], rising
     table: Tensor  # [columns, width]
-    bias: Tensor  # [languages, columns]
+    bias: Tensor  # [languages, columns], or [1, columns] for them all
 
     def __call__(self, states: Tensor, tags: Tensor) -> Tensor:
         """[positions, columns] logits."""
+        if len(self.bias) == 1:
+            return functional.linear(states, self.table, self.bias[0])
         return functional.linear(states, self.table).float().add_(self.bias[tags - FIRST_TAG])
 
 
@@ -51,6 +53,7 @@ class EncoderDecoder(nn.Module):
     def __init__(self, settings: EncoderDecoderSettings, token_counts: Tensor) -> None:
         super().__init__()
         self.width, size = settings.width, token_counts.shape[1]
+        self.own_vocabulary = settings.own_vocabulary
 
         def table() -> nn.Parameter:
             return nn.Parameter(torch.randn(size, self.width) * self.width**-0.5)
@@ -88,11 +91,11 @@ class EncoderDecoder(nn.Module):
 
     def output_layer(self, tags: Tensor | None = None) -> OutputLayer:
         """For all tokens, or for those of these languages. A control token keeps its column."""
-        bias = self.output_bias + self.frequencies
+        bias = self.output_bias + self.frequencies[: None if self.own_vocabulary else 1]
         if tags is None:
             return OutputLayer(torch.arange(bias.shape[1], device=bias.device), self._table, bias)
         wanted = self.known[tags.unique() - FIRST_TAG].any(0)
-        wanted[: FIRST_TAG + len(bias)] = True
+        wanted[: FIRST_TAG + len(self.known)] = True
         tokens = wanted.nonzero()[:, 0]
         return OutputLayer(
             tokens, self._table.index_select(0, tokens), bias.index_select(1, tokens)

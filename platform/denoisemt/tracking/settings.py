@@ -30,7 +30,7 @@ class Store:
 @dataclass(frozen=True)
 class TrackingSettings(Section):
     uri: str | None = setting(
-        None, "MLflow's. If null, `MLFLOW_TRACKING_URI`, else `<run.root>/mlflow.db`."
+        None, "MLflow's. If null, `MLFLOW_TRACKING_URI`, else `mlflow.db` in a local `run.root`."
     )
     experiment: str = setting("denoisemt", "The MLflow experiment.", min_length=1)
 

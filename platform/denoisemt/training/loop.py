@@ -98,7 +98,7 @@ class Trainer:
         """One step, and whatever falls due after it."""
         if not self.progress.step and self.peers.leads and (baseline := self.method.baseline()):
             self.history.append(0, self.validation.measure(baseline) | {"valid/iteration": 0})
-        self._step()
+        self.step()
         step, settings = self.progress.step, self.settings
         validating = self._validation_due()
         saving = validating or step % settings.checkpoint_every == 0
@@ -119,21 +119,12 @@ class Trainer:
         scheduled = self.finished or any(step % period == 0 for period in periods)
         return scheduled and self.progress.validated_step < step
 
-    def _step(self) -> None:
+    def step(self) -> None:
         began = time.monotonic()
         progress = self.progress
         self._seed_dropout()
         self.method.share = progress.share(self.settings)
-        members = self.epoch.batch(progress.batch)
-        own = members[self.peers.rank :: self.peers.size]
-        parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]
-        # An epoch's last batch may not reach every worker, yet each must join the exchange.
-        weighted = [(part, 1.0) for part in parts if part] or [(members[:1], 0.0)]
-        passes = [
-            (Batch.collate([self.epoch.example(each) for each in part], self.peers.device), weight)
-            for part, weight in weighted
-        ]
-
+        passes = self.passes(progress.batch)
         factor = progress.learning_rate_factor(self.settings)
         outcomes = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
         self.method.observe({k: v for outcome in outcomes for k, v in outcome.tallies.items()})
@@ -141,15 +132,27 @@ class Trainer:
             for name, value in outcome.curves.items():
                 self._curves[f"{learner.name}/{name}"].append(value)
 
+        self._sentences += len(self.epoch.batch(progress.batch))
         progress.step += 1
         progress.batch += 1
         if progress.batch == len(self.epoch):
             progress.epoch, progress.batch = progress.epoch + 1, 0
             self.epoch = self._draw_epoch()
         self._tokens += outcomes[0].tokens
-        self._sentences += len(members)
         self._busy += time.monotonic() - began
         self._read_clock()
+
+    def passes(self, index: int) -> list[tuple[Batch, float]]:
+        """This worker's share of one of the epoch's batches."""
+        members = self.epoch.batch(index)
+        own = members[self.peers.rank :: self.peers.size]
+        parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]
+        # An epoch's last batch may not reach every worker, yet each must join the exchange.
+        weighted = [(part, 1.0) for part in parts if part] or [(members[:1], 0.0)]
+        return [
+            (Batch.collate([self.epoch.example(each) for each in part], self.peers.device), weight)
+            for part, weight in weighted
+        ]
 
     def _draw_epoch(self) -> Epoch:
         return Epoch(

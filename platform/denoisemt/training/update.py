@@ -54,13 +54,16 @@ class Updater:
         """Each pass has a weight of 1, or of 0 if it only keeps this worker in the exchange."""
         self.learner.optimizer.zero_grad()
         sums = self.peers.add(self._backward(passes))
-        tokens = sums.pop(("tokens", "")).item()
-        curves = {name: v.item() / tokens for (kind, name), v in sums.items() if kind == "curve"}
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        named = {name: value for (kind, name), value in sums.items() if kind == "curve"}
+        # In one transfer, as each makes a GPU's host wait.
+        numbers = sums["tokens", ""], nn.utils.get_total_norm(gradients).double(), *named.values()
+        tokens, norm, *totals = torch.stack(numbers).tolist()
+        curves = {name: total / tokens for name, total in zip(named, totals, strict=True)}
 
         # DDP averages over workers; the loss is a sum over their tokens.
         scale = self.peers.size / tokens
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
-        curves["gradient_norm"] = norm = nn.utils.get_total_norm(gradients).item() * scale
+        curves["gradient_norm"] = norm = norm * scale
         for name, value in curves.items():
             if not abs(value) < float("inf"):
                 raise TrainingError(

@@ -13,6 +13,7 @@ SENTENCE_END = re.compile(rf"(?<!{STOP}){STOP}+{CLOSERS}(?:\s»)?\s+|[。！？]
 ABBREVIATION = re.compile(r"(?i)(?<!\w)(\w|\d\d|[b-df-hj-np-tv-xz]{2,4}|prof|mme|mlle|ca) ?\Z")
 OPENING = re.compile(r"\W{0,3}(\w)")
 CLAUSE_ENDS = tuple(".!?,;:")
+MOST_NAMED = 20  # lines, in one warning
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first:
         for number, tokens in enumerate(lines, first)
         if len(tokens) > limit
     ]
+    if len(places) > MOST_NAMED:
+        places[MOST_NAMED:] = [f"and {len(places) - MOST_NAMED:,} more"]
     if places:
         log.warning(
             "%s: translated in pieces, as the model takes %d tokens at most: %s",

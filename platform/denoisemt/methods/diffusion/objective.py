@@ -32,10 +32,10 @@ def bound_terms(
     alpha = noise.alpha_bar[later] / alpha_bar
     u = (1 - alpha) * prior[noisy]
 
-    ends = torch.stack([clean, noisy])
+    ends, kind = torch.stack([clean, noisy]), torch.promote_types(logits.dtype, torch.float32)
     odds = alpha_bar / (1 - alpha_bar)
     log_predicted, f_sum = _Summary.apply(  # type: ignore[no-untyped-call]
-        logits, ends.T, prior.to(logits.dtype), odds.to(logits.dtype)[:, None]
+        logits, ends.T, prior.to(kind), odds.to(kind)[:, None]
     )
     v = (1 - alpha_bar) * prior[ends]
     g_clean, g_noisy = alpha_bar * (ends == clean) + v
@@ -49,7 +49,7 @@ def bound_terms(
     )
     kl = expectation / normaliser + ((alpha * f_noisy + u) / normaliser).log()
     cross_entropy = -log_predicted[:, 0]
-    return torch.where(t == 1, cross_entropy, kl.to(logits.dtype)), cross_entropy
+    return torch.where(t == 1, cross_entropy, kl.to(kind)), cross_entropy
 
 
 class _Summary(torch.autograd.Function):
@@ -66,7 +66,7 @@ class _Summary(torch.autograd.Function):
         context.save_for_backward(logits, ends, prior, odds)
         picked, sums = [], []
         for rows in _blocks(logits):
-            log_predicted = logits[rows].log_softmax(1)
+            log_predicted = logits[rows].log_softmax(1, prior.dtype)
             picked.append(log_predicted.gather(1, ends[rows]))
             sums.append(log_predicted.exp_().mul_(odds[rows]).div_(prior).add_(1).log_() @ prior)
         return torch.cat(picked), torch.cat(sums)
@@ -78,7 +78,7 @@ class _Summary(torch.autograd.Function):
         result = torch.empty_like(logits)
         of_prior = torch.zeros_like(prior) if context.needs_input_grad[2] else None
         for rows in _blocks(logits):
-            predicted = logits[rows].softmax(1)
+            predicted = logits[rows].softmax(1, prior.dtype)
             # First by log ŷ_0, then through the log-softmax.
             by_log = predicted * odds[rows]
             if of_prior is not None:
@@ -86,9 +86,7 @@ class _Summary(torch.autograd.Function):
                 of_prior += of_sums[rows] @ (ratio.log1p() - ratio / (1 + ratio))
             by_log.div_(by_log + prior).mul_(prior).mul_(of_sums[rows, None])
             by_log.scatter_add_(1, ends[rows], of_picked[rows])
-            torch.addcmul(
-                by_log, predicted, by_log.sum(1, keepdim=True), value=-1, out=result[rows]
-            )
+            result[rows] = by_log.sub_(predicted.mul_(by_log.sum(1, keepdim=True)))
         return result, None, of_prior, None
 
 
