@@ -1,6 +1,6 @@
 """Against JoeyNMT 2.3 on Multi30k de-en: tokens a second, time to its BLEU, and translating.
 
-    python benchmarks/peer.py ROOT [--data MULTI30K] [--python PEER_PYTHON] [--minutes 15]
+    python benchmarks/peer.py ROOT [--data MULTI30K] [--python PEER_PYTHON]
 
 Each has two cores. A trained model that is already in ROOT is used as it is.
 """
@@ -29,7 +29,7 @@ from denoisemt.training.history import History
 from measuring import arguments, places, ratios, seconds, show, side_by_side, spread
 
 HERE = Path(__file__).resolve().parent / "joeynmt"
-ROUNDS = 3
+ROUNDS, MINUTES = 3, 15
 VOCABULARY = """
 import sentencepiece
 sentencepiece.SentencePieceTrainer.train(
@@ -114,13 +114,12 @@ def our_tokens_per_second(settings: dict[str, Any]) -> float:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--python", type=Path, default=Path(".venv-peer/bin/python"))
-    parser.add_argument("--minutes", type=float, default=15)
     given = parser.parse_args()
     settings = places(given)
     peer = Peer(given.python, given.root / "joeynmt", settings)
-    peer.train(given.minutes)
-    budget = {"run.name": "against-joeynmt", "train.max_minutes": given.minutes}
-    run = denoisemt.train(HERE / "ours.yaml", settings | budget)
+    peer.train(MINUTES)
+    run = denoisemt.train(HERE / "ours.yaml", settings)
+    spent = max(each.get("progress/seconds", 0) for each in History(run.folder).read_new()) / 60
 
     torch.set_num_threads(2)
     lines, references = (
@@ -139,13 +138,14 @@ def main() -> None:
         ratio = spread(ratios(second, first)) if len(first) > 1 else f"{second[0] / first[0]:.2f}"
         return dict(zip(("", "JoeyNMT", "Ours", "Ratio"), (name, *medians, ratio), strict=True))
 
-    both, after = (peer.answers, answers), f"after {given.minutes:g} minutes"
+    both = peer.answers, answers
     bleu = ([normalised_bleu(each, references)] for each in both)
     sacrebleu = ([denoisemt.score(each, references).sacrebleu] for each in both)
     speeds = ([len(lines) / each for each in times] for times in (theirs, ours))
     rows = [
         row("Tokens a second in training; ours autoregressive", *rates, ",.0f"),
-        row(f"Validation BLEU {after}; ours diffusion", *bleu, ".2f"),
+        row("Minutes of training; from here on, ours diffusion", [MINUTES], [spent], ".1f"),
+        row("Validation BLEU", *bleu, ".2f"),
         row("The same, as SacreBLEU", *sacrebleu, ".2f"),
         row("Sentences a second that those models translate", *speeds, ".0f"),
     ]

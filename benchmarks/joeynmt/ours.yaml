@@ -1,4 +1,6 @@
-# Our side of benchmarks/peer.py: diffusion on Multi30k de-en, for 15 minutes of two cores.
+# Our side of benchmarks/peer.py: diffusion on Multi30k de-en, on two cores.
+run:
+  name: against-joeynmt
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
