@@ -20,8 +20,8 @@ from denoisemt.methods.diffusion.objective import bound
 from denoisemt.methods.diffusion.schedule import cosine
 from measuring import (
     arguments,
+    as_a_worker,
     bare_trainer,
-    keep_memory,
     places,
     ratios,
     seconds,
@@ -84,11 +84,11 @@ def peak_megabytes(loss: Loss, settings: dict[str, Any]) -> float:
 
 
 def main() -> None:
+    as_a_worker(MALLOC_MMAP_MAX_="0")  # else the dense form would mostly wait for pages
     settings = places(arguments(__doc__).parse_args())
     # First, as a child's peak starts from its parent's.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         _, *peaks = pool.map(peak_megabytes, (bound, dense, bound), [settings] * 3)
-    keep_memory()
     torch.set_num_threads(1)
     losses = [alone(each, 4096) for each in (dense, bound)]
     torch.testing.assert_close(*(each() for each in losses), rtol=1e-3, atol=0)

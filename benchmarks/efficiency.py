@@ -7,6 +7,7 @@ One worker with one thread, as each of a job's two has on two cores.
 
 from functools import partial
 from itertools import count
+from statistics import median
 
 import torch
 
@@ -15,6 +16,7 @@ from denoisemt.training.loop import Trainer
 from denoisemt.training.update import uses_bfloat16
 from measuring import (
     arguments,
+    as_a_worker,
     bare_trainer,
     matmul_rate,
     model_flops,
@@ -34,7 +36,7 @@ CASES = {
     "multi30k-diffusion, at width 512": ("multi30k-diffusion", WIDE),
     "multi30k-unsupervised": ("multi30k-unsupervised", {}),
 }
-STEPS = 3
+WARM, STEPS = 30, 4
 BATCHES = 200
 
 
@@ -47,29 +49,29 @@ def data_costs(trainer: Trainer) -> tuple[float, float]:
 
 
 def measure(trainer: Trainer) -> dict[str, str]:
-    """Every round repeats the batches whose operations were counted."""
+    """No batch is seen twice: a CPU compiles bfloat16 kernels for each new shape."""
     kind = torch.bfloat16 if trainer.updaters[0].bfloat16 else torch.float32
-    flops = model_flops(trainer, STEPS)
-
-    def step() -> float:
-        trainer.progress.batch = 0
-        return seconds(trainer.step, STEPS)
-
-    step()
-    steps, peaks = side_by_side(step, partial(matmul_rate, kind, trainer.peers.device))
-    rates = [flops / each for each in steps]
+    seconds(trainer.step, WARM if kind == torch.bfloat16 else 2)
+    flops, steps, peaks = side_by_side(
+        lambda: model_flops(trainer, range(trainer.progress.batch, trainer.progress.batch + STEPS)),
+        partial(seconds, trainer.step, STEPS),
+        partial(matmul_rate, kind, trainer.peers.device),
+        rounds=3,
+    )
+    rates = ratios(flops, steps)
     waiting, padding = data_costs(trainer)
     fixed = getattr(trainer.method, "fixed", False)
     return {
         "Precision": str(kind).removeprefix("torch."),
-        "GFLOP/s": f"{max(rates) / 1e9:.0f} of {max(peaks) / 1e9:.0f}",
+        "GFLOP/s": f"{median(rates) / 1e9:.0f} of {median(peaks) / 1e9:.0f}",
         "Share of the matrix rate": spread(ratios(rates, peaks), ".0%"),
-        "Waiting for data": f"{waiting / min(steps):.1%}",
+        "Waiting for data": f"{waiting / median(steps):.1%}",
         "Padding": "fixed length" if fixed else f"{padding:.1%}",
     }
 
 
 def main() -> None:
+    as_a_worker()
     given = arguments(__doc__).parse_args()
     torch.set_num_threads(1)
     precisions = ["float32", *["bfloat16"] * uses_bfloat16("fastest", torch.device("cpu"))]

@@ -17,6 +17,7 @@ from denoisemt.job import load_job
 from denoisemt.training.loop import Trainer
 from measuring import (
     arguments,
+    as_a_worker,
     bare_trainer,
     matmul_rate,
     model_flops,
@@ -75,7 +76,7 @@ def measure(name: str, settings: dict[str, Any], device: str, size: int | None) 
         "train.batch_by_length": job.train.batch_by_length and on_gpu,
     }
     trainer = start(name, settings | whole, device)
-    flops, half = model_flops(trainer, steps), trainer.updaters[0].bfloat16
+    flops, half = model_flops(trainer, range(steps)), trainer.updaters[0].bfloat16
     tokens = sum(
         trainer.passes(index)[0][0].target.count_nonzero().item() for index in range(steps)
     )
@@ -103,6 +104,7 @@ def measure(name: str, settings: dict[str, Any], device: str, size: int | None) 
 
 
 def main() -> None:
+    as_a_worker()
     parser = arguments(__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--batch", type=int, help="sentences; by default, one GPU's share")

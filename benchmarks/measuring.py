@@ -1,7 +1,7 @@
 """What the benchmarks share: the bare loop, and timing things side by side."""
 
 import argparse
-import ctypes
+import os
 import statistics
 import sys
 import time
@@ -37,16 +37,14 @@ def places(given: argparse.Namespace) -> dict[str, Any]:
     return {"run.root": given.root.resolve()} | ({"data.root": given.data} if given.data else {})
 
 
-def keep_memory() -> None:
-    """As a worker's environment has glibc do."""
-    if sys.platform == "linux":
-        for option, value in zip((-1, -3), KEEP_MEMORY.values(), strict=True):
-            ctypes.CDLL(None).mallopt(option, int(value))
+def as_a_worker(**more: str) -> None:
+    """Start again with a worker's settings for glibc, which reads them only at the start."""
+    if not os.environ.items() >= (wanted := KEEP_MEMORY | more).items():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | wanted)
 
 
 def bare_trainer(job: Any, overrides: Mapping[str, Any], device: str = "cpu") -> Trainer:
     """A fresh one, past its first step."""
-    keep_memory()
     loaded = load_job(
         job, {"run.name": "steps", "train.max_minutes": None} | STEPS_ONLY | overrides
     )
@@ -72,20 +70,20 @@ def matmul_rate(kind: torch.dtype, device: torch.device) -> float:
     return 2 * size**3 / min(seconds(lambda: matrix @ matrix) for _ in range(3))
 
 
-def model_flops(trainer: Trainer, batches: int) -> float:
+def model_flops(trainer: Trainer, batches: range) -> float:
     """In the matrix products of a step's forward and backward passes; the optimiser's are not."""
     counter = FlopCounterMode(display=False)
     # The counter does not know the fused kernels of attention and of the LSTM.
     with (
         counter,
         sdpa_kernel(SDPBackend.MATH),
-        torch.backends.mkldnn.flags(enabled=False),
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
         torch.backends.cudnn.flags(enabled=False),
     ):
-        for batch, _ in (each for index in range(batches) for each in trainer.passes(index)):
+        for batch, _ in (each for index in batches for each in trainer.passes(index)):
             for learner in trainer.learners:
                 learner.module(batch).total.backward()
-    return counter.get_total_flops() / batches
+    return counter.get_total_flops() / len(batches)
 
 
 def side_by_side(*cases: Callable[[], float], rounds: int = ROUNDS) -> list[list[float]]:

@@ -25,7 +25,7 @@ from denoisemt.training.peers import Peers
 from denoisemt.training.settings import Plan
 from measuring import arguments, places, ratios, seconds, show, side_by_side, spread
 
-JOB, WARM, STEPS = "multi30k-diffusion", 20, 160
+JOB, WARM, STEPS = "multi30k-diffusion", 20, 120
 SHORT = {
     "run.name": "overhead",
     "method.zero_resource": 0,

@@ -12,8 +12,12 @@ from denoisemt.errors import InputError
 # Small networks gain nothing from more threads.
 MOST_THREADS = 8
 # By default glibc hands each step's tensors back to the system, and the next step pays for
-# their pages again.
-KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+# their pages again. Huge pages make those that it still needs cheaper.
+KEEP_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 log = logging.getLogger(__name__)
 

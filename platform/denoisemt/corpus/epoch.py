@@ -80,7 +80,9 @@ class Epoch:
             lengths[:, own] = [side.lengths(rows[own]) for side in sides]
         members = np.stack([numbers, directions, rows], 1)
         if self._by_length:
-            members = members[np.lexsort(lengths)]
+            # By the longer side, then to and fro in the difference, so that neighbours are alike.
+            longer, surplus = lengths.max(0), lengths[0] - lengths[1]
+            members = members[np.lexsort((np.where(longer % 2, surplus, -surplus), longer))]
         generator = np.random.default_rng(derive_key(self._key, "pool", pool))
         starts = generator.permutation(np.arange(0, len(members), self._batch_size))
         return [members[start : start + self._batch_size] for start in starts]

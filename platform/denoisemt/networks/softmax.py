@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+ROWS = 32
+
 
 def linear_cross_entropy(
     outputs: Tensor,  # [tokens, width]
@@ -17,17 +19,24 @@ def linear_cross_entropy(
     """[tokens]. It makes no gradient of the logits' size, and smoothing takes no pass over them."""
     logit = (outputs * functional.embedding(wanted, table)).sum(1) + bias[wanted]
     mean = (outputs * table.mean(0)).sum(1) + bias.mean()
-    normaliser: Tensor = _LogSumExp.apply(outputs, table, bias)  # type: ignore[no-untyped-call]
-    return normaliser - logit.lerp(mean, smoothing)
+    rows = functional.pad(outputs, (0, 0, 0, _spare_rows(outputs)))
+    normaliser: Tensor = _LogSumExp.apply(rows, table, bias)  # type: ignore[no-untyped-call]
+    return normaliser[: len(outputs)] - logit.lerp(mean, smoothing)
+
+
+def _spare_rows(outputs: Tensor) -> int:
+    """In bfloat16 a CPU compiles a kernel for each new shape, so the shapes are made few."""
+    return -len(outputs) % ROWS if outputs.is_cpu and torch.is_autocast_enabled("cpu") else 0
 
 
 class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, outputs: Tensor, table: Tensor, bias: Tensor) -> Tensor:
         logits = functional.linear(outputs, table, bias)
-        chances = logits.softmax(1, torch.float32)
-        context.save_for_backward(outputs, table, chances.to(logits.dtype))
-        return logits.amax(1) - chances.amax(1).log()
+        chances = logits.softmax(1).to(logits.dtype)
+        context.save_for_backward(outputs, table, chances)
+        kind = torch.promote_types(logits.dtype, torch.float32)
+        return logits.amax(1) - chances.amax(1).to(kind).log()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
