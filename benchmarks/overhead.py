@@ -25,7 +25,7 @@ from denoisemt.training.peers import Peers
 from denoisemt.training.settings import Plan
 from measuring import arguments, places, ratios, seconds, show, side_by_side, spread
 
-JOB, WARM, STEPS = "multi30k-diffusion", 20, 120
+JOB, WARM, STEPS = "multi30k-diffusion", 20, 100
 SHORT = {
     "run.name": "overhead",
     "method.zero_resource": 0,
@@ -97,7 +97,8 @@ def main() -> None:
     os.environ.update(KEEP_MEMORY, GLOO_SOCKET_IFNAME="lo")
     settings = [f"{key}={value}" for key, value in (places(given) | SHORT).items()]
     shutil.rmtree(given.root / "overhead", ignore_errors=True)
-    one, two, on_ray, starts = side_by_side(
+    half, one, two, on_ray, starts = side_by_side(
+        partial(bare_rate, [*settings, "train.batch_size=64"], 1),
         partial(bare_rate, settings, 1),
         partial(bare_rate, settings, 2),
         partial(ray_rate, settings),
@@ -106,7 +107,10 @@ def main() -> None:
     )
     found = {
         "Steps a second on Ray with MLflow, over the bare loop's": ratios(on_ray, two),
-        "Steps a second of two workers, over one worker's": ratios(two, one),
+        "Work of two workers over one's, with 64 sentences for each": [
+            2 * each for each in ratios(two, half)
+        ],
+        "The same, with 128 sentences between them": ratios(two, one),
         "Seconds from `train demo` to its first step": starts,
         "Seconds that a trial costs beyond its steps": trial_costs(),
         "Seconds for `--help`": [seconds(partial(command, "--help")) for _ in range(9)],

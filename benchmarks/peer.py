@@ -26,7 +26,7 @@ from denoisemt.corpus.heldout import locate_texts
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.job import load_job
 from denoisemt.training.history import History
-from measuring import arguments, places, ratios, seconds, show, side_by_side, spread
+from measuring import arguments, as_a_worker, places, ratios, seconds, show, side_by_side, spread
 
 HERE = Path(__file__).resolve().parent / "joeynmt"
 ROUNDS, MINUTES = 3, 15
@@ -71,7 +71,7 @@ class Peer:
 
     def tokens_per_second(self) -> float:
         with closing(self.training("brief")) as rates:
-            return statistics.harmonic_mean(list(islice(rates, 1, 5)))
+            return statistics.harmonic_mean(list(islice(rates, 1, 3)))
 
     def train(self, minutes: float) -> None:
         """The clock starts after its first steps."""
@@ -112,6 +112,7 @@ def our_tokens_per_second(settings: dict[str, Any]) -> float:
 
 
 def main() -> None:
+    as_a_worker()  # the peer inherits this
     parser = arguments(__doc__)
     parser.add_argument("--python", type=Path, default=Path(".venv-peer/bin/python"))
     given = parser.parse_args()

@@ -16,10 +16,10 @@ method:
   dropout: 0.0
 train:
   steps: 1000000
-  max_minutes: 15
+  max_minutes: 5
   precision: fastest
   learning_rate: 0.012
   muon_rate: 0.005
   warmup_steps: 100
-  validate_every: 2000
+  validate_every: 1000000
   validation_lines: 300

@@ -40,7 +40,7 @@ training:
   adam_betas: [0.9, 0.98]
   scheduling: warmupinversesquareroot
   learning_rate: 0.003
-  learning_rate_warmup: 400
+  learning_rate_warmup: 300
   learning_rate_min: 1.0e-8
   clip_grad_norm: 1.0
   label_smoothing: 0.1

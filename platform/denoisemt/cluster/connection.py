@@ -39,6 +39,12 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # listen on 127.0.0.1, and look up no route
         RAY_worker_niceness="0",
+        # Without the dashboard nothing reads these, and they take time from the workers.
+        RAY_enable_metrics_collection="0",
+        RAY_task_events_report_interval_ms="0",
+        RAY_TRAIN_METRICS_ENABLED="0",
+        RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="1",
+        RAY_enable_worker_prestart="0",  # none would have Train's environment
         RAY_TRAIN_ENABLE_PREEMPTION_WATCHER="0",  # one process less to start
         GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
         NCCL_SOCKET_IFNAME="lo",
@@ -54,6 +60,10 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
         log_to_driver=False,  # without the dashboard, Train repeats one warning every second
         _temp_dir=str(scratch),
     )
+    from ray.data._internal.cluster_autoscaler import default_autoscaling_coordinator as scaling
+
+    # Train would start this only once its controller is up, and then wait for it.
+    scaling.get_or_create_autoscaling_coordinator()
 
 
 def _join(placement: Placement, claim: Claim, cleanup: ExitStack) -> Allotment:

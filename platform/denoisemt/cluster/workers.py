@@ -18,6 +18,17 @@ from denoisemt.training.settings import Judge, Plan
 LOST_PEER = ("gloo", "nccl", "connection reset", "connection closed", "diststore", "distnetwork")
 
 
+class _LeanTrainer(ray.train.torch.TorchTrainer):  # type: ignore[misc]
+    """Without helpers that each cost a process, and seconds of imports, at every start."""
+
+    def _create_default_callbacks(self) -> list[Any]:
+        unused = {"DatasetsCallback"}
+        if isinstance(self.backend_config, FileRendezvous):  # a private Ray ends with its driver
+            unused.add("PlacementGroupCleanerCallback")
+        callbacks = super()._create_default_callbacks()
+        return [each for each in callbacks if type(each).__name__ not in unused]
+
+
 def fit(
     plan: Plan,
     allotment: Allotment,
@@ -51,7 +62,7 @@ def fit(
 def _attempt(plan: Plan, allotment: Allotment, scratch: Path, judge: Judge | None) -> list[str]:
     scratch.mkdir(parents=True, exist_ok=True)
     backend = "nccl" if allotment.gpu else "gloo"
-    trainer = ray.train.torch.TorchTrainer(
+    trainer = _LeanTrainer(
         _work,
         train_loop_config={"plan": plan, "threads": allotment.cpus, "judge": judge},
         torch_config=FileRendezvous(backend, path=str(scratch / "rendezvous"))

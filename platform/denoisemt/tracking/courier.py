@@ -7,7 +7,7 @@ from typing import Self
 
 from denoisemt.storage.credentials import without_credentials
 
-SEND_SECONDS = 5.0
+SEND_SECONDS = 10.0
 RETRY_SECONDS = 15.0
 # At the end, a store that has not answered for this long is given up.
 PATIENCE_SECONDS = 20.0
@@ -47,11 +47,17 @@ class Courier:
         with self._changed:
             self._errands[errand] = None
 
-    def deliver(self) -> bool:
-        """Try all errands now, and say whether they are done."""
+    def hurry(self) -> int:
+        """Try all errands now. Returns the round's number."""
         with self._changed:
-            self._asked = asked = self._asked + 1
+            self._asked += 1
             self._changed.notify_all()
+            return self._asked
+
+    def deliver(self) -> bool:
+        """`hurry`, and say whether they are done."""
+        asked = self.hurry()
+        with self._changed:
             while self._answered < asked:
                 if not (self._changed.wait(PATIENCE_SECONDS) or self._patient):
                     return False

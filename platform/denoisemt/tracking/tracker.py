@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -59,6 +60,10 @@ class Tracker:
 
     def check(self) -> None:
         """At launch, a store that refuses is the user's mistake. One that is down is not."""
+        database = sqlite_path(self._store.uri)
+        if database and not database.exists() and os.access(database.parent, os.W_OK):
+            self._courier.hurry()  # a new one takes seconds to make, which Ray's start hides
+            return
         self._warned = True
         if self._courier.deliver():
             self._warned = False

@@ -71,22 +71,26 @@ class Muon(torch.optim.AdamW):
             pair = (matrix.T, direction.T) if tall else (matrix, direction)
             by_shape[pair[0].shape].append(pair)
 
-        for shape, pairs in by_shape.items():
-            matrices, directions = zip(*pairs, strict=True)
+        stacks = [torch.stack([each for _, each in pairs]) for pairs in by_shape.values()]
+        for (shape, pairs), updates in zip(by_shape.items(), self._shared(stacks), strict=True):
             # An update of this size has a root mean square of 0.2, as AdamW's tends to.
             size = group["lr"] * 0.2 * shape[1] ** 0.5
-            updates = self._shared(torch.stack(directions).to(self.kind)).float()
-            for matrix, update in zip(matrices, updates, strict=True):
+            for (matrix, _), update in zip(pairs, updates.float(), strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
 
-    def _shared(self, directions: Tensor) -> Tensor:
-        """`orthogonalise`, with each worker doing a part."""
-        if self.peers.size == 1:
-            return orthogonalise(directions)
-        own = slice(self.peers.rank, None, self.peers.size)
-        updates = torch.zeros_like(directions)
-        updates[own] = orthogonalise(directions[own])
-        torch.distributed.all_reduce(updates)
+    def _shared(self, stacks: list[Tensor]) -> list[Tensor]:
+        """`orthogonalise`, with each worker doing a part, and one exchange for all."""
+        if self.peers.size == 1 or not stacks:
+            return [orthogonalise(each.to(self.kind)) for each in stacks]
+        sizes = [each.numel() for each in stacks]
+        flat = stacks[0].new_zeros(sum(sizes), dtype=self.kind)
+        updates = [part.view_as(s) for part, s in zip(flat.split(sizes), stacks, strict=True)]
+        first = self.peers.rank
+        for directions, part in zip(stacks, updates, strict=True):
+            own = slice(first, None, self.peers.size)
+            part[own] = orthogonalise(directions[own].to(self.kind))
+            first = (first - len(directions)) % self.peers.size  # so that the parts stay even
+        torch.distributed.all_reduce(flat)
         return updates
 
 
