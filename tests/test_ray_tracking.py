@@ -62,10 +62,11 @@ def test_a_server_that_is_down_at_launch_and_again_later_misses_nothing(root, tm
     assert "hunter2" not in (job.folder / "run.json").read_text()
 
 
-def test_a_store_that_refuses_is_a_mistake(root, tmp_path):
+def test_a_store_that_refuses_is_one_mistake(root, tmp_path, caplog):
     (tmp_path / "notes.db").write_text("not a database" * 100)
     job = small_job(root, "refused", overrides={"tracking.uri": f"sqlite:///{tmp_path}/notes.db"})
     with claim(job.folder) as held, Courier(job.store.uri) as courier:
         run = ActiveRun(job, job.prepare(), held, courier)
         with pytest.raises(InputError, match=r"cannot use MLflow at .*not a database"):
             run.tracker.check()
+    assert "MLflow at" not in caplog.text

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas
 import pytest
 import torch
 
@@ -116,6 +117,15 @@ def test_data_behind_a_uri_takes_globs_and_is_read_again_when_it_changes(tmp_pat
     assert pairs_of(prepared(job, place))[1] == ("zwei", "a pair")
     with pytest.raises(InputError, match=r"^local://.*/absent.tsv: No such file"):
         prepared(job, place | {"data.parallel.0.train": "absent.tsv"})
+
+
+def test_a_copy_of_a_hub_data_set_may_lie_behind_a_uri(tmp_path):
+    (tmp_path / "org/set/de-en").mkdir(parents=True)
+    table = pandas.DataFrame({"translation": [{"de": "eins", "en": "one"}]})
+    table.to_parquet(tmp_path / "org/set/de-en/train-00000-of-00001.parquet")
+    entry = {"languages": ["de", "en"], "train": {"hub": "org/set", "config": "de-en"}}
+    job = {"data": {"root": f"local://{tmp_path}", "parallel": [entry]}}
+    assert pairs_of(prepared(job, {"run.root": tmp_path / "runs"})) == [("eins", "one")]
 
 
 def test_of_launches_that_come_together_one_holds_the_folder(place):

@@ -211,3 +211,11 @@ def test_bfloat16_follows_float32(root, recipe, device):
         curves.append([record["train/loss"] for record in records(job.folder, "train/loss")])
     assert curves[1] != curves[0]
     assert curves[1] == pytest.approx(curves[0], rel=0.02)
+
+
+def test_under_a_tenth_of_a_batch_of_real_text_is_padding(root, real_data):
+    places = {"run.root": root, "data.root": real_data / "multi30k", "method.width": 16}
+    trainer = trainer_for(load_job("multi30k-diffusion", places))
+    batches = [trainer.passes(index)[0][0] for index in range(100)]
+    tokens = torch.cat([side.flatten() for each in batches for side in (each.source, each.target)])
+    assert 0 < (tokens == 0).double().mean() < 0.1

@@ -33,11 +33,14 @@ class Courier:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self.deliver():
+        if not (self._closed or self.deliver()):
             log.warning(
                 "MLflow at %s lacks part of this run; the same command sends it later: %s",
                 *(without_credentials(self.uri), cause(self.error or "it does not answer")),
             )
+        self.close()
+
+    def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()

@@ -34,10 +34,10 @@ class ParentRun(Tracker):
         self.end("FINISHED", None, {"mlflow.note.content": description, "sweep.best": best or ""})
 
     def links(self, keys: Sequence[str]) -> dict[str, str]:
-        """`keys` are the settings that differ between trials. None, if the store is down."""
+        """`keys` are the settings that differ between trials. Empty, if the store is down."""
         self._later(partial(self._share_view, keys[:MOST_COLUMNS]))
-        self._courier.deliver()  # the trials first
-        if (children := self._ask_for_children()) is None:
+        delivered = self._courier.deliver()  # the trials first
+        if not delivered or (children := self._ask_for_children()) is None:
             return {}
         base, runs = address(self._store.uri), f"#/experiments/{self._experiment_id}/runs"
         compared = sorted(children[:MOST_COMPARED], key=lambda run: run.info.run_name)

@@ -69,9 +69,10 @@ class Tracker:
             self._warned = False
             return
         error, uri = self._courier.error, self._store.uri
-        if isinstance(error, InputError):
-            raise error
-        if error and (sqlite_path(uri) or not is_outage(error)):
+        if error and (database or not is_outage(error)):
+            self._courier.close()
+            if isinstance(error, InputError):
+                raise error
             raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {cause(error)}")
         self._warn(error or "it does not answer")
 
