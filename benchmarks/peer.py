@@ -26,10 +26,12 @@ from denoisemt.corpus.heldout import locate_texts
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.job import load_job
 from denoisemt.training.history import History
+from denoisemt.translation.precision import PRECISIONS
 from measuring import arguments, as_a_worker, places, ratios, seconds, show, side_by_side, spread
 
 HERE = Path(__file__).resolve().parent / "joeynmt"
 ROUNDS, MINUTES = 3, 15
+DECODE = {"decode.steps": 6}
 VOCABULARY = """
 import sentencepiece
 sentencepiece.SentencePieceTrainer.train(
@@ -111,6 +113,39 @@ def our_tokens_per_second(settings: dict[str, Any]) -> float:
     return statistics.harmonic_mean([each for each in rates[2:] if each])
 
 
+def row(name: str, theirs: list[float], ours: list[float], form: str) -> dict[str, str]:
+    medians = (f"{statistics.median(each):{form}}" for each in (theirs, ours))
+    ratio = spread(ratios(ours, theirs)) if len(ours) > 1 else f"{ours[0] / theirs[0]:.2f}"
+    return dict(zip(("", "JoeyNMT", "Ours", "Ratio"), (name, *medians, ratio), strict=True))
+
+
+def training_rows(peer: Peer, settings: dict[str, Any]) -> Iterator[dict[str, str]]:
+    ours = partial(our_tokens_per_second, settings)
+    rates = side_by_side(peer.tokens_per_second, ours, rounds=ROUNDS)
+    yield row("Tokens a second in training; ours autoregressive", *rates, ",.0f")
+
+
+def translating_rows(peer: Peer, run: Any) -> Iterator[dict[str, str]]:
+    torch.set_num_threads(2)
+    lines, references = (
+        (peer.folder / f"val.{language}").read_text("utf-8").splitlines()
+        for language in ("de", "en")
+    )
+    answers = {}
+
+    def translate(precision: str) -> float:
+        translator = denoisemt.load(run, DECODE, device="cpu", precision=precision)
+        return seconds(lambda: answers.update({precision: translator.translate(lines, "de", "en")}))
+
+    ways = [partial(translate, each) for each in PRECISIONS]
+    times = side_by_side(peer.translate, *ways, rounds=ROUNDS)
+    theirs, *ours = ([len(lines) / each for each in readings] for readings in times)
+    for precision, speeds in zip(PRECISIONS, ours, strict=True):
+        bleu = ([normalised_bleu(each, references)] for each in (peer.answers, answers[precision]))
+        yield row(f"Validation BLEU; ours in {precision}", *bleu, ".2f")
+        yield row(f"Sentences a second; ours in {precision}", theirs, speeds, ".0f")
+
+
 def main() -> None:
     as_a_worker()  # the peer inherits this
     parser = arguments(__doc__)
@@ -122,35 +157,14 @@ def main() -> None:
     run = denoisemt.train(HERE / "ours.yaml", settings)
     spent = max(each.get("progress/seconds", 0) for each in History(run.folder).read_new()) / 60
 
-    torch.set_num_threads(2)
-    lines, references = (
-        (peer.folder / f"val.{language}").read_text("utf-8").splitlines()
-        for language in ("de", "en")
+    show(
+        "The peer",
+        [
+            *training_rows(peer, settings),
+            row("Minutes of training; from here on, ours diffusion", [MINUTES], [spent], ".1f"),
+            *translating_rows(peer, run.folder),
+        ],
     )
-    translate = partial(denoisemt.load(run.folder, device="cpu").translate, lines, "de", "en")
-    answers = translate()
-    theirs, ours = side_by_side(peer.translate, partial(seconds, translate), rounds=ROUNDS)
-    rates = side_by_side(
-        peer.tokens_per_second, partial(our_tokens_per_second, settings), rounds=ROUNDS
-    )
-
-    def row(name: str, first: list[float], second: list[float], form: str) -> dict[str, str]:
-        medians = (f"{statistics.median(each):{form}}" for each in (first, second))
-        ratio = spread(ratios(second, first)) if len(first) > 1 else f"{second[0] / first[0]:.2f}"
-        return dict(zip(("", "JoeyNMT", "Ours", "Ratio"), (name, *medians, ratio), strict=True))
-
-    both = peer.answers, answers
-    bleu = ([normalised_bleu(each, references)] for each in both)
-    sacrebleu = ([denoisemt.score(each, references).sacrebleu] for each in both)
-    speeds = ([len(lines) / each for each in times] for times in (theirs, ours))
-    rows = [
-        row("Tokens a second in training; ours autoregressive", *rates, ",.0f"),
-        row("Minutes of training; from here on, ours diffusion", [MINUTES], [spent], ".1f"),
-        row("Validation BLEU", *bleu, ".2f"),
-        row("The same, as SacreBLEU", *sacrebleu, ".2f"),
-        row("Sentences a second that those models translate", *speeds, ".0f"),
-    ]
-    show("The peer", rows)
 
 
 if __name__ == "__main__":

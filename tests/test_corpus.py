@@ -171,10 +171,11 @@ def test_each_epoch_draws_the_larger_corpus_down_afresh_in_both_directions(demo)
 
 def test_batches_by_length_hold_little_padding(demo):
     def padding(batches):
-        lengths = [[len(example.target) for example in batch] for batch in batches]
+        sides = [(batch, side) for batch in batches for side in ("source", "target")]
+        lengths = [[len(getattr(example, side)) for example in batch] for batch, side in sides]
         return 1 - sum(map(sum, lengths)) / sum(max(each) * len(each) for each in lengths)
 
-    assert padding(examples_of(demo, 0)) < 0.03
+    assert padding(examples_of(demo, 0)) < 0.04
     assert padding(examples_of(demo, 0, by_length=False)) > 0.25
 
 

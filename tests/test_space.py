@@ -237,7 +237,7 @@ def test_a_trials_score_is_that_of_the_model_it_kept():
     ],
 )
 def test_as_many_trials_run_as_fit(workers, threads, gpu, wanted, runs):
-    assert Allotment(workers, threads, gpu).fitted(wanted, cpus=16, gpus=5).runs == runs
+    assert Allotment(workers, threads, gpu, 0).fitted(wanted, cpus=16, gpus=5).runs == runs
 
 
 def test_the_manual_lists_every_key_of_a_space():

@@ -158,3 +158,12 @@ def test_a_gpu_gives_the_cpus_answers(trained, recipe, german):
         for device in ("cpu", "cuda")
     )
     assert sum(a == b for a, b in zip(cpu, gpu, strict=True)) > 0.95 * len(german)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_lower_precision_changes_a_few_words(trained, recipe, german, precision):
+    exact, rounded = (
+        denoisemt.load(trained[recipe], precision=each).translate(german, "de", "en")
+        for each in ("float32", precision)
+    )
+    assert 50 < denoisemt.score(rounded, exact).chrf < 100

@@ -44,13 +44,24 @@ def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> l
     return prepare_job(load_job(job, overrides))
 
 
-def load(run: str | Location, overrides: Overrides = (), *, device: str = "auto") -> Translator:
-    """Open a run folder or a model folder. `decode.*` and `run.seed` may be overridden."""
+def load(
+    run: str | Location,
+    overrides: Overrides = (),
+    *,
+    device: str = "auto",
+    precision: str = "float32",
+) -> Translator:
+    """Open a run folder or a model folder. `decode.*` and `run.seed` may be overridden.
+
+    A `precision` of `bfloat16` or `int8` translates faster, and a little differently.
+    """
     from denoisemt.runs.stored import load_model
     from denoisemt.translation.model import find_model
+    from denoisemt.translation.precision import at_precision
     from denoisemt.translation.translator import Translator
 
-    return Translator(load_model(find_model(locate(run)), overrides, device))
+    model = load_model(find_model(locate(run)), overrides, device)
+    return Translator(at_precision(model, precision))
 
 
 def evaluate(

@@ -19,9 +19,10 @@ def translate(
         bool, Option("--show-steps", help="Print each draft, from noise on, to standard error.")
     ] = False,
     device: Device = "auto",
+    precision: Annotated[str, Option(help="float32, or for speed bfloat16 or int8.")] = "float32",
 ) -> None:
     """Translate standard input to standard output, line for line."""
-    translator = api.load(run, overrides or (), device=device)
+    translator = api.load(run, overrides or (), device=device, precision=precision)
     lines = decode_lines(sys.stdin.buffer, "standard input")
     if show_steps:
         for line in lines:

@@ -72,13 +72,14 @@ class ActiveRun:
         records = []
         with suppress(StorageError):  # if it lasts, the workers will say so
             records = self._history.read_new()
-            self.note_run_id()
+            self.note_run_id(self._claim)
         self.tracker.add(records)
         return records
 
-    def note_run_id(self) -> None:
+    def note_run_id(self, claim: Claim) -> None:
+        """In place of the key, once MLflow has answered. `claim` is the run's, or its sweep's."""
         runs, name = self._record.mlflow_runs, self._store.name
-        if runs[name] != self.tracker.key and self._claim.stands():
+        if runs[name] != self.tracker.key and claim.stands():
             runs[name] = self.tracker.key
             self._record.save(self.job.folder)
 

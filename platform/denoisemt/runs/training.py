@@ -47,6 +47,9 @@ def train_job(job: Job) -> Run:
             results = run.results()
             assert results, "the workers score the model before they end"
             run.finish(results, digests)
+        if not run.tracker.run_id:
+            courier.deliver()
+        run.note_run_id(held)
     return Run(
         job.folder,
         job.data.trained_directions,

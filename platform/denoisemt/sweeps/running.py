@@ -69,8 +69,8 @@ def run_sweep(space: Space) -> Sweep:
         parent = ParentRun(courier, store, folder, key, parameters)
         parent.check()
         with parent.recording_failure():
-            ledger.mlflow_runs[store.name] = parent.key
-            _Trials(space, ledger, agenda, corpora, held, courier, parent, placement).run()
+            trials = _Trials(space, ledger, agenda, corpora, held, courier, parent, placement)
+            trials.run()
             report = write_report(folder)
             if not any(trial.status == "finished" for trial in ledger.trials):
                 causes = (trial.cause for trial in ledger.trials if trial.cause)
@@ -80,6 +80,7 @@ def run_sweep(space: Space) -> Sweep:
         for changes in space.settings.variants.values():
             keys += flatten(changes or {})
         links = parent.links([*dict.fromkeys(keys), "run.seed"])
+        trials.note_run_ids()
     return Sweep(folder, report, without_credentials(store.uri), parent.run_id, links)
 
 
@@ -97,6 +98,7 @@ class _Trials:
     def __post_init__(self) -> None:
         self.folder = self.space.base.folder
         self.active: dict[str, tuple[Trial, ActiveRun, ExitStack]] = {}
+        self.unnamed: list[ActiveRun] = []  # closed before MLflow had answered
         self.display = TrialsDisplay(self.ledger.metric, self.space.size)
 
     def run(self) -> None:
@@ -122,6 +124,13 @@ class _Trials:
                     if order := self._open(upcoming):
                         driver.order(order)
                 self.display.show([self._row(trial) for trial in self.ledger.trials])
+
+    def note_run_ids(self) -> None:
+        for run in self.unnamed:
+            run.note_run_id(self.claim)
+        self.ledger.mlflow_runs[self.space.base.store.name] = self.parent.key
+        self.claim.check()
+        self.ledger.save(self.folder)
 
     def _pass_over_ended(self) -> None:
         """Those that need no worker. Any that MLflow lacks is sent to it."""
@@ -171,6 +180,8 @@ class _Trials:
 
     def _close(self, name: str, digests: list[str] | None = None, cause: str | None = None) -> None:
         trial, run, held = self.active.pop(name)
+        if not run.tracker.run_id:
+            self.unnamed.append(run)
         with held:
             run.follow()
             trial.read(run.records, self.ledger.metric)

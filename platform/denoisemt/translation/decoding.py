@@ -89,7 +89,7 @@ def _answers(
 ) -> dict[Piece, list[str]]:
     ordered = sorted(pieces, key=lambda piece: (len(piece), piece))
     answers = {}
-    with torch.inference_mode():
+    with torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, model.bfloat16):
         for start in range(0, len(ordered), batch_size):
             group = ordered[start : start + batch_size]
             # Seeded by content, so a sentence's answer does not depend on where it stands.

@@ -31,6 +31,7 @@ class Model:
     seed: int
     data: dict[str, Any]  # the job's `data` section: what was trained, and what to evaluate on
     earlier_pairs: list[list[str]] = field(default_factory=list)  # trained before fine-tuning
+    bfloat16: bool = False  # when it translates
 
     @property
     def device(self) -> torch.device:
