@@ -128,9 +128,7 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
         self.scores = self.verdicts = None
         if metric := config["judged_on"]:
             self.past = list(order.past)
-            here = {f"node:{ray.util.get_node_ip_address()}": 0.0001}
-            options = {"num_cpus": 0, "resources": here}
-            self.scores, self.verdicts = (Queue(actor_options=options) for _ in range(2))
+            self.scores, self.verdicts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
             judge = partial(_ask, metric, self.scores, self.verdicts)
         allotment = replace(config["allotment"], workers=order.workers)
         scratch = config["scratch"] / order.plan.folder.name
