@@ -40,7 +40,7 @@ class History:
                 if rewound := not content.startswith(self._last):
                     file.seek(start := 0)
                     content = file.read()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         lines = content.split(b"\n")[:-1]
         new = [json.loads(line) for line in lines[bool(self._last and not rewound) :]]
