@@ -1,14 +1,17 @@
 """Runs behind a storage URI. fsspec's `local://` stands where the cluster's tests have S3."""
 
 import gzip
+import itertools
 import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import fsspec
 import pandas
 import pytest
 import torch
+from fsspec.implementations.local import LocalFileSystem
 
 import denoisemt
 from bare import pairs_of, prepared, small_job
@@ -33,7 +36,6 @@ CPU = Peers(torch.device("cpu"))
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(claims, "RENEWAL_SECONDS", 0.05)
-    monkeypatch.setattr(claims, "LEASE_SECONDS", 2)
 
 
 @pytest.fixture(params=["", "local://"])
@@ -150,7 +152,48 @@ def test_of_launches_that_come_together_one_holds_the_folder(place):
         assert again.stands()
 
 
-def test_the_lease_of_a_dead_launch_lapses(tmp_path):
+class Interleaved(LocalFileSystem):
+    """A real disk, on which a test can act before each look at it."""
+
+    protocol = "interleaved"
+    turns = iter(())
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(str(path).removeprefix("interleaved://"))
+
+    def info(self, path, **options):
+        next(Interleaved.turns, None)
+        return super().info(path, **options)
+
+
+def test_a_run_s_folder_may_appear_at_any_moment_of_a_claim(tmp_path):
+    def other_launch(folder, looks):
+        yield from range(looks)
+        RunRecord({}, {}).save(folder)
+
+    fsspec.register_implementation("interleaved", Interleaved)
+    for looks in itertools.count():
+        folder = tmp_path / str(looks)
+        Interleaved.turns = other_launch(folder, looks)
+        with claim(locate(f"interleaved://{folder}")) as held:
+            assert held.stands()
+        if not (folder / "run.json").exists():  # it has come before every look
+            break
+    assert looks > 5
+
+
+@pytest.mark.parametrize("name", ["", "thesis.txt"])
+def test_what_is_not_a_run_is_refused_and_left_alone(place, name):
+    write_text(place / name, "mine")
+    with pytest.raises(InputError, match="mes essais exists and is not a run"), claim(place):
+        pass
+    assert (place / name).read_text() == "mine"
+    assert [each.name for each in place.glob("*")] == ([name] if name else [])
+
+
+def test_the_lease_of_a_dead_launch_lapses(tmp_path, monkeypatch):
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 2)
     folder, began = locate(f"local://{tmp_path}/run"), time.time()
     write_text(folder / ".lock-lease-dead", "")
     with claim(folder) as held:

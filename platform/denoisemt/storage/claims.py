@@ -50,8 +50,9 @@ class Claim:
 @contextmanager
 def claim(folder: Location, record: str = "run.json", noun: str = "run") -> Iterator[Claim]:
     """Of a run's folder, or a sweep's."""
-    others = (p for p in folder.glob("*") if not p.name.startswith((LOCK, PARTIAL)))
-    if folder.is_file() or (not (folder / record).exists() and any(others)):
+    # Listed first: a launch that comes meanwhile writes its record before any other file.
+    filled = any(not each.name.startswith((LOCK, PARTIAL)) for each in folder.glob("*"))
+    if folder.is_file() or (filled and not (folder / record).exists()):
         raise InputError(f"{folder} exists and is not a {noun}; choose another run.name")
     own = Claim(folder, uuid4().hex)
     with _locked(folder) if isinstance(folder, Path) else _leased(folder, own.token):

@@ -60,7 +60,7 @@ class Remote:
         return self / ".."
 
     def exists(self) -> bool:
-        return self.is_file() or self.is_dir()
+        return self.info().type.name in ("File", "Directory")
 
     def is_file(self) -> bool:
         return bool(self.info().is_file)
@@ -80,7 +80,9 @@ class Remote:
         # Only what lies below the last plain folder is listed.
         plain = re.split(r"[*?[]", pattern)[0].rpartition("/")[0]
         base, rest = self / plain, pattern.removeprefix(plain).lstrip("/")
-        with base._reached() as (system, path):
+        names = []
+        # So fsspec answers for a file, and for a folder that was made between its two looks.
+        with base._reached() as (system, path), suppress(NotADirectoryError):
             selector = FileSelector(path, allow_not_found=True, recursive="/" in rest)
             names = [each.path[len(path) :].lstrip("/") for each in system.get_file_info(selector)]
         return [base / name for name in sorted(names) if re.match(glob_translate(rest), name)]
