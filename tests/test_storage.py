@@ -20,7 +20,7 @@ from denoisemt.job import load_job
 from denoisemt.runs.folder import RunRecord, save_config
 from denoisemt.storage import claims
 from denoisemt.storage.claims import claim
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.credentials import one_line, without_credentials
 from denoisemt.storage.files import write_text
 from denoisemt.storage.locations import Remote, locate
 from denoisemt.training import checkpoints
@@ -56,6 +56,11 @@ def place(request, tmp_path):
 )
 def test_credentials_are_left_out_of_text(given, shown):
     assert without_credentials(given) == shown
+
+
+def test_a_long_error_loses_its_secret_before_it_is_cut():
+    error = OSError("x" * 380 + "\n  s3://key:a-long-secret@bucket/" + "y" * 50)
+    assert one_line(error) == "x" * 380 + " s3://bucket/yyyyyyy"
 
 
 def test_a_uri_keeps_its_options_and_hides_its_secret():

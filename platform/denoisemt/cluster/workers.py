@@ -12,6 +12,7 @@ from denoisemt.cluster.capacity import refuse_unseen
 from denoisemt.cluster.rendezvous import FileRendezvous
 from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
 from denoisemt.errors import InputError, StorageError, TrainingError
+from denoisemt.storage.credentials import one_line
 from denoisemt.training.settings import Judge, Plan
 
 # What a worker says when a peer is gone.
@@ -43,7 +44,7 @@ def fit(
             return _attempt(plan, allotment, scratch / str(restarts), judge)
         except ray.train.TrainingFailedError as error:
             rank, cause = _cause(error)
-            line = " ".join(str(cause).split())[:300]
+            line = one_line(cause)
             if isinstance(cause, InputError | TrainingError):
                 raise type(cause)(line) from error
             if not _may_pass(cause):

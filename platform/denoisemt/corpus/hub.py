@@ -9,7 +9,7 @@ from pathlib import Path
 from denoisemt.corpus.settings import SourceSettings, Split
 from denoisemt.corpus.sources import Source, cache_key, fetch
 from denoisemt.errors import InputError
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.credentials import one_line, without_credentials
 from denoisemt.storage.files import write_json
 from denoisemt.storage.locations import is_web, locate
 
@@ -71,5 +71,4 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # those of `datasets`, the Hub's client and its HTTP library
-        cause = without_credentials(" ".join(str(error).split()))[:400]
-        raise InputError(f"{name}: {cause}") from error
+        raise InputError(f"{name}: {one_line(error)}") from error

@@ -18,6 +18,11 @@ def without_credentials(value: Any) -> Any:
     return _QUERY.sub(_public_query, USER.sub("", value)) if isinstance(value, str) else value
 
 
+def one_line(error: object) -> str:
+    """A library's error, fit to stand in a message."""
+    return str(without_credentials(" ".join(str(error).split())))[:400]
+
+
 def _public_query(url: re.Match[str]) -> str:
     kept = [each for each in url[2].split("&") if not re.fullmatch(_SECRET, each, re.IGNORECASE)]
     return f"{url[1]}?{'&'.join(kept)}" if kept else url[1]

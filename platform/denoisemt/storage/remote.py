@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from uuid import uuid4
 
 from denoisemt.errors import InputError, StorageError
-from denoisemt.storage.credentials import USER, without_credentials
+from denoisemt.storage.credentials import USER, one_line, without_credentials
 
 PARTIAL = ".partial-"
 # An upload to these appears whole or not at all, and they have no real folders.
@@ -132,8 +132,7 @@ class Remote:
         except FileNotFoundError as error:
             raise FileNotFoundError(error.errno, "No such file or directory", str(self)) from None
         except OSError as error:
-            cause = without_credentials(" ".join(str(error).split()))[:300]
-            raise StorageError(error.errno, cause, str(self)) from None
+            raise StorageError(error.errno, one_line(error), str(self)) from None
 
 
 @functools.cache

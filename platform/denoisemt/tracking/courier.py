@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.credentials import one_line, without_credentials
 
 SEND_SECONDS = 10.0
 RETRY_SECONDS = 15.0
@@ -36,7 +36,7 @@ class Courier:
         if not (self._closed or self.deliver()):
             log.warning(
                 "MLflow at %s lacks part of this run; the same command sends it later: %s",
-                *(without_credentials(self.uri), cause(self.error or "it does not answer")),
+                *(without_credentials(self.uri), one_line(self.error or "it does not answer")),
             )
         self.close()
 
@@ -106,7 +106,3 @@ def is_outage(error: Exception) -> bool:
     """The store is out of reach, as opposed to refusing what it is asked."""
     status = getattr(error, "get_http_status_code", lambda: 0)()
     return isinstance(error, OSError) or status >= 500 or "OperationalError" in repr(error)
-
-
-def cause(error: object) -> str:
-    return str(without_credentials(" ".join(str(error).split())))[:300]

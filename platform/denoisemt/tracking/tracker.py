@@ -13,10 +13,10 @@ from typing import Any
 from denoisemt.errors import InputError
 from denoisemt.evaluation.results import Results
 from denoisemt.reports import tables
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.storage.credentials import one_line, without_credentials
 from denoisemt.storage.locations import Location
 from denoisemt.tracking.artifacts import log_results
-from denoisemt.tracking.courier import Courier, cause, is_outage
+from denoisemt.tracking.courier import Courier, is_outage
 from denoisemt.tracking.settings import Store, sqlite_path
 from denoisemt.tracking.store import open_experiment
 from denoisemt.training.history import Record
@@ -73,7 +73,7 @@ class Tracker:
             self._courier.close()
             if isinstance(error, InputError):
                 raise error
-            raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {cause(error)}")
+            raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {one_line(error)}")
         self._warn(error or "it does not answer")
 
     def add(self, records: Iterable[Record]) -> None:
@@ -137,7 +137,7 @@ class Tracker:
         self._warned = True
         log.warning(
             "MLflow at %s failed; work goes on, and what it misses is sent later: %s",
-            *(without_credentials(self._store.uri), cause(error)),
+            *(without_credentials(self._store.uri), one_line(error)),
         )
 
     def _open(self) -> str:

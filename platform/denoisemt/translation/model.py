@@ -13,6 +13,7 @@ from torch import Tensor
 from denoisemt.errors import InputError, StorageError
 from denoisemt.methods.base import Method
 from denoisemt.methods.registry import find_method
+from denoisemt.storage.credentials import one_line
 from denoisemt.storage.files import atomic, local_copy, read_versioned, write_json, write_text
 from denoisemt.storage.locations import Location
 from denoisemt.text.vocabulary import Vocabulary
@@ -86,7 +87,7 @@ class Model:
         except StorageError:
             raise
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-            cause = " ".join(str(error).split())[:200]
+            cause = one_line(error)
             raise InputError(f"{folder / WEIGHTS}: missing or damaged ({cause})") from error
         history = config["seed"], config["data"], config["earlier_pairs"]
         return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, *history)
@@ -119,4 +120,8 @@ def find_model(run: Location) -> Location:
 
 
 def weights_digest(folder: Location) -> str:
-    return hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()
+    digest = hashlib.sha256()
+    with (folder / WEIGHTS).open("rb") as file:
+        while block := file.read(1 << 24):
+            digest.update(block)
+    return digest.hexdigest()
