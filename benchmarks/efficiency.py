@@ -31,7 +31,7 @@ from measuring import (
 WIDE = {"method.width": 512, "method.heads": 8, "method.layers": 1}
 CASES = {
     "multi30k-diffusion": ("multi30k-diffusion", {}),
-    "multi30k-autoregressive": ("multi30k-autoregressive", {}),
+    "multi30k-autoregressive": ("multi30k-autoregressive", {"method.dropout": 0}),
     "multi30k-diffusion-paper": ("multi30k-diffusion-paper", {}),
     "multi30k-diffusion, at width 512": ("multi30k-diffusion", WIDE),
     "multi30k-unsupervised": ("multi30k-unsupervised", {}),

@@ -18,7 +18,7 @@ method:
   name: autoregressive
   width: 128
   layers: 3
-  dropout: 0.0
+  dropout: 0.1
 train:
   steps: 1000000
   max_minutes: 60

@@ -19,7 +19,7 @@ method:
   width: 128
   layers: 3
   dropout: 0.0
-  zero_resource: 0.3
+  zero_resource: 0.8
 train:
   steps: 1000000
   max_minutes: 60
