@@ -62,7 +62,9 @@ def test_forms_share_a_root_only_by_endings_that_many_words_take():
 def test_word_by_word_on_multi30k(real_data, tmp_path):
     overrides = {"data.root": real_data / "multi30k", "run.root": tmp_path}
     lexicon, corpus = lexicon_of(load_job("multi30k-unsupervised", overrides))
-    assert [len(side) for side in corpus.monolingual] == [14_500, 14_500]
+    read = [each["kept"] + each["dropped"] for each in corpus.counts if each["split"] == "train"]
+    assert read == [14_500, 14_500]
+    assert [len(side) for side in corpus.monolingual] == [14_491, 14_496]
     for way, least in zip(corpus.directions("valid"), (12, 17), strict=True):
         translations = lexicon.translate(way.sources, way.source, way.target)
         assert normalised_bleu(translations, way.references) > least
