@@ -1,11 +1,13 @@
 """The `denoisemt` command, as a user runs it."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
@@ -13,6 +15,9 @@ from bare import SMALL
 
 COMMAND = [sys.executable, "-m", "denoisemt"]
 MARK = "DENOISEMT_TEST_LAUNCH"
+# A script's background jobs ignore Ctrl-C, and so do their children. The tests may be one.
+FOREGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+BACKGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
 
 
 def start(*arguments, env=None, wrapper=(), **options):

@@ -29,12 +29,13 @@ def only_run(uri):
 
 
 @contextmanager
-def training(root, *more, env=None):
+def training(root, *more, env=None, **options):
     """An endless run that has saved a checkpoint."""
     arguments = commands.small_train(
         root, "run", "train.steps=1000000", "train.checkpoint_every=20"
     )
-    process = commands.start(*arguments, *more, env=commands.marked(str(root)) | (env or {}))
+    env = commands.marked(str(root)) | (env or {})
+    process = commands.start(*arguments, *more, env=env, **options)
     try:
         commands.wait_until(lambda: checkpoints.listed(root / "run") or process.poll() is not None)
         assert process.poll() is None, process.stderr.read()
@@ -56,7 +57,7 @@ def test_the_unsupervised_demo_gets_far_beyond_its_lexicon(tmp_path):
 
 
 def test_ctrl_c_is_recorded_and_the_run_resumes(tmp_path):
-    with training(tmp_path) as process:
+    with training(tmp_path, preexec_fn=commands.FOREGROUND) as process:
         assert len(commands.survivors(str(tmp_path))) > 5
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 130
@@ -142,7 +143,8 @@ def test_a_cluster_gets_its_workers_back_and_stays_up(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLUSTER], env=env, **pipes) as cluster:
         address = cluster.stdout.readline().strip()
-        with training(tmp_path, f"cluster.address={address}", env=env) as process:
+        options = {"env": env, "preexec_fn": commands.BACKGROUND}
+        with training(tmp_path, f"cluster.address={address}", **options) as process:
             process.terminate()
             assert process.wait(120) == 130
         # Two CPUs hold one run only, so this one starts only if the first let go.
