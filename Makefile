@@ -23,10 +23,10 @@ test: install
 	$(MAKE) -j2 test-loop test-ray lint
 
 test-loop: install
-	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob 'tests/test_ray_*'
+	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*'
 
 test-ray: install
-	$(BIN)/pytest -q -m 'not slow' tests/test_ray_*.py
+	$(BIN)/pytest -q -m 'not slow' tests/*/test_ray_*.py
 
 test-slow: install
 	$(BIN)/pytest -m slow

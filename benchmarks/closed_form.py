@@ -14,10 +14,10 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from denoisemt.methods.diffusion import method
-from denoisemt.methods.diffusion.noise import Noise
-from denoisemt.methods.diffusion.objective import bound
-from denoisemt.methods.diffusion.schedule import cosine
+from denoisemt.models.diffusion import method
+from denoisemt.models.diffusion.noise import Noise
+from denoisemt.models.diffusion.objective import bound
+from denoisemt.models.diffusion.schedule import cosine
 from measuring import (
     arguments,
     as_a_worker,

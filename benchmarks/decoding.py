@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 import denoisemt
+from denoisemt.data.lines import read_lines
 from denoisemt.evaluation.metrics import normalised_bleu
-from denoisemt.text.lines import read_lines
 
 SINGLE_LINES = 40
 
@@ -40,7 +40,7 @@ def plot(table: pandas.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, column in zip(panels, ("One at a time", "Batched"), strict=True):
-        for series, rows in table.groupby("Model", sort=False):
+        for series, rows in table.groupby("TrainedModel", sort=False):
             (line,) = axes.plot(rows[column], rows["BLEU"], marker="o", label=series)
             for label, x, y in zip(rows["Decoding"], rows[column], rows["BLEU"], strict=True):
                 steps = label.removesuffix("s").removesuffix(" step")

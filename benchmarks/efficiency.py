@@ -11,7 +11,7 @@ from statistics import median
 
 import torch
 
-from denoisemt.text.vocabulary import PAD
+from denoisemt.data.vocabulary import PAD
 from denoisemt.training.loop import Trainer
 from denoisemt.training.update import uses_bfloat16
 from measuring import (

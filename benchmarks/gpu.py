@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from denoisemt.job import load_job
+from denoisemt.runs.job import load_job
 from denoisemt.training.loop import Trainer
 from measuring import (
     arguments,

@@ -18,7 +18,7 @@ import pandas
 import torch
 
 from denoisemt.cluster.resources import KEEP_MEMORY
-from denoisemt.job import load_job
+from denoisemt.runs.job import load_job
 from denoisemt.runs.stored import load_model
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers

@@ -15,7 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from denoisemt.cluster.resources import KEEP_MEMORY
-from denoisemt.job import load_job
+from denoisemt.runs.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
 

@@ -18,7 +18,7 @@ import torch
 from torch import distributed, multiprocessing
 
 from denoisemt.cluster.resources import KEEP_MEMORY
-from denoisemt.job import load_job
+from denoisemt.runs.job import load_job
 from denoisemt.training.history import History
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers

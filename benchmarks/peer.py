@@ -22,9 +22,9 @@ import torch
 import yaml
 
 import denoisemt
-from denoisemt.corpus.heldout import locate_texts
+from denoisemt.data.heldout import locate_texts
 from denoisemt.evaluation.metrics import normalised_bleu
-from denoisemt.job import load_job
+from denoisemt.runs.job import load_job
 from denoisemt.training.history import History
 from denoisemt.translation.precision import PRECISIONS
 from measuring import arguments, as_a_worker, places, ratios, seconds, show, side_by_side, spread

@@ -20,10 +20,10 @@ import numpy as np
 import psutil
 import torch
 
-from denoisemt.corpus.epoch import Epoch
-from denoisemt.corpus.prepared import Side
-from denoisemt.job import load_job
-from denoisemt.text.lines import read_lines
+from denoisemt.data.epoch import Epoch
+from denoisemt.data.lines import read_lines
+from denoisemt.data.prepared import Side
+from denoisemt.runs.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
 

@@ -4,8 +4,8 @@ import json
 
 import torch
 
-from denoisemt.corpus.preparation import prepare_corpus
-from denoisemt.job import load_job
+from denoisemt.data.preparation import prepare_corpus
+from denoisemt.runs.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
 

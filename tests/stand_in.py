@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import yaml
 
-from denoisemt.text.lines import read_lines
+from denoisemt.data.lines import read_lines
 
 
 def write_data_set(folder, configs):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 from bare import SMALL
-from denoisemt.runs.folder import RunRecord, save_config
-from denoisemt.sweeps.resuming import BASE_FILE, open_ledger
+from denoisemt.runs.record import RunRecord, save_config
+from denoisemt.sweeps.resuming import BASE_FILE, open_trial_store
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trials import Agenda, Corpora
 from denoisemt.training.peers import Peers
@@ -32,14 +32,14 @@ def small_space(**keys):
 
 def agenda_for(source, overrides):
     space, corpora = Space(source, overrides), Corpora()
-    ledger = open_ledger(space, corpora.of(next(space.edges()).job).fingerprints)
-    return space, ledger, Agenda(space, ledger, corpora), corpora
+    trial_store = open_trial_store(space, corpora.of(next(space.edges()).job).fingerprints)
+    return space, trial_store, Agenda(space, trial_store, corpora), corpora
 
 
 def train_bare(source, overrides):
     """Leaves each trial as its workers would, so that a sweep finds nothing left for Ray."""
-    space, ledger, agenda, corpora = agenda_for(source, overrides)
-    ledger.save(space.base.folder)
+    space, trial_store, agenda, corpora = agenda_for(source, overrides)
+    trial_store.save(space.base.folder)
     save_config(space.base, BASE_FILE)
     for trial in agenda.waiting:
         candidate = agenda.candidates[trial.candidate]

@@ -1,7 +1,7 @@
 """Train and compare translators that learn by denoising."""
 
 from denoisemt.api import compare, evaluate, load, prepare, report, score, sweep, train, ui
-from denoisemt.errors import InputError, TrainingError
+from denoisemt.base.errors import InputError, TrainingError
 
 __all__ = [
     "InputError",

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from denoisemt.errors import InputError
-from denoisemt.storage.locations import Location, locate
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.locations import Location, locate
 
 if TYPE_CHECKING:
     from denoisemt.evaluation.metrics import Scores
@@ -30,7 +30,7 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
     `job` is a YAML file, a bundled job's name, or a mapping of sections.
     """
-    from denoisemt.job import load_job
+    from denoisemt.runs.job import load_job
     from denoisemt.runs.training import train_job
 
     return train_job(load_job(job, overrides))
@@ -38,7 +38,7 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
 def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
     """Read, clean and tokenize only. Returns, and logs to MLflow, counts by corpus and split."""
-    from denoisemt.job import load_job
+    from denoisemt.runs.job import load_job
     from denoisemt.runs.preparing import prepare_job
 
     return prepare_job(load_job(job, overrides))
@@ -56,7 +56,7 @@ def load(
     A `precision` of `bfloat16` or `int8` translates faster, and a little differently.
     """
     from denoisemt.runs.stored import load_model
-    from denoisemt.translation.model import find_model
+    from denoisemt.translation.model_folder import find_model
     from denoisemt.translation.precision import at_precision
     from denoisemt.translation.translator import Translator
 
@@ -88,8 +88,8 @@ def score(hypotheses: Lines, references: Lines, *more: Lines, language: str = ""
 
     `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer.
     """
+    from denoisemt.data.lines import read_lines
     from denoisemt.evaluation.metrics import standard_scores, warn_of_mixed_accents
-    from denoisemt.text.lines import read_lines
 
     sides = (hypotheses, references, *more)
     lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
@@ -118,8 +118,8 @@ def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> S
 
 def report(sweep: str | Location, *, output: str | Location | None = None) -> Report:
     """Write a sweep's tables and plots, in its `report/` or in `output`."""
-    from denoisemt.sweeps.ledger import find_sweep
     from denoisemt.sweeps.report import write_report
+    from denoisemt.sweeps.trial_store import find_sweep
 
     folder = find_sweep(locate(sweep))
     return write_report(folder, locate(output) if output else None)

@@ -17,6 +17,6 @@ def compare(
     if as_json:
         print(json.dumps([asdict(row) for row in rows], indent=2))
         return
-    from denoisemt.reports.tables import differences_markdown
+    from denoisemt.evaluation.tables import differences_markdown
 
     print(differences_markdown(rows))

@@ -26,6 +26,6 @@ def evaluate(
     if as_json:
         print(json.dumps([asdict(row) for row in scores], indent=2))
         return
-    from denoisemt.reports.tables import scores_markdown
+    from denoisemt.evaluation.tables import scores_markdown
 
     print(scores_markdown(scores))

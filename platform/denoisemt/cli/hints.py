@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from denoisemt.storage.locations import Location
+from denoisemt.base.storage.locations import Location
 
 
 def shown(path: Location) -> str:

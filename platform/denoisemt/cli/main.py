@@ -8,9 +8,9 @@ import sys
 
 import typer
 
+from denoisemt.base.errors import InputError, TrainingError
+from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.cli import compare, evaluate, prepare, report, score, sweep, train, translate, ui
-from denoisemt.errors import InputError, TrainingError
-from denoisemt.storage.credentials import without_credentials
 
 app = typer.Typer(
     help="Train and compare translators that learn by denoising.",

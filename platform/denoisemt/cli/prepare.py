@@ -6,7 +6,7 @@ from denoisemt.cli.arguments import Job, Json, Overrides
 
 def prepare(job: Job, overrides: Overrides = None, as_json: Json = False) -> None:
     """Read, clean and tokenize a job's data, and count the pairs kept and dropped."""
-    from denoisemt.corpus.counts import count_text
+    from denoisemt.data.counts import count_text
 
     counts = api.prepare(job, overrides or ())
     if as_json:

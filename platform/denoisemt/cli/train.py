@@ -13,9 +13,9 @@ def train(job: Job, overrides: Overrides = None) -> None:
         print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
         raise
 
-    from denoisemt.reports.iterations import iterations_frame, iterations_markdown
-    from denoisemt.reports.tables import samples_text, scores_markdown
+    from denoisemt.evaluation.tables import samples_text, scores_markdown
     from denoisemt.training.history import History
+    from denoisemt.training.iterations import iterations_frame, iterations_markdown
 
     if len(iterations := iterations_frame(History(run.folder).read_new())):
         print(iterations_markdown(iterations), end="\n\n", flush=True)

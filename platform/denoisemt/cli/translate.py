@@ -5,7 +5,7 @@ from typer import Option
 
 from denoisemt import api
 from denoisemt.cli.arguments import Device, Overrides, Run, Via
-from denoisemt.text.lines import decode_lines
+from denoisemt.data.lines import decode_lines
 
 
 def translate(

@@ -9,11 +9,11 @@ import ray
 from ray._private.state import state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment, allot
-from denoisemt.errors import InputError
-from denoisemt.storage.claims import Claim
-from denoisemt.storage.locations import Location
 
 # Nodes that are started by hand may be about to join.
 JOINING_SECONDS = 60
@@ -46,10 +46,10 @@ def _counts(resources: Mapping[str, float]) -> list[int]:
     return [int(resources.get(name, 0)) for name in ("CPU", "GPU")]
 
 
-def check_nodes(claim: Claim, allotment: Allotment) -> None:
+def check_nodes(lock: RunLock, allotment: Allotment) -> None:
     """Every node that could get a worker must see the folder. Later ones are checked by theirs."""
     needed, own = "GPU" if allotment.gpu else "CPU", ray.get_runtime_context().get_node_id()
-    probe = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(lambda: claim.stands())
+    probe = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(lambda: lock.is_held())
     answers = {
         node["NodeManagerAddress"]: probe.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
@@ -65,7 +65,7 @@ def check_nodes(claim: Claim, allotment: Allotment) -> None:
         except ray.exceptions.RayError:
             continue  # it has just died
         if not seen:
-            refuse_unseen(claim.folder, address)
+            refuse_unseen(lock.folder, address)
 
 
 def refuse_unseen(folder: Location, node: str) -> NoReturn:

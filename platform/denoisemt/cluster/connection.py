@@ -5,20 +5,18 @@ import shutil
 import site
 import sys
 import tempfile
-import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
-from denoisemt.errors import InputError
-from denoisemt.storage.claims import Claim
 
 
-def connect(placement: Placement, claim: Claim, cleanup: ExitStack) -> tuple[Allotment, Path]:
+def connect(placement: Placement, lock: RunLock, cleanup: ExitStack) -> tuple[Allotment, Path]:
     """Returns what workers get, and a scratch folder. Ray must not have been imported yet."""
     # Ray's sockets lie in here, and a socket's path has room for about 100 bytes.
     scratch = Path(tempfile.mkdtemp(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
@@ -27,7 +25,9 @@ def connect(placement: Placement, claim: Claim, cleanup: ExitStack) -> tuple[All
         cleanup.callback(_end_descendants)
         _start_private(placement.local, scratch)
         return placement.local, scratch
-    return _join(placement, claim, cleanup), scratch
+    from denoisemt.cluster.joining import join
+
+    return join(placement, lock, cleanup), scratch
 
 
 def _start_private(allotment: Allotment, scratch: Path) -> None:
@@ -64,22 +64,6 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
 
     # Train would start this only once its controller is up, and then wait for it.
     scaling.get_or_create_autoscaling_coordinator()
-
-
-def _join(placement: Placement, claim: Claim, cleanup: ExitStack) -> Allotment:
-    import ray
-
-    from denoisemt.cluster.capacity import check_nodes, report_waits, share_of_cluster
-
-    try:
-        ray.init(placement.address)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"cannot join Ray at {placement.address}: {error}") from error
-    cleanup.callback(ray.shutdown)
-    allotment = share_of_cluster(placement)
-    check_nodes(claim, allotment)
-    threading.Thread(target=report_waits, args=(allotment,), daemon=True).start()
-    return allotment
 
 
 def _end_descendants() -> None:

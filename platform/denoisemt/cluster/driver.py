@@ -14,10 +14,10 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import NoReturn
 
+from denoisemt.base.errors import InputError, TrainingError
 from denoisemt.cluster.connection import connect
 from denoisemt.cluster.launch import STOP_SECONDS
-from denoisemt.cluster.orders import TrialOrder, Tuning
-from denoisemt.errors import InputError, TrainingError
+from denoisemt.cluster.requests import TrialRequest, Tuning
 
 
 class _Forward(logging.Handler):
@@ -34,8 +34,8 @@ def main() -> NoReturn:
     orders, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    task, placement, claim = pickle.load(orders)
-    trials: SimpleQueue[TrialOrder] = SimpleQueue()
+    task, placement, lock = pickle.load(orders)
+    trials: SimpleQueue[TrialRequest] = SimpleQueue()
     cleanup, leaving = ExitStack(), threading.Lock()
 
     def send(**message: object) -> None:
@@ -62,7 +62,7 @@ def main() -> NoReturn:
     threading.Thread(target=watch, daemon=True).start()
     logging.getLogger("denoisemt").addHandler(_Forward(send))
     try:
-        allotment, scratch = connect(placement, claim, cleanup)
+        allotment, scratch = connect(placement, lock, cleanup)
         # Either module imports Ray, so it must follow `connect`.
         if isinstance(task, Tuning):
             from denoisemt.cluster.tuning import tune_trials

@@ -18,12 +18,13 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Self
 
+from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.storage.files import appending
+from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
-from denoisemt.errors import InputError, StorageError, TrainingError
-from denoisemt.storage.claims import Claim
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.storage.files import appending
 from denoisemt.training.settings import Plan
 
 POLL_SECONDS = 1.0
@@ -58,8 +59,8 @@ class Placement:
 class Driver:
     """The process that talks to Ray. Its first order is a `Plan`, or a `Tuning`."""
 
-    def __init__(self, task: object, placement: Placement, claim: Claim) -> None:
-        self._transcript = claim.folder / "ray.log"
+    def __init__(self, task: object, placement: Placement, lock: RunLock) -> None:
+        self._transcript = RunFolder(lock.folder).ray_log
         self._cleanup = ExitStack()
         transcript = self._cleanup.enter_context(appending(self._transcript))
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
@@ -76,7 +77,7 @@ class Driver:
         self._orders = self._process.stdin
         self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
-        self.order((task, placement, claim))
+        self.order((task, placement, lock))
 
     def __enter__(self) -> Self:
         return self
@@ -123,8 +124,8 @@ class Driver:
 
 def run_on_ray(plan: Plan, placement: Placement, follow: Callable[[], None]) -> list[str]:
     """Call `follow` until the workers are done. Returns the digest of each rank's weights."""
-    assert plan.claim
-    with Driver(plan, placement, plan.claim) as driver:
+    assert plan.lock
+    with Driver(plan, placement, plan.lock) as driver:
         while "digests" not in (message := driver.receive()):
             follow()
     return list(message["digests"])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from denoisemt.base.errors import InputError
 from denoisemt.cluster.settings import ClusterSettings
-from denoisemt.errors import InputError
 
 # Small networks gain nothing from more threads.
 MOST_THREADS = 8

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from denoisemt.settings.fields import Section, setting
+from denoisemt.base.settings.fields import Section, setting
 
 
 @dataclass(frozen=True)

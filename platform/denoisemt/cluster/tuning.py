@@ -21,10 +21,10 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 from ray.util.queue import Queue
 
-from denoisemt.cluster.orders import Halving, TrialOrder, Tuning
+from denoisemt.base.errors import InputError, TrainingError
+from denoisemt.cluster.requests import Halving, TrialRequest, Tuning
 from denoisemt.cluster.resources import Allotment
 from denoisemt.cluster.workers import fit
-from denoisemt.errors import InputError, TrainingError
 
 ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the run folder has the curves
@@ -37,7 +37,7 @@ RESERVED = {"CPU": 0, "memory": 1_000_000}
 
 def tune_trials(
     tuning: Tuning,
-    orders: SimpleQueue[TrialOrder],
+    orders: SimpleQueue[TrialRequest],
     send: Callable[..., None],
     allotment: Allotment,
     scratch: Path,
@@ -86,7 +86,7 @@ def _scheduler(halving: Halving) -> ASHAScheduler:
 
 
 class _Ordered(Searcher):  # type: ignore[misc]
-    def __init__(self, orders: SimpleQueue[TrialOrder], send: Callable[..., None]) -> None:
+    def __init__(self, orders: SimpleQueue[TrialRequest], send: Callable[..., None]) -> None:
         super().__init__()
         self.orders, self.send = orders, send
         self.names: dict[str, str] = {}
@@ -123,18 +123,18 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
     """
 
     def setup(self, config: dict[str, Any]) -> None:
-        order: TrialOrder = config["order"]
-        self.past, self.waiting, judge = [], 0, None
+        order: TrialRequest = config["order"]
+        self.past, self.waiting, early_stopping = [], 0, None
         self.scores = self.verdicts = None
         if metric := config["judged_on"]:
             self.past = list(order.past)
             self.scores, self.verdicts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
-            judge = partial(_ask, metric, self.scores, self.verdicts)
+            early_stopping = partial(_ask, metric, self.scores, self.verdicts)
         allotment = replace(config["allotment"], workers=order.workers)
         scratch = config["scratch"] / order.plan.folder.name
         self.warnings: SimpleQueue[str] = SimpleQueue()
         self.training = ThreadPoolExecutor(1).submit(
-            fit, order.plan, allotment, scratch, self.warnings.put, judge
+            fit, order.plan, allotment, scratch, self.warnings.put, early_stopping
         )
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

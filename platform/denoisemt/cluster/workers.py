@@ -8,12 +8,12 @@ import ray.train
 import ray.train.torch
 import torch
 
+from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.storage.credentials import one_line
 from denoisemt.cluster.capacity import refuse_unseen
 from denoisemt.cluster.rendezvous import FileRendezvous
 from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
-from denoisemt.errors import InputError, StorageError, TrainingError
-from denoisemt.storage.credentials import one_line
-from denoisemt.training.settings import Judge, Plan
+from denoisemt.training.settings import EarlyStopping, Plan
 
 # What a worker says when a peer is gone.
 LOST_PEER = ("gloo", "nccl", "connection reset", "connection closed", "diststore", "distnetwork")
@@ -35,13 +35,13 @@ def fit(
     allotment: Allotment,
     scratch: Path,
     warn: Callable[[str], None],
-    judge: Judge | None = None,
+    early_stopping: EarlyStopping | None = None,
 ) -> list[str]:
     """Train's own retries would also repeat a failure that is certain to come again."""
     restarts = 0
     while True:
         try:
-            return _attempt(plan, allotment, scratch / str(restarts), judge)
+            return _attempt(plan, allotment, scratch / str(restarts), early_stopping)
         except ray.train.TrainingFailedError as error:
             rank, cause = _cause(error)
             line = one_line(cause)
@@ -60,12 +60,18 @@ def fit(
         warn(f"{event}; restart {restarts} of {allotment.restarts}, from the last checkpoint")
 
 
-def _attempt(plan: Plan, allotment: Allotment, scratch: Path, judge: Judge | None) -> list[str]:
+def _attempt(
+    plan: Plan, allotment: Allotment, scratch: Path, early_stopping: EarlyStopping | None
+) -> list[str]:
     scratch.mkdir(parents=True, exist_ok=True)
     backend = "nccl" if allotment.gpu else "gloo"
     trainer = _LeanTrainer(
         _work,
-        train_loop_config={"plan": plan, "threads": allotment.cpus, "judge": judge},
+        train_loop_config={
+            "plan": plan,
+            "threads": allotment.cpus,
+            "early_stopping": early_stopping,
+        },
         torch_config=FileRendezvous(backend, path=str(scratch / "rendezvous"))
         if allotment.private
         else ray.train.torch.TorchConfig(backend),
@@ -91,10 +97,10 @@ def _work(config: dict[str, Any]) -> list[str]:
     from denoisemt.training.worker import train_and_test
 
     plan: Plan = config["plan"]
-    if plan.claim and not plan.claim.stands():
+    if plan.lock and not plan.lock.is_held():
         refuse_unseen(plan.folder, ray.util.get_node_ip_address())
     torch.set_num_threads(config["threads"])
-    return train_and_test(plan, Peers.join(ray.train.torch.get_device()), config["judge"])
+    return train_and_test(plan, Peers.join(ray.train.torch.get_device()), config["early_stopping"])
 
 
 def _cause(error: Exception) -> tuple[int, Exception]:

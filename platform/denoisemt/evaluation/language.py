@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from denoisemt.text.vocabulary import Vocabulary
+from denoisemt.data.vocabulary import Vocabulary
 
 
 def on_target(

@@ -9,11 +9,11 @@ from unicodedata import is_normalized
 from sacrebleu import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
+from denoisemt.data.languages import base_language
+from denoisemt.data.lines import blank_lines_hint
+from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.ter import LongLineTer
-from denoisemt.text.languages import base_language
-from denoisemt.text.lines import blank_lines_hint
-from denoisemt.text.normalisation import normalise
 
 UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo")
 

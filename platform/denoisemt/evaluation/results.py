@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, dataclass
 
-from denoisemt.storage.files import read_versioned, write_json
-from denoisemt.storage.locations import Location
+from denoisemt.base.storage.files import read_versioned, write_json
+from denoisemt.base.storage.locations import Location
 
 FORMAT_VERSION = 1
 FILE = "scores.json"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.metrics import normalised_bleu
-from denoisemt.text.normalisation import normalise
 
 # Names and cognates carry over, above all between close languages, but not this many.
 COPIED_SHARE = 0.8

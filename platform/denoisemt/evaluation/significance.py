@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sacrebleu import BLEU
 from sacrebleu.significance import PairedTest
 
+from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.metrics import lenient, standard_metrics
-from denoisemt.text.normalisation import normalise
 
 METRICS = ("bleu", "sacrebleu", "ter", "chrf")
 LEVEL = 0.05

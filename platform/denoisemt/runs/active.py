@@ -5,20 +5,20 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
-from denoisemt.corpus.counts import count_metrics, count_text
-from denoisemt.corpus.heldout import locate_texts, read_directions
-from denoisemt.corpus.prepared import PreparedCorpus
-from denoisemt.corpus.settings import SPLITS
-from denoisemt.errors import StorageError
+from denoisemt.base.errors import StorageError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import flatten
+from denoisemt.base.storage.files import write_text
+from denoisemt.base.storage.locks import RunLock
+from denoisemt.data.counts import count_metrics, count_text
+from denoisemt.data.heldout import locate_texts, read_directions
+from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.data.settings import SPLITS
 from denoisemt.evaluation.results import Results
-from denoisemt.job import Job
-from denoisemt.runs.folder import open_record, save_config
-from denoisemt.settings.fields import flatten
-from denoisemt.storage.claims import Claim
-from denoisemt.storage.files import write_text
-from denoisemt.tracking.courier import Courier
+from denoisemt.runs.job import Job
+from denoisemt.runs.record import open_record, save_config
+from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.tracking.tracker import STATUS, Tracker
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History, HistoryWriter, Record
@@ -36,27 +36,27 @@ class ActiveRun:
         self,
         job: Job,
         corpus: PreparedCorpus,
-        claim: Claim,
-        courier: Courier,
+        lock: RunLock,
+        log_queue: LogQueue,
         parent: Tracker | None = None,
         marks: Mapping[str, str] | None = None,
     ) -> None:
         """A sweep's trial has a `parent`, and `marks` among its parameters."""
-        self.job, self.plan, self._claim = job, job.plan(corpus.folder, claim), claim
+        self.job, self.plan, self._lock = job, job.plan(corpus.folder, lock), lock
         self._record, self._store = open_record(job, corpus.fingerprints), job.store
         progress = self.progress()
 
-        key = self._record.mlflow_runs.setdefault(self._store.name, uuid4().hex)
+        key = self._store.run_key(self._record.mlflow_runs)
         self._record.save(job.folder)
         save_config(job)
         for path in corpus.lexicon.glob("*.txt"):
-            write_text(job.folder / "lexicon" / path.name, path.read_text(encoding="utf-8"))
+            write_text(RunFolder(job.folder).lexicon / path.name, path.read_text(encoding="utf-8"))
         HistoryWriter(job.folder, progress)
         self._history = History(job.folder)
 
         parameters = parameters_of(job, corpus) | dict(marks or {})
         tags = {STATUS: "running"} if parent else {}
-        self.tracker = Tracker(courier, self._store, job.folder, key, parameters, tags, parent)
+        self.tracker = Tracker(log_queue, self._store, job.folder, key, parameters, tags, parent)
         self.tracker.add([counts_record(corpus)])
 
     @property
@@ -72,22 +72,24 @@ class ActiveRun:
         records = []
         with suppress(StorageError):  # if it lasts, the workers will say so
             records = self._history.read_new()
-            self.note_run_id(self._claim)
+            self.note_run_id(self._lock)
         self.tracker.add(records)
         return records
 
-    def note_run_id(self, claim: Claim) -> None:
-        """In place of the key, once MLflow has answered. `claim` is the run's, or its sweep's."""
+    def note_run_id(self, lock: RunLock) -> None:
+        """In place of the key, once MLflow has answered. `lock` is the run's, or its sweep's."""
         runs, name = self._record.mlflow_runs, self._store.name
-        if runs[name] != self.tracker.key and claim.stands():
+        if runs[name] != self.tracker.key and lock.is_held():
             runs[name] = self.tracker.key
             self._record.save(self.job.folder)
 
     def results(self) -> Results | None:
         """The test scores, if training is over and they are those of the present model."""
         progress = self.progress()
-        spent = progress.share(self.job.train) >= 1 and progress.validated_step == progress.step
-        return current_results(self.job.folder / "eval" / "test") if spent else None
+        spent = (
+            progress.fraction_done(self.job.train) >= 1 and progress.validated_step == progress.step
+        )
+        return current_results(RunFolder(self.job.folder).evaluation()) if spent else None
 
     def finish(
         self, results: Results, digests: Sequence[str], tags: Mapping[str, str] | None = None

@@ -3,17 +3,18 @@
 import logging
 import math
 
-from denoisemt.corpus.settings import Split
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.document import Overrides
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.settings import Split
 from denoisemt.evaluation.results import DirectionScores
 from denoisemt.evaluation.significance import Difference, Output, paired_bootstrap
-from denoisemt.job import load_job
 from denoisemt.runs.held_out import known_split, scoring_directions
-from denoisemt.settings.document import Overrides
-from denoisemt.storage.locations import Location
+from denoisemt.runs.job import load_job
 from denoisemt.training.scoring import current_results
 from denoisemt.training.validation import direction_bleu
-from denoisemt.translation.model import find_model
+from denoisemt.translation.model_folder import find_model
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +46,13 @@ def read_outputs(
     run: Location, split: Split, overrides: Overrides = ()
 ) -> dict[str, tuple[DirectionScores, Output]]:
     """By direction. The references are read from the run's data."""
-    folder = run / "eval" / split
+    folder = RunFolder(run).evaluation(split)
     if not (results := current_results(folder)):
         raise InputError(
             f"{run} holds no {split} scores of its model; "
             f"in a run folder, `denoisemt evaluate RUN --set {split}` makes them"
         )
-    job = load_job(run / "config.yaml", overrides)
+    job = load_job(RunFolder(run).config, overrides)
     directions = {each.name: each for each in scoring_directions(run, job.data, split, job.cache)}
     outputs = {}
     for scores in results.scores:

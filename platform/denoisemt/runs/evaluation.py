@@ -5,20 +5,20 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
 
-from denoisemt.corpus.heldout import Direction
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.settings.document import Overrides
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.storage.files import is_writable, write_json
+from denoisemt.base.storage.locations import Location, local_cache, resolved
+from denoisemt.data.heldout import Direction
 from denoisemt.evaluation.results import Results
-from denoisemt.job import cache_folder
-from denoisemt.randomness import derive_key
 from denoisemt.runs.held_out import known_split, scoring_directions
+from denoisemt.runs.job import cache_folder
 from denoisemt.runs.stored import load_for_scoring
-from denoisemt.settings.document import Overrides
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.storage.files import is_writable, write_json
-from denoisemt.storage.locations import Location, local_cache, resolved
 from denoisemt.training.peers import Peers
 from denoisemt.training.scoring import score_model
-from denoisemt.translation.model import find_model, weights_digest
+from denoisemt.translation.model_folder import find_model, weights_digest
 from denoisemt.translation.pieces import warn_of_long_lines
 
 

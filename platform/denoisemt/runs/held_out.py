@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from denoisemt.corpus.heldout import HELD_OUT_FILE, Direction, load_directions, read_directions
-from denoisemt.corpus.settings import DataSettings, Split
-from denoisemt.errors import InputError
-from denoisemt.storage.locations import Location
+from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.heldout import Direction, load_directions, read_directions
+from denoisemt.data.settings import DataSettings, Split
 
 
 def known_split(name: str) -> Split:
@@ -19,7 +20,7 @@ def scoring_directions(
 ) -> list[Direction]:
     """The job's sets, and for other pairs the lines that the run held out of its training text."""
     directions = read_directions(data, split, cache)
-    if split == "valid" and (run / HELD_OUT_FILE).exists():
+    if split == "valid" and RunFolder(run).held_out.exists():
         given = {each.name for each in directions}
-        directions += [d for d in load_directions(run / HELD_OUT_FILE) if d.name not in given]
+        directions += [d for d in load_directions(RunFolder(run).held_out) if d.name not in given]
     return directions

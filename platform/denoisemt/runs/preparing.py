@@ -2,10 +2,10 @@
 
 from uuid import uuid4
 
-from denoisemt.corpus.counts import Count
-from denoisemt.job import Job
+from denoisemt.data.counts import Count
 from denoisemt.runs.active import counts_record, parameters_of
-from denoisemt.tracking.courier import Courier
+from denoisemt.runs.job import Job
+from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.tracking.tracker import Tracker
 
 
@@ -16,9 +16,9 @@ def prepare_job(job: Job) -> list[Count]:
         for key, value in parameters_of(job, corpus).items()
         if key.startswith(("data.", "tokenizer.", "sha256."))
     }
-    with Courier(store.uri) as courier:
+    with LogQueue(store.uri) as log_queue:
         tags = {"mlflow.runName": f"{job.folder.name} (prepare)"}
-        tracker = Tracker(courier, store, job.folder, uuid4().hex, parameters, tags)
+        tracker = Tracker(log_queue, store, job.folder, uuid4().hex, parameters, tags)
         tracker.add([counts_record(corpus)])
         tracker.end("FINISHED")
     return corpus.counts

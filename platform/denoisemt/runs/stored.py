@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from denoisemt.errors import InputError
-from denoisemt.storage.locations import Location
-from denoisemt.translation.model import Model
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.locations import Location
+from denoisemt.translation.model_folder import TrainedModel
 
 if TYPE_CHECKING:
-    from denoisemt.corpus.settings import DataSettings
-    from denoisemt.settings.document import Document, Overrides
+    from denoisemt.base.settings.document import Document, Overrides
+    from denoisemt.data.settings import DataSettings
 
 
 def find_device(name: str) -> torch.device:
@@ -24,30 +24,30 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"there is no device {name!r}; try cpu or cuda") from error
 
 
-def load_model(folder: Location, overrides: "Overrides", device: str) -> Model:
-    model = Model.load(folder, find_device(device))
+def load_model(folder: Location, overrides: "Overrides", device: str) -> TrainedModel:
+    model = TrainedModel.load(folder, find_device(device))
     # Without overrides, translating needs neither pydantic nor YAML.
     return _overridden(model, overrides, ("decode",))[0] if overrides else model
 
 
 def load_for_scoring(
     folder: Location, overrides: "Overrides", device: str
-) -> tuple[Model, "DataSettings"]:
-    from denoisemt.corpus.settings import DataSettings
-    from denoisemt.job import anchored
-    from denoisemt.settings.validation import validate
+) -> tuple[TrainedModel, "DataSettings"]:
+    from denoisemt.base.settings.validation import validate
+    from denoisemt.data.settings import DataSettings
+    from denoisemt.runs.job import anchored
 
-    model = Model.load(folder, find_device(device))
+    model = TrainedModel.load(folder, find_device(device))
     model, document = _overridden(model, overrides, ("decode", "data"))
     return model, anchored(validate(document, "data", {"data": DataSettings}))
 
 
 def _overridden(
-    model: Model, overrides: "Overrides", sections: tuple[str, ...]
-) -> tuple[Model, "Document"]:
-    from denoisemt.job import RunSettings
-    from denoisemt.settings.document import Document
-    from denoisemt.settings.validation import validate
+    model: TrainedModel, overrides: "Overrides", sections: tuple[str, ...]
+) -> tuple[TrainedModel, "Document"]:
+    from denoisemt.base.settings.document import Document
+    from denoisemt.base.settings.validation import validate
+    from denoisemt.runs.job import RunSettings
 
     stored = {"decode": asdict(model.decode), "data": model.data, "run": {"seed": model.seed}}
     document = Document.of(stored).override(overrides)

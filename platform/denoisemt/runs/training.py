@@ -3,15 +3,15 @@
 import logging
 from dataclasses import dataclass
 
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locks import lock_folder
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.evaluation.results import DirectionScores, Sample
-from denoisemt.job import Job
-from denoisemt.reports.progress import ProgressDisplay
 from denoisemt.runs.active import ActiveRun, describe
-from denoisemt.storage.claims import claim
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.storage.locations import Location
-from denoisemt.tracking.courier import Courier
+from denoisemt.runs.display import ProgressDisplay
+from denoisemt.runs.job import Job
+from denoisemt.tracking.log_queue import LogQueue
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def train_job(job: Job) -> Run:
     # Whatever can be refused is refused before Ray starts, and before the run is touched.
     placement = Placement.of(job.cluster)
     store, corpus = job.store, job.prepare()
-    with claim(job.folder) as held, Courier(store.uri) as courier:
-        run, digests = ActiveRun(job, corpus, held, courier), []
+    with lock_folder(job.folder) as held, LogQueue(store.uri) as log_queue:
+        run, digests = ActiveRun(job, corpus, held, log_queue), []
         run.tracker.check()
         with run.tracker.recording_failure():
             describe(job, corpus)
@@ -48,7 +48,7 @@ def train_job(job: Job) -> Run:
             assert results, "the workers score the model before they end"
             run.finish(results, digests)
         if not run.tracker.run_id:
-            courier.deliver()
+            log_queue.deliver()
         run.note_run_id(held)
     return Run(
         job.folder,

@@ -12,8 +12,8 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from denoisemt.randomness import derive_key
-from denoisemt.settings.fields import flatten
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.settings.fields import flatten
 from denoisemt.sweeps.settings import Changes
 from denoisemt.sweeps.space import Space
 

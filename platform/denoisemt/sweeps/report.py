@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import pandas
 
-from denoisemt.reports import formats, plots
-from denoisemt.reports.ablation import Ablation
-from denoisemt.storage.files import write_text
-from denoisemt.storage.locations import Location
-from denoisemt.sweeps.ledger import Ledger
+from denoisemt.base.storage.files import write_text
+from denoisemt.base.storage.locations import Location
+from denoisemt.evaluation import formats
+from denoisemt.sweeps import plots
+from denoisemt.sweeps.ablation import Ablation
 from denoisemt.sweeps.scores import curves_frame, scores_frame, signatures, trials_frame
 from denoisemt.sweeps.space import as_text
+from denoisemt.sweeps.trial_store import TrialStore
 
 
 @dataclass(frozen=True)
@@ -25,32 +26,35 @@ class Report:
 
 
 def write_report(sweep: Location, output: Location | None = None) -> Report:
-    ledger, output = Ledger.read(sweep), output or sweep / "report"
-    space, best = ledger.space, ledger.best()
-    baseline = space["baseline"] or next(iter(ledger.by_candidate()), "")
-    trials = trials_frame(ledger)
-    scores = scores_frame(sweep, ledger, baseline, output / ".bootstrap.json")
+    trial_store, output = TrialStore.read(sweep), output or sweep / "report"
+    space, best = trial_store.space, trial_store.best()
+    baseline = space["baseline"] or next(iter(trial_store.by_candidate()), "")
+    trials = trials_frame(trial_store)
+    scores = scores_frame(sweep, trial_store, baseline, output / ".bootstrap.json")
 
-    changed = ", ".join(f"{key}={as_text(value)}" for key, value in ledger.changed.items())
-    about = [f"The job is {ledger.job}" + (f", with {changed}." if changed else "."), ledger.note]
+    changed = ", ".join(f"{key}={as_text(value)}" for key, value in trial_store.changed.items())
+    about = [
+        f"The job is {trial_store.job}" + (f", with {changed}." if changed else "."),
+        trial_store.note,
+    ]
     source = ""
     if published := space["published"]:
-        data = "the same data" if ledger.has_published_data else "other data"
+        data = "the same data" if trial_store.has_published_data else "other data"
         source = f"{published['source']}, on {data} ({published['data']})"
     ablation = Ablation(
         trials,
         scores,
-        ledger.metric,
+        trial_store.metric,
         baseline,
         best,
         source,
         space["decoding_lines"],
-        signatures(sweep, ledger),
+        signatures(sweep, trial_store),
     )
     tables = ablation.tables(" ".join(filter(None, about)))
     drawn = [key for key, axis in space["axes"].items() if not axis["grid"]]
     logarithmic = {key: bool(space["axes"][key]["log_uniform"]) for key in drawn}
-    figures = plots.save_all(ablation, curves_frame(sweep, ledger), logarithmic, output)
+    figures = plots.save_all(ablation, curves_frame(sweep, trial_store), logarithmic, output)
 
     markdown, latex = formats.markdown(sweep.name, tables), formats.latex(tables)
     scores = scores.drop(columns="label")

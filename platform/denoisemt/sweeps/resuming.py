@@ -5,31 +5,34 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
-from denoisemt.errors import InputError
-from denoisemt.job import SWEEP_FILE, load_job
-from denoisemt.runs.folder import BUDGET, changes_between, other_text
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.sweeps.ledger import Ledger
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.runs.job import SWEEP_FILE, load_job
+from denoisemt.runs.record import BUDGET, changes_between, other_text
 from denoisemt.sweeps.space import Space
+from denoisemt.sweeps.trial_store import TrialStore
 
 BASE_FILE = "job.yaml"
 
 
-def open_ledger(space: Space, fingerprints: dict[str, str]) -> Ledger:
-    """The ledger of the sweep that `space` resumes, or a new one. Nothing is written."""
+def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
+    """The trial_store of the sweep that `space` resumes, or a new one. Nothing is written."""
     folder, settings = space.base.folder, _plain(asdict(space.settings))
-    ledger, changes = Ledger(), []
+    trial_store, changes = TrialStore(), []
     if (folder / SWEEP_FILE).exists() and (folder / BASE_FILE).exists():
-        ledger = Ledger.read(folder)
+        trial_store = TrialStore.read(folder)
         changes = changes_between(load_job(folder / BASE_FILE), space.base, also=BUDGET)
-        changes += [*other_text(ledger.fingerprints, fingerprints), *_lost(ledger, space, settings)]
+        changes += [
+            *other_text(trial_store.fingerprints, fingerprints),
+            *_lost(trial_store, space, settings),
+        ]
     if changes and any(folder.glob("*/checkpoints")):
         raise InputError(
             f"{folder} holds a sweep with other settings: {'; '.join(changes)}. "
             "Choose another run.name, or remove the folder"
         )
     return replace(
-        Ledger() if changes else ledger,
+        TrialStore() if changes else trial_store,
         space=settings,
         job=space.job_name,
         metric=space.metric,
@@ -40,8 +43,8 @@ def open_ledger(space: Space, fingerprints: dict[str, str]) -> Ledger:
     )
 
 
-def _lost(ledger: Ledger, space: Space, settings: dict[str, Any]) -> Iterable[str]:
-    before: dict[str, Any] = ledger.space | {"metric": ledger.metric}
+def _lost(trial_store: TrialStore, space: Space, settings: dict[str, Any]) -> Iterable[str]:
+    before: dict[str, Any] = trial_store.space | {"metric": trial_store.metric}
     now: dict[str, Any] = settings | {"metric": space.metric}
     for key in ("metric", "search", "asha", *["axes", "variants"] * bool(space.settings.drawn)):
         if before[key] != now[key]:
@@ -50,16 +53,18 @@ def _lost(ledger: Ledger, space: Space, settings: dict[str, Any]) -> Iterable[st
     for name, changes in before["variants"].items():
         if (current := now["variants"].get(name, "gone")) != changes:
             yield f"the variant {name} was {changes}, now {current}"
-    if len(ledger.draws) > space.settings.samples:
-        yield f"it has {len(ledger.draws)} draws, more than sweep.samples"
-    for seed in sorted({trial.seed for trial in ledger.trials} - set(space.seeds)):
+    if len(trial_store.draws) > space.settings.samples:
+        yield f"it has {len(trial_store.draws)} draws, more than sweep.samples"
+    for seed in sorted({trial.seed for trial in trial_store.trials} - set(space.seeds)):
         yield f"seed {seed} is gone"
     if not space.settings.drawn:
         labels = {each.label for each in space.candidates({})}
-        yield from (f"{label} is gone" for label in ledger.by_candidate() if label not in labels)
+        yield from (
+            f"{label} is gone" for label in trial_store.by_candidate() if label not in labels
+        )
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
-    """As they are read back from the ledger."""
+    """As they are read back from the trial_store."""
     plain: dict[str, Any] = json.loads(json.dumps(without_credentials(settings), default=str))
     return plain

@@ -5,25 +5,25 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
-from uuid import uuid4
 
+from denoisemt.base.errors import InputError, TrainingError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import flatten
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locks import RunLock, lock_folder
 from denoisemt.cluster.launch import Driver, Placement
-from denoisemt.cluster.orders import Curve, Halving, TrialOrder, Tuning
-from denoisemt.errors import InputError, TrainingError
-from denoisemt.job import SWEEP_FILE
-from denoisemt.reports.trials import Row, TrialsDisplay
+from denoisemt.cluster.requests import Curve, Halving, TrialRequest, Tuning
 from denoisemt.runs.active import ActiveRun
-from denoisemt.runs.folder import save_config
-from denoisemt.settings.fields import flatten
-from denoisemt.storage.claims import Claim, claim
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.storage.locations import Location
-from denoisemt.sweeps.ledger import Ledger, Status, Trial
+from denoisemt.runs.job import SWEEP_FILE
+from denoisemt.runs.record import save_config
+from denoisemt.sweeps.display import Row, TrialsDisplay
 from denoisemt.sweeps.report import Report, write_report
-from denoisemt.sweeps.resuming import BASE_FILE, open_ledger
+from denoisemt.sweeps.resuming import BASE_FILE, open_trial_store
 from denoisemt.sweeps.space import Space
+from denoisemt.sweeps.trial_store import Status, Trial, TrialStore
 from denoisemt.sweeps.trials import Agenda, Corpora
-from denoisemt.tracking.courier import Courier
+from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.tracking.parent import SCORE, ParentRun
 from denoisemt.tracking.tracker import STATUS
 from denoisemt.training.history import History
@@ -50,30 +50,32 @@ def run_sweep(space: Space) -> Sweep:
     placement = Placement.of(largest, min(space.size, space.settings.max_concurrent or space.size))
     store, corpora = base.store, Corpora()
     prepared = [corpora.of(each.job) for each in edges]
-    with claim(folder, SWEEP_FILE, "sweep") as held, Courier(store.uri) as courier:
-        ledger = open_ledger(space, prepared[0].fingerprints)
-        agenda = Agenda(space, ledger, corpora)
+    with lock_folder(folder, SWEEP_FILE, "sweep") as held, LogQueue(store.uri) as log_queue:
+        trial_store = open_trial_store(space, prepared[0].fingerprints)
+        agenda = Agenda(space, trial_store, corpora)
         if base.train.max_minutes and not space.settings.drawn:
             log.warning("With train.max_minutes, trials may differ in their number of steps")
 
-        described = {key: ledger.space[key] for key in ("axes", "search", "asha", "seeds")}
+        described = {key: trial_store.space[key] for key in ("axes", "search", "asha", "seeds")}
         described |= {
             "variants": [*space.settings.variants],
-            "job": ledger.job,
-            "metric": ledger.metric,
+            "job": trial_store.job,
+            "metric": trial_store.metric,
         }
         parameters = {k: v for k, v in flatten(described, "sweep.").items() if v}
-        key = ledger.mlflow_runs.setdefault(store.name, uuid4().hex)
-        ledger.save(folder)
+        key = store.run_key(trial_store.mlflow_runs)
+        trial_store.save(folder)
         save_config(base, BASE_FILE)
-        parent = ParentRun(courier, store, folder, key, parameters)
+        parent = ParentRun(log_queue, store, folder, key, parameters)
         parent.check()
         with parent.recording_failure():
-            trials = _Trials(space, ledger, agenda, corpora, held, courier, parent, placement)
+            trials = _Trials(
+                space, trial_store, agenda, corpora, held, log_queue, parent, placement
+            )
             trials.run()
             report = write_report(folder)
-            if not any(trial.status == "finished" for trial in ledger.trials):
-                causes = (trial.cause for trial in ledger.trials if trial.cause)
+            if not any(trial.status == "finished" for trial in trial_store.trials):
+                causes = (trial.cause for trial in trial_store.trials if trial.cause)
                 raise TrainingError(f"no trial finished: {next(causes, 'no draw was a job')}")
         parent.finish_sweep(report.folder, report.markdown, report.best)
         keys = list(space.settings.axes)
@@ -87,11 +89,11 @@ def run_sweep(space: Space) -> Sweep:
 @dataclass
 class _Trials:
     space: Space
-    ledger: Ledger
+    trial_store: TrialStore
     agenda: Agenda
     corpora: Corpora
-    claim: Claim
-    courier: Courier
+    lock: RunLock
+    log_queue: LogQueue
     parent: ParentRun
     placement: Placement
 
@@ -99,7 +101,7 @@ class _Trials:
         self.folder = self.space.base.folder
         self.active: dict[str, tuple[Trial, ActiveRun, ExitStack]] = {}
         self.unnamed: list[ActiveRun] = []  # closed before MLflow had answered
-        self.display = TrialsDisplay(self.ledger.metric, self.space.size)
+        self.display = TrialsDisplay(self.trial_store.metric, self.space.size)
 
     def run(self) -> None:
         self._pass_over_ended()
@@ -110,27 +112,27 @@ class _Trials:
         with ExitStack() as stack:
             stack.push(self._abandon)
             stack.enter_context(self.display)
-            driver = stack.enter_context(Driver(self._tuning(), self.placement, self.claim))
+            driver = stack.enter_context(Driver(self._tuning(), self.placement, self.lock))
             room = None
             while room is None or self.active:
                 message = driver.receive()
                 room = message.get("room", room)
                 for trial, run, _ in self.active.values():
                     if run.follow():
-                        trial.read(run.records, self.ledger.metric)
+                        trial.read(run.records, self.trial_store.metric)
                 if "ended" in message:
                     self._close(message["ended"], message.get("digests"), message.get("cause"))
                 while len(self.active) < (room or 0) and (upcoming := self.agenda.next()):
                     if order := self._open(upcoming):
                         driver.order(order)
-                self.display.show([self._row(trial) for trial in self.ledger.trials])
+                self.display.show([self._row(trial) for trial in self.trial_store.trials])
 
     def note_run_ids(self) -> None:
         for run in self.unnamed:
-            run.note_run_id(self.claim)
-        self.ledger.mlflow_runs[self.space.base.store.name] = self.parent.key
-        self.claim.check()
-        self.ledger.save(self.folder)
+            run.note_run_id(self.lock)
+        self.trial_store.mlflow_runs[self.space.base.store.name] = self.parent.key
+        self.lock.check()
+        self.trial_store.save(self.folder)
 
     def _pass_over_ended(self) -> None:
         """Those that need no worker. Any that MLflow lacks is sent to it."""
@@ -140,43 +142,43 @@ class _Trials:
             subsets = self.agenda.candidates[trial.candidate].subsets
             outputs = {name: subset.folder(folder) for name, subset in subsets.items()}
             trial.decodings = {name: output.name for name, output in outputs.items()}
-            scored = all(map(current_results, [folder / "eval" / "test", *outputs.values()]))
+            scored = all(map(current_results, [RunFolder(folder).evaluation(), *outputs.values()]))
             if not (scored or trial.status == "stopped"):
                 trial.end("waiting")
                 continue
             self.agenda.waiting.remove(trial)
             if recorded.get(trial.name) != trial.status and self._open(trial):
                 self._close(trial.name)
-        self.ledger.save(self.folder)
+        self.trial_store.save(self.folder)
 
     def _tuning(self) -> Tuning:
         if not (asha := self.space.settings.asha):
-            return Tuning(self.ledger.metric, None)
-        past = [self._curve(trial) for trial in self.ledger.trials if trial.ended]
+            return Tuning(self.trial_store.metric, None)
+        past = [self._curve(trial) for trial in self.trial_store.trials if trial.ended]
         halving = Halving(asha.grace_steps, asha.reduction_factor, self.space.most_steps, past)
-        return Tuning(self.ledger.metric, halving)
+        return Tuning(self.trial_store.metric, halving)
 
-    def _open(self, trial: Trial) -> TrialOrder | None:
+    def _open(self, trial: Trial) -> TrialRequest | None:
         candidate = self.agenda.candidates[trial.candidate]
         job = self.space.trial_job(candidate, trial.seed, trial.name)
         corpus, held = self.corpora.of(candidate.job), ExitStack()
         subsets = candidate.subsets
         trial.decodings = {name: each.folder(job.folder).name for name, each in subsets.items()}
         try:
-            own = held.enter_context(claim(job.folder))
+            own = held.enter_context(lock_folder(job.folder))
             marks = {"sweep.name": self.folder.name, "sweep.candidate": trial.candidate}
-            run = ActiveRun(job, corpus, own, self.courier, self.parent, marks)
+            run = ActiveRun(job, corpus, own, self.log_queue, self.parent, marks)
         except (InputError, OSError) as error:
             held.close()
             self._record(trial, "failed", str(error))
             return None
         self.active[trial.name] = trial, run, held
         run.follow()
-        trial.read(run.records, self.ledger.metric)
+        trial.read(run.records, self.trial_store.metric)
         if trial.status != "stopped":
             self._record(trial, "running")
         plan = replace(run.plan, subsets=tuple(subsets.values()))
-        return TrialOrder(plan, job.cluster.workers, self._curve(trial))
+        return TrialRequest(plan, job.cluster.workers, self._curve(trial))
 
     def _close(self, name: str, digests: list[str] | None = None, cause: str | None = None) -> None:
         trial, run, held = self.active.pop(name)
@@ -184,7 +186,7 @@ class _Trials:
             self.unnamed.append(run)
         with held:
             run.follow()
-            trial.read(run.records, self.ledger.metric)
+            trial.read(run.records, self.trial_store.metric)
             results = run.results()
             self._record(trial, "failed" if cause else "finished" if results else "stopped", cause)
             if trial.score is not None and trial.status != "failed":
@@ -197,8 +199,8 @@ class _Trials:
 
     def _record(self, trial: Trial, status: Status, cause: str | None = None) -> None:
         trial.end(status, without_credentials(cause))
-        self.claim.check()
-        self.ledger.save(self.folder)
+        self.lock.check()
+        self.trial_store.save(self.folder)
         if trial.cause:
             log.warning("%s failed: %s", trial.name, trial.cause)
 
@@ -212,7 +214,7 @@ class _Trials:
 
     def _curve(self, trial: Trial) -> Curve:
         """The validations that ASHA judges: not that of the start, nor of the end."""
-        records, metric = History(self.folder / trial.name).read_new(), self.ledger.metric
+        records, metric = History(self.folder / trial.name).read_new(), self.trial_store.metric
         steps = {each["step"] for each in records if each.get("progress/share", 1) < 1}
         return [
             (each["step"], each[metric])

@@ -7,16 +7,17 @@ from typing import Any
 
 import pandas
 
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.files import write_json
+from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.evaluation.results import Results
 from denoisemt.evaluation.significance import METRICS, Output, paired_bootstrap
-from denoisemt.randomness import derive_key
-from denoisemt.reports.ablation import MEAN, TEST
-from denoisemt.reports.tables import direction_label, score_metrics
+from denoisemt.evaluation.tables import direction_label, score_metrics
 from denoisemt.runs.comparison import read_outputs
-from denoisemt.storage.files import write_json
-from denoisemt.storage.locations import Location, uri_of
-from denoisemt.sweeps.ledger import Ledger, Trial
+from denoisemt.sweeps.ablation import MEAN, TEST
+from denoisemt.sweeps.trial_store import Trial, TrialStore
 from denoisemt.training.history import History
 
 CELL = ["set", "direction", "metric"]
@@ -25,28 +26,30 @@ COLUMNS = ["mean", "sd", "seeds", "difference", "error", "p", "published"]
 log = logging.getLogger(__name__)
 
 
-def trials_frame(ledger: Ledger) -> pandas.DataFrame:
+def trials_frame(trial_store: TrialStore) -> pandas.DataFrame:
     kept = ("name", "candidate", "seed", "status", "steps", "score", "cause")
-    rows = [{key: getattr(trial, key) for key in kept} | trial.values for trial in ledger.trials]
+    rows = [
+        {key: getattr(trial, key) for key in kept} | trial.values for trial in trial_store.trials
+    ]
     return pandas.DataFrame(rows, columns=None if rows else kept).astype({"score": float})
 
 
-def curves_frame(folder: Location, ledger: Ledger) -> pandas.DataFrame:
+def curves_frame(folder: Location, trial_store: TrialStore) -> pandas.DataFrame:
     """The metric at each validation of a trained model."""
     rows = [
-        (trial.candidate, record["step"], record[ledger.metric])
-        for trial in ledger.trials
+        (trial.candidate, record["step"], record[trial_store.metric])
+        for trial in trial_store.trials
         for record in History(folder / trial.name).read_new()
-        if record["step"] and ledger.metric in record
+        if record["step"] and trial_store.metric in record
     ]
     return pandas.DataFrame(rows, columns=["candidate", "step", "score"])
 
 
 def scores_frame(
-    folder: Location, ledger: Ledger, baseline: str, cache: Location
+    folder: Location, trial_store: TrialStore, baseline: str, cache: Location
 ) -> pandas.DataFrame:
     """A row for each candidate, set, direction and metric, over the trials that finished."""
-    finished = [trial for trial in ledger.trials if trial.status == "finished"]
+    finished = [trial for trial in trial_store.trials if trial.status == "finished"]
     chances = _chances(folder, finished, baseline, cache)
     trials = pandas.DataFrame(
         [row for trial in finished for row in _rows(folder, trial, chances)],
@@ -73,7 +76,7 @@ def scores_frame(
     scores["difference"] = (scores["mean"] - scores.mean_base).where(differs)
     scores["error"] = ((scores.variance + scores.variance_base) ** 0.5).where(differs)
 
-    published = (ledger.space["published"] or {}).get("scores", {})
+    published = (trial_store.space["published"] or {}).get("scores", {})
     scores["published"] = pandas.Series(
         [
             published.get(row.candidate, {}).get(row.metric, {}).get(row.direction)
@@ -84,16 +87,16 @@ def scores_frame(
     return scores[["candidate", *CELL, "label", *COLUMNS]]
 
 
-def signatures(folder: Location, ledger: Ledger) -> list[str]:
-    finished = (trial for trial in ledger.trials if trial.status == "finished")
-    found = (Results.read(folder / trial.name / "eval" / "test") for trial in finished)
+def signatures(folder: Location, trial_store: TrialStore) -> list[str]:
+    finished = (trial for trial in trial_store.trials if trial.status == "finished")
+    found = (Results.read(RunFolder(folder / trial.name).evaluation()) for trial in finished)
     rows = (row for results in found if results for row in results.scores)
     return list(dict.fromkeys(part for row in rows for part in row.signature.split(" ")))
 
 
 def _rows(folder: Location, trial: Trial, chances: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
     for name, output in [(TEST, "test"), *trial.decodings.items()]:
-        if not (results := Results.read(folder / trial.name / "eval" / output)):
+        if not (results := Results.read(RunFolder(folder / trial.name).evaluation(output))):
             raise InputError(f"{folder / trial.name} has lost its scores; run the sweep again")
         values = score_metrics(results.scores)
         ways = [(r.direction, direction_label(r), f"{r.direction}/") for r in results.scores]
@@ -137,7 +140,7 @@ def _chances(
 
 def _texts(folder: Location, *trials: Trial) -> list[list[bytes]]:
     files: list[list[Location]] = [
-        [*(folder / trial.name / "eval" / "test").glob("*.*")] for trial in trials
+        [*RunFolder(folder / trial.name).evaluation().glob("*.*")] for trial in trials
     ]
     return [[path.read_bytes() for path in sorted(paths, key=str)] for paths in files]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from denoisemt.settings.fields import Section, setting
+from denoisemt.base.settings.fields import Section, setting
 
 Changes = dict[str, Any]  # to a job, by dotted key
 

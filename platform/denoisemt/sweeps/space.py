@@ -10,12 +10,12 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from denoisemt.errors import InputError
-from denoisemt.job import Job, bundled, find_file, job_from
-from denoisemt.settings.document import Document, Overrides
-from denoisemt.settings.fields import flatten
-from denoisemt.settings.validation import validate
-from denoisemt.storage.locations import Location, uri_of
+from denoisemt.base.errors import InputError
+from denoisemt.base.settings.document import Document, Overrides
+from denoisemt.base.settings.fields import flatten
+from denoisemt.base.settings.validation import validate
+from denoisemt.base.storage.locations import Location, uri_of
+from denoisemt.runs.job import Job, bundled, find_file, job_from
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.training.settings import Subset
 

@@ -1,17 +1,17 @@
-"""Which trial comes next. The ledger is the only state, so a resumed sweep chooses the same."""
+"""Which trial comes next. It follows from `sweep.json`, so a resumed sweep chooses the same."""
 
 import logging
 from collections import deque
 from statistics import fmean
 
-from denoisemt.corpus.prepared import PreparedCorpus
-from denoisemt.errors import InputError
-from denoisemt.job import Job
+from denoisemt.base.errors import InputError
+from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.runs.active import describe
+from denoisemt.runs.job import Job
 from denoisemt.sweeps.draws import Drawer
-from denoisemt.sweeps.ledger import Ledger, Trial
 from denoisemt.sweeps.settings import Changes
 from denoisemt.sweeps.space import Candidate, Space
+from denoisemt.sweeps.trial_store import Trial, TrialStore
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +34,15 @@ class Corpora:
 class Agenda:
     """All that can be known ahead is checked, and its corpus prepared, when this is made."""
 
-    def __init__(self, space: Space, ledger: Ledger, corpora: Corpora) -> None:
-        self._space, self._ledger, self._corpora = space, ledger, corpora
+    def __init__(self, space: Space, trial_store: TrialStore, corpora: Corpora) -> None:
+        self._space, self._trial_store, self._corpora = space, trial_store, corpora
         self._drawer = Drawer(space)
         self._guided = space.settings.search == "optuna"
         self.candidates: dict[str, Candidate] = {}
         self.waiting: deque[Trial] = deque()
         if not space.settings.drawn:
             self._enter({})
-        for draw in ledger.draws:
+        for draw in trial_store.draws:
             self._enter(draw)
         while not self._guided and self.can_draw:
             self._draw()
@@ -52,7 +52,7 @@ class Agenda:
     @property
     def can_draw(self) -> bool:
         settings = self._space.settings
-        return bool(settings.drawn) and len(self._ledger.draws) < settings.samples
+        return bool(settings.drawn) and len(self._trial_store.draws) < settings.samples
 
     def next(self) -> Trial | None:
         while not self.waiting and self.can_draw:
@@ -60,15 +60,15 @@ class Agenda:
         return self.waiting.popleft() if self.waiting else None
 
     def _draw(self) -> None:
-        draws = self._ledger.draws
+        draws = self._trial_store.draws
         draws.append(self._drawer.draw(len(draws), self._scored() if self._guided else []))
         self._enter(draws[-1])
 
     def _scored(self) -> list[tuple[Changes, float | None]]:
         """A trial that was stopped early counts with its score so far."""
         scored: list[tuple[Changes, float | None]] = []
-        for draw in self._ledger.draws:
-            trials = [trial for trial in self._ledger.trials if trial.values == draw]
+        for draw in self._trial_store.draws:
+            trials = [trial for trial in self._trial_store.trials if trial.values == draw]
             scores = [t.score for t in trials if t.score is not None and t.status != "failed"]
             if all(trial.ended for trial in trials):
                 whole = trials and len(scores) == len(trials)
@@ -88,4 +88,6 @@ class Agenda:
         for each in (each for each in candidates if each.label not in self.candidates):
             self.candidates[each.label] = each
             for seed in self._space.seeds:
-                self.waiting.append(self._ledger.enter(each.label, each.variant, each.values, seed))
+                self.waiting.append(
+                    self._trial_store.enter(each.label, each.variant, each.values, seed)
+                )

@@ -3,13 +3,13 @@
 import json
 from typing import TYPE_CHECKING
 
+from denoisemt.base.storage.files import local_copy
+from denoisemt.base.storage.locations import Location
+from denoisemt.evaluation import tables
 from denoisemt.evaluation.results import Results
-from denoisemt.reports import tables
-from denoisemt.reports.iterations import iterations_frame, iterations_markdown
-from denoisemt.storage.files import local_copy
-from denoisemt.storage.locations import Location
 from denoisemt.tracking.pyfunc import descriptor
 from denoisemt.training.history import History
+from denoisemt.training.iterations import iterations_frame, iterations_markdown
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from denoisemt.storage.files import local_copy
-from denoisemt.storage.locations import Location
+from denoisemt.base.storage.files import local_copy
+from denoisemt.base.storage.locations import Location
 from denoisemt.tracking.tracker import PARENT, STATUS, Tracker
 from denoisemt.tracking.ui import address
 
@@ -36,7 +36,7 @@ class ParentRun(Tracker):
     def links(self, keys: Sequence[str]) -> dict[str, str]:
         """`keys` are the settings that differ between trials. Empty, if the store is down."""
         self._later(partial(self._share_view, keys[:MOST_COLUMNS]))
-        delivered = self._courier.deliver()  # the trials first
+        delivered = self._log_queue.deliver()  # the trials first
         if not delivered or (children := self._ask_for_children()) is None:
             return {}
         base, runs = address(self._store.uri), f"#/experiments/{self._experiment_id}/runs"
@@ -56,7 +56,7 @@ class ParentRun(Tracker):
         with local_copy(report) as copy:
             for path in copy.glob("[!.]*"):
                 self._client.log_artifact(self._open(), str(path), "report")
-                self._courier.expect(slow=False)
+                self._log_queue.expect(slow=False)
 
     def _share_view(self, keys: Sequence[str]) -> None:
         """A link cannot choose columns. The UI's own Share button stores them in this tag."""
@@ -88,5 +88,5 @@ class ParentRun(Tracker):
             )
 
         self._later(search)
-        self._courier.deliver()
+        self._log_queue.deliver()
         return answers[0] if answers else None

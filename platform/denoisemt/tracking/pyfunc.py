@@ -8,10 +8,10 @@ from typing import Any
 import pandas
 import torch
 
-from denoisemt.errors import InputError
-from denoisemt.storage.locations import Location
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.locations import Location
 from denoisemt.translation.decoding import BATCH_SIZE
-from denoisemt.translation.model import Model
+from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.translator import Translator
 
 
@@ -71,4 +71,4 @@ class _Predictor:
 
 def _load_pyfunc(path: str) -> _Predictor:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    return _Predictor(Translator(Model.load(Path(path), device)))
+    return _Predictor(Translator(TrainedModel.load(Path(path), device)))

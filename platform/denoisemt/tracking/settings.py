@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
+from uuid import uuid4
 
-from denoisemt.errors import InputError
-from denoisemt.settings.fields import Section, setting
-from denoisemt.storage.credentials import without_credentials
-from denoisemt.storage.locations import DEFAULT_ROOT, Location, is_url, lasting
+from denoisemt.base.errors import InputError
+from denoisemt.base.settings.fields import Section, setting
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, is_url, lasting
 
 SQLITE = "sqlite:///"
 DATABASE = "mlflow.db"
@@ -25,6 +26,10 @@ class Store:
     def name(self) -> str:
         """What a run's id in MLflow is stored under."""
         return f"{without_credentials(self.uri)} {self.experiment}"
+
+    def run_key(self, mlflow_runs: dict[str, str]) -> str:
+        """Return the key of a run in this store, adding a new one to `mlflow_runs` if need be."""
+        return mlflow_runs.setdefault(self.name, uuid4().hex)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
 from denoisemt.tracking.settings import Store, sqlite_path
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import one_line, without_credentials
+from denoisemt.base.storage.locations import Location
+from denoisemt.evaluation import tables
 from denoisemt.evaluation.results import Results
-from denoisemt.reports import tables
-from denoisemt.storage.credentials import one_line, without_credentials
-from denoisemt.storage.locations import Location
 from denoisemt.tracking.artifacts import log_results
-from denoisemt.tracking.courier import Courier, is_outage
+from denoisemt.tracking.log_queue import LogQueue, is_outage
 from denoisemt.tracking.settings import Store, sqlite_path
 from denoisemt.tracking.store import open_experiment
 from denoisemt.training.history import Record
@@ -30,11 +30,11 @@ log = logging.getLogger(__name__)
 
 
 class Tracker:
-    """No method but `check` waits for the store: the courier's thread makes every call."""
+    """No method but `check` waits for the store: the log_queue's thread makes every call."""
 
     def __init__(
         self,
-        courier: Courier,
+        log_queue: LogQueue,
         store: Store,
         folder: Location,
         key: str,
@@ -43,7 +43,7 @@ class Tracker:
         parent: "Tracker | None" = None,
     ) -> None:
         """Goes on with the run that had this `key`, if the store has it, and else starts one."""
-        self._courier, self._store, self._folder, self._parent = courier, store, folder, parent
+        self._log_queue, self._store, self._folder, self._parent = log_queue, store, folder, parent
         self._parameters, self._tags = parameters, dict(tags or {})
         self._key = key
         self.run_id: str | None = None  # until the store has answered
@@ -51,7 +51,7 @@ class Tracker:
         self._calls: deque[Callable[[], object]] = deque()
         self._last_steps: dict[str, int] = {}
         self._warned = False
-        courier.post(self._catch_up)
+        log_queue.post(self._catch_up)
 
     @property
     def key(self) -> str:
@@ -62,15 +62,15 @@ class Tracker:
         """At launch, a store that refuses is the user's mistake. One that is down is not."""
         database = sqlite_path(self._store.uri)
         if database and not database.exists() and os.access(database.parent, os.W_OK):
-            self._courier.hurry()  # a new one takes seconds to make, which Ray's start hides
+            self._log_queue.hurry()  # a new one takes seconds to make, which Ray's start hides
             return
         self._warned = True
-        if self._courier.deliver():
+        if self._log_queue.deliver():
             self._warned = False
             return
-        error, uri = self._courier.error, self._store.uri
+        error, uri = self._log_queue.error, self._store.uri
         if error and (database or not is_outage(error)):
-            self._courier.close()
+            self._log_queue.close()
             if isinstance(error, InputError):
                 raise error
             raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {one_line(error)}")
@@ -84,7 +84,7 @@ class Tracker:
             if name not in ("step", "time")
         )
         if self._points:
-            self._courier.post(self._catch_up)
+            self._log_queue.post(self._catch_up)
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -114,7 +114,7 @@ class Tracker:
 
     def _later(self, call: Callable[[], object]) -> None:
         self._calls.append(call)
-        self._courier.post(self._catch_up)
+        self._log_queue.post(self._catch_up)
 
     def _catch_up(self) -> None:
         try:
@@ -126,7 +126,7 @@ class Tracker:
                 else:
                     self._calls[0]()
                     self._calls.popleft()
-                self._courier.expect(slow=False)
+                self._log_queue.expect(slow=False)
         except Exception as error:
             if not self._warned:
                 self._warn(error)
@@ -144,7 +144,7 @@ class Tracker:
         if self.run_id:
             return self.run_id
         tags = self._tags | ({PARENT: self._parent._open()} if self._parent else {})
-        self._courier.expect(slow=bool(sqlite_path(self._store.uri)))  # it may have to be made
+        self._log_queue.expect(slow=bool(sqlite_path(self._store.uri)))  # it may have to be made
         self._client, self._experiment_id = client, experiment = open_experiment(self._store)
         from mlflow.entities import Param, RunTag
 
@@ -159,7 +159,7 @@ class Tracker:
         run_id = str(run.info.run_id)
         for name in run.data.metrics:
             self._last_steps[name] = max(m.step for m in client.get_metric_history(run_id, name))
-            self._courier.expect(slow=False)
+            self._log_queue.expect(slow=False)
 
         texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self._parameters.items()}
         stored = run.data.params
@@ -199,7 +199,7 @@ class Tracker:
 
     def _upload(self, results: Results) -> None:
         self._client.get_run(self._open())
-        self._courier.expect(slow=True)
+        self._log_queue.expect(slow=True)
         log_results(self._client, self._open(), self._folder, results)
 
     def _end(self, status: str, tags: Mapping[str, str]) -> None:

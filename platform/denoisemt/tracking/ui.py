@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import psutil
 
-from denoisemt.errors import InputError
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.tracking.store import ENVIRONMENT, open_client
 
 HOST = "127.0.0.1"

@@ -11,10 +11,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from denoisemt.errors import InputError, StorageError, TrainingError
-from denoisemt.methods.base import Learner, Method
-from denoisemt.storage.files import atomic, local_copy
-from denoisemt.storage.locations import Location
+from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.files import atomic, local_copy
+from denoisemt.base.storage.locations import Location
+from denoisemt.models.base import Learner, Method
 from denoisemt.training.schedule import Progress
 
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ def save(run: Location, method: Method, learners: Sequence[Learner], progress: P
         for index, state in learner.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{learner.name}/{index}/{k}": v for k, v in state.items()}
     metadata = {"format_version": str(FORMAT_VERSION), "progress": json.dumps(asdict(progress))}
-    path = run / "checkpoints" / f"step-{progress.step:09d}.safetensors"
+    path = path_at(run, progress.step)
     try:
         with atomic(path) as draft:
             save_file(tensors, draft, metadata)
@@ -46,9 +47,13 @@ def save(run: Location, method: Method, learners: Sequence[Learner], progress: P
         stale.unlink(missing_ok=True)
 
 
+def path_at(run: Location, step: int) -> Location:
+    return RunFolder(run).checkpoints / f"step-{step:09d}.safetensors"
+
+
 def listed(run: Location) -> list[Location]:
     """Newest first."""
-    found: list[Location] = [*(run / "checkpoints").glob("step-*.safetensors")]
+    found: list[Location] = [*RunFolder(run).checkpoints.glob("step-*.safetensors")]
     return sorted(found, key=lambda path: path.name, reverse=True)
 
 

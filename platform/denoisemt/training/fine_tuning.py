@@ -4,12 +4,12 @@ from dataclasses import asdict
 from fnmatch import fnmatch
 from typing import Any
 
-from denoisemt.errors import InputError
-from denoisemt.methods.registry import find_method
-from denoisemt.storage.locations import Location
-from denoisemt.text.settings import TokenizerSettings
-from denoisemt.text.vocabulary import Vocabulary
-from denoisemt.translation.model import find_model, read_config
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.models.registry import find_method
+from denoisemt.translation.model_folder import find_model, read_config
 
 
 class Origin:

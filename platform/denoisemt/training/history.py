@@ -8,15 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from denoisemt.errors import StorageError
-from denoisemt.storage.claims import Claim
-from denoisemt.storage.files import write_text
-from denoisemt.storage.locations import Location
+from denoisemt.base.errors import StorageError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.files import write_text
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locks import RunLock
 from denoisemt.training.schedule import Progress
 
 Record = dict[str, Any]  # `step`, `time` in Unix seconds, and metrics by name
 
-FILE = "metrics.jsonl"
 UPLOAD_SECONDS = 10.0
 UPLOAD_SHARE = 0.01  # of the time, at most
 
@@ -25,7 +25,7 @@ class History:
     """Reads it, also while it grows or is rewound."""
 
     def __init__(self, run: Location) -> None:
-        self.path = run / FILE
+        self.path = RunFolder(run).metrics
         self.records: list[Record] = []
         self._offset, self._last = 0, b""
 
@@ -56,8 +56,8 @@ class History:
 class HistoryWriter:
     """It starts by forgetting what came after the checkpoint: those steps are done again."""
 
-    def __init__(self, run: Location, progress: Progress, claim: Claim | None = None) -> None:
-        self._path, self._claim = run / FILE, claim
+    def __init__(self, run: Location, progress: Progress, lock: RunLock | None = None) -> None:
+        self._path, self._lock = RunFolder(run).metrics, lock
         self._lines = [
             json.dumps(record) + "\n"
             for record in History(run).read_new()
@@ -98,5 +98,5 @@ class HistoryWriter:
             self._due = began + max(UPLOAD_SECONDS, (time.monotonic() - began) / UPLOAD_SHARE)
 
     def _check(self) -> None:
-        if self._claim:
-            self._claim.check()
+        if self._lock:
+            self._lock.check()

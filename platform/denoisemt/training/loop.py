@@ -8,37 +8,41 @@ from statistics import fmean
 
 import torch
 
-from denoisemt.corpus.batch import Batch
-from denoisemt.corpus.epoch import Epoch
-from denoisemt.corpus.heldout import HELD_OUT_FILE, save_directions
-from denoisemt.corpus.prepared import PreparedCorpus
-from denoisemt.corpus.sharing import here
-from denoisemt.errors import TrainingError
-from denoisemt.methods.registry import find_method
-from denoisemt.randomness import derive_key
-from denoisemt.storage.credentials import without_credentials
+from denoisemt.base.errors import TrainingError
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.data.batch import Batch
+from denoisemt.data.epoch import Epoch
+from denoisemt.data.heldout import save_directions
+from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.data.sharing import here
+from denoisemt.models.registry import find_method
 from denoisemt.training import checkpoints
 from denoisemt.training.history import HistoryWriter
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.schedule import Progress
-from denoisemt.training.settings import Judge, Plan
+from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
 from denoisemt.training.update import Updater
 from denoisemt.training.validation import Validation, shared_translator
-from denoisemt.translation.model import Model, find_model
+from denoisemt.translation.model_folder import TrainedModel, find_model
 
 
 class Trainer:
     """Every worker builds one. It starts from the run's last checkpoint, if there is one."""
 
-    def __init__(self, plan: Plan, peers: Peers) -> None:
+    def __init__(
+        self, plan: Plan, peers: Peers, listener: CheckpointListener | None = None
+    ) -> None:
+        self._listener, self._logged = listener, dict[str, float]()
         self.plan, self.settings, self.peers = plan, plan.train, peers
         self.corpus = PreparedCorpus(here(plan.corpus))
 
         origin = None
         counts = torch.from_numpy(self.corpus.token_counts())
         if plan.origin:
-            origin = Model.load(find_model(plan.origin), torch.device("cpu"))
+            origin = TrainedModel.load(find_model(plan.origin), torch.device("cpu"))
             counts += origin.token_counts  # it may still write all that it could
 
         torch.manual_seed(plan.seed)
@@ -47,7 +51,7 @@ class Trainer:
         if origin:
             self.method.start_from(origin.method)
         self.method.to(peers.device)
-        self.model = Model(
+        self.model = TrainedModel(
             self.method,
             plan.method,
             plan.decode,
@@ -67,10 +71,10 @@ class Trainer:
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
         self.epoch = self._draw_epoch()
 
-        if peers.leads:
-            self.history = HistoryWriter(plan.folder, self.progress, plan.claim)
+        if peers.is_rank_zero:
+            self.history = HistoryWriter(plan.folder, self.progress, plan.lock)
             if held_out := self.corpus.held_out():
-                save_directions(plan.folder / HELD_OUT_FILE, held_out)
+                save_directions(RunFolder(plan.folder).held_out, held_out)
         self._curves: dict[str, list[float]] = defaultdict(list)
         self._validated: dict[str, float] = {}
         self._tokens = self._sentences = self._busy = 0.0
@@ -78,10 +82,10 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        return self.progress.share(self.settings) >= 1
+        return self.progress.fraction_done(self.settings) >= 1
 
-    def run(self, judge: Judge | None = None) -> None:
-        """To the end, unless `judge` stops it at a validation."""
+    def run(self, early_stopping: EarlyStopping | None = None) -> None:
+        """To the end, unless `early_stopping` stops it at a validation."""
         # It may have been stopped just before a validation, or resumed with its budget spent.
         if self._validation_due():
             self._validate()
@@ -89,14 +93,18 @@ class Trainer:
         while not self.finished:
             self.advance()
             step = self.progress.step
-            if judge and self.progress.validated_step == step and not self.finished:
-                verdict = self.peers.leads and judge(step, self._validated)
+            if early_stopping and self.progress.validated_step == step and not self.finished:
+                verdict = self.peers.is_rank_zero and early_stopping(step, self._validated)
                 if not self.peers.gather(verdict)[0]:
                     return
 
     def advance(self) -> None:
         """One step, and whatever falls due after it."""
-        if not self.progress.step and self.peers.leads and (baseline := self.method.baseline()):
+        if (
+            not self.progress.step
+            and self.peers.is_rank_zero
+            and (baseline := self.method.baseline())
+        ):
             self.history.append(0, self.validation.measure(baseline) | {"valid/iteration": 0})
         self.step()
         step, settings = self.progress.step, self.settings
@@ -123,7 +131,7 @@ class Trainer:
         began = time.monotonic()
         progress = self.progress
         self._seed_dropout()
-        self.method.share = progress.share(self.settings)
+        self.method.share = progress.fraction_done(self.settings)
         passes = self.passes(progress.batch)
         factor = progress.learning_rate_factor(self.settings)
         outcomes = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
@@ -176,7 +184,9 @@ class Trainer:
         seconds = time.monotonic() - self._started
         if self.settings.max_minutes:
             # The clock sets the learning rate and the end, so all must read the same one.
-            own = torch.tensor(seconds if self.peers.leads else 0.0, device=self.peers.device)
+            own = torch.tensor(
+                seconds if self.peers.is_rank_zero else 0.0, device=self.peers.device
+            )
             seconds = self.peers.add({"seconds": own})["seconds"].item()
         self.progress.seconds = seconds
 
@@ -187,10 +197,11 @@ class Trainer:
             "throughput/sentences_per_second": self._sentences / self._busy,
             "progress/epoch": progress.epoch + progress.batch / len(self.epoch),
             "progress/seconds": progress.seconds,
-            "progress/share": progress.share(self.settings),
+            "progress/share": progress.fraction_done(self.settings),
         }
-        if self.peers.leads:
+        if self.peers.is_rank_zero:
             self.history.append(progress.step, metrics)
+        self._logged = metrics
         self._curves.clear()
         self._tokens = self._sentences = self._busy = 0.0
 
@@ -205,12 +216,12 @@ class Trainer:
         better = bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu
         if better and not self.validation.copies(metrics):
             progress.best_bleu, progress.best_step = bleu, progress.step
-            if self.peers.leads:
+            if self.peers.is_rank_zero:
                 self.history.flush()
-                self.model.save(self.plan.folder / "model")
+                self.model.save(RunFolder(self.plan.folder).model)
         if self.method.iteration_steps:
             metrics["valid/iteration"] = progress.step / self.method.iteration_steps
-        if self.peers.leads:
+        if self.peers.is_rank_zero:
             self.history.append(
                 progress.step, metrics | {"valid/best_step": progress.best_step or 0}
             )
@@ -225,6 +236,11 @@ class Trainer:
             )
 
     def _checkpoint(self) -> None:
-        if self.peers.leads:
+        if self.peers.is_rank_zero:
             self.history.flush()
             checkpoints.save(self.plan.folder, self.method, self.learners, self.progress)
+        if self._listener:
+            step = self.progress.step
+            validated = self._validated if self.progress.validated_step == step else {}
+            path = checkpoints.path_at(self.plan.folder, step)
+            self._listener(step, path, self._logged | validated)

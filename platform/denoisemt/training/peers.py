@@ -25,7 +25,7 @@ class Peers:
         return cls(device, distributed.get_rank(), distributed.get_world_size())
 
     @property
-    def leads(self) -> bool:
+    def is_rank_zero(self) -> bool:
         """Only the first worker writes files."""
         return self.rank == 0
 

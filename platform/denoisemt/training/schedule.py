@@ -15,12 +15,12 @@ class Progress:
     best_step: int | None = None
     validated_step: int = 0
 
-    def share(self, settings: TrainSettings) -> float:
+    def fraction_done(self, settings: TrainSettings) -> float:
         """From 0 to 1, where training ends."""
         by_time = self.seconds / (60 * settings.max_minutes) if settings.max_minutes else 0.0
         return min(1.0, max(self.step / settings.steps, by_time))
 
     def learning_rate_factor(self, settings: TrainSettings) -> float:
         warmup = min(1.0, (self.step + 1) / max(1, settings.warmup_steps))
-        decay = 1 - self.share(settings) if settings.decay == "linear" else 1.0
+        decay = 1 - self.fraction_done(settings) if settings.decay == "linear" else 1.0
         return warmup * decay * settings.gamma**self.epoch

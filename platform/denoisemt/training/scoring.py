@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 
-from denoisemt.corpus.heldout import Direction
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.storage.files import write_text
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.heldout import Direction
+from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.language import on_target
 from denoisemt.evaluation.metrics import (
     length_ratio,
@@ -11,17 +16,13 @@ from denoisemt.evaluation.metrics import (
     standard_scores,
 )
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
-from denoisemt.randomness import derive_key
-from denoisemt.storage.files import write_text
-from denoisemt.storage.locations import Location
-from denoisemt.text.normalisation import normalise
 from denoisemt.training.peers import Peers
 from denoisemt.training.validation import direction_bleu, shared_translator
-from denoisemt.translation.model import WEIGHTS, Model, weights_digest
+from denoisemt.translation.model_folder import WEIGHTS, TrainedModel, weights_digest
 
 
 def score_model(
-    model: Model,
+    model: TrainedModel,
     weights: str,
     directions: Sequence[Direction],
     peers: Peers,
@@ -36,7 +37,7 @@ def score_model(
         peers.share_out(lambda part: [_scores(model, *each, via) for each in part], translated),
         [_sample(model.seed, *each) for each in translated],
     )
-    if folder and peers.leads:
+    if folder and peers.is_rank_zero:
         for direction, hypotheses in translated:
             write_text(folder / f"{direction.name}.txt", "".join(f"{h}\n" for h in hypotheses))
         results.save(folder)
@@ -45,13 +46,13 @@ def score_model(
 
 def current_results(folder: Location) -> Results | None:
     """The scores in a folder of a run's `eval/`, if they are those of its present model."""
-    results, model = Results.read(folder), folder.parent.parent / "model"
+    results, model = Results.read(folder), RunFolder(folder.parent.parent).model
     present = results and (model / WEIGHTS).exists() and results.weights == weights_digest(model)
     return results if present else None
 
 
 def _scores(
-    model: Model, direction: Direction, hypotheses: list[str], via: str | None
+    model: TrainedModel, direction: Direction, hypotheses: list[str], via: str | None
 ) -> DirectionScores:
     raw, language = model.vocabulary.lossless, direction.target
     # WordPiece loses case and accents, so references are put in the same form, as in the paper.

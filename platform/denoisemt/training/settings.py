@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from denoisemt.corpus.settings import DataSettings
-from denoisemt.randomness import derive_key
-from denoisemt.settings.fields import Section, setting
-from denoisemt.storage.claims import Claim
-from denoisemt.storage.locations import Location
+from denoisemt.base.randomness import derive_key
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import Section, setting
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locks import RunLock
+from denoisemt.data.settings import DataSettings
 
 # Given the step and a validation's metrics, it says whether training is to go on.
-Judge = Callable[[int, Mapping[str, float]], bool]
+EarlyStopping = Callable[[int, Mapping[str, float]], bool]
+# Every worker calls it after each checkpoint, with the step, the file and the newest metrics.
+CheckpointListener = Callable[[int, Location, Mapping[str, float]], None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class Subset:
     decode: Any
 
     def folder(self, run: Location) -> Location:
-        return run / "eval" / f"first-{self.lines}-{derive_key(asdict(self.decode)) % 16**8:08x}"
+        digest = derive_key(asdict(self.decode)) % 16**8
+        return RunFolder(run).evaluation(f"first-{self.lines}-{digest:08x}")
 
 
 @dataclass(frozen=True)
@@ -75,5 +79,5 @@ class Plan:
     decode: Any
     train: TrainSettings = field(repr=False)
     origin: Location | None = None  # the model to fine-tune
-    claim: Claim | None = None
+    lock: RunLock | None = None
     subsets: tuple[Subset, ...] = ()

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from denoisemt.corpus.batch import Batch
-from denoisemt.errors import TrainingError
-from denoisemt.methods.base import Learner, Loss
+from denoisemt.base.errors import TrainingError
+from denoisemt.data.batch import Batch
+from denoisemt.models.base import Learner, Loss
 from denoisemt.training.peers import Peers
 from denoisemt.training.settings import TrainSettings
 

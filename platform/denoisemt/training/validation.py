@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from itertools import permutations
 from statistics import fmean
 
-from denoisemt.corpus.heldout import Direction
-from denoisemt.corpus.prepared import PreparedCorpus
+from denoisemt.data.heldout import Direction
+from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.evaluation.round_trip import score_round_trip
-from denoisemt.methods.base import TextTranslator
+from denoisemt.models.base import TextTranslator
 from denoisemt.training.peers import Peers
 from denoisemt.training.settings import TrainSettings
 from denoisemt.translation.decoding import translate_lines
-from denoisemt.translation.model import Model
+from denoisemt.translation.model_folder import TrainedModel
 
 
-def shared_translator(model: Model, peers: Peers, via: str | None = None) -> TextTranslator:
+def shared_translator(model: TrainedModel, peers: Peers, via: str | None = None) -> TextTranslator:
     def translate(lines: Sequence[str], source: str, target: str) -> list[str]:
         return peers.share_out(
             lambda part: translate_lines(model, part, source, target, via), lines
@@ -29,7 +29,9 @@ def direction_bleu(hypotheses: Sequence[str], direction: Direction) -> float:
 
 
 class Validation:
-    def __init__(self, corpus: PreparedCorpus, model: Model, settings: TrainSettings) -> None:
+    def __init__(
+        self, corpus: PreparedCorpus, model: TrainedModel, settings: TrainSettings
+    ) -> None:
         self.settings = settings
         self.directions, self.monolingual = corpus.directions("valid"), corpus.round_trip_lines()
         self.is_zero_shot = model.is_zero_shot

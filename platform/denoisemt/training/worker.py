@@ -6,18 +6,24 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from denoisemt.errors import TrainingError
+from denoisemt.base.errors import TrainingError
+from denoisemt.base.run_folder import RunFolder
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
 from denoisemt.training.scoring import current_results, score_model
-from denoisemt.training.settings import Judge, Plan
-from denoisemt.translation.model import Model, weights_digest
+from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
+from denoisemt.translation.model_folder import TrainedModel, weights_digest
 
 
-def train_and_test(plan: Plan, peers: Peers, judge: Judge | None = None) -> list[str]:
+def train_and_test(
+    plan: Plan,
+    peers: Peers,
+    early_stopping: EarlyStopping | None = None,
+    listener: CheckpointListener | None = None,
+) -> list[str]:
     """Train, then score the best model on the test sets. Returns each rank's final digest."""
-    trainer = Trainer(plan, peers)
-    trainer.run(judge)
+    trainer = Trainer(plan, peers, listener)
+    trainer.run(early_stopping)
     # Gathering also waits until the first worker has written the model.
     digests = peers.gather(state_digest(trainer.method))
     if len(set(digests)) > 1:
@@ -31,9 +37,9 @@ def train_and_test(plan: Plan, peers: Peers, judge: Judge | None = None) -> list
         )
     directions = trainer.corpus.directions("test")
     del trainer
-    folder = plan.folder / "model"
-    best, weights = Model.load(folder, peers.device), weights_digest(folder)
-    scorings = [(best, directions, plan.folder / "eval" / "test")]
+    folder = RunFolder(plan.folder).model
+    best, weights = TrainedModel.load(folder, peers.device), weights_digest(folder)
+    scorings = [(best, directions, RunFolder(plan.folder).evaluation())]
     for subset in plan.subsets:
         first = [direction.first(subset.lines) for direction in directions]
         scorings.append((replace(best, decode=subset.decode), first, subset.folder(plan.folder)))

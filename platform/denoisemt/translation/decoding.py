@@ -6,10 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from denoisemt.corpus.batch import Batch, Example
-from denoisemt.errors import InputError
-from denoisemt.randomness import derive_key
-from denoisemt.translation.model import Model
+from denoisemt.base.errors import InputError
+from denoisemt.base.randomness import derive_key
+from denoisemt.data.batch import Batch, Example
+from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pieces import split_sentences, split_tokens
 from denoisemt.translation.unseen import put_back, set_aside
 
@@ -21,7 +21,7 @@ Piece = tuple[int, ...]
 Decoder = Callable[[Batch], Tensor]  # to [batch, drafts, length]; the last draft is the answer
 
 
-def route(model: Model, source: str, target: str, via: str | None) -> list[Tags]:
+def route(model: TrainedModel, source: str, target: str, via: str | None) -> list[Tags]:
     """The legs of a translation."""
     stops = [model.vocabulary.tag(each) for each in (source, via, target) if each is not None]
     if stops[0] == stops[-1]:
@@ -32,7 +32,7 @@ def route(model: Model, source: str, target: str, via: str | None) -> list[Tags]
 
 
 def translate_lines(
-    model: Model,
+    model: TrainedModel,
     lines: Sequence[str],
     source: str,
     target: str,
@@ -47,7 +47,9 @@ def translate_lines(
     return list(lines)
 
 
-def trace_line(model: Model, line: str, source: str, target: str, via: str | None) -> list[str]:
+def trace_line(
+    model: TrainedModel, line: str, source: str, target: str, via: str | None
+) -> list[str]:
     def decoder(batch: Batch) -> Tensor:
         return model.method.trace(batch, model.decode)
 
@@ -58,7 +60,7 @@ def trace_line(model: Model, line: str, source: str, target: str, via: str | Non
 
 
 def _drafts(
-    model: Model, lines: Sequence[str], tags: Tags, decoder: Decoder, batch_size: int
+    model: TrainedModel, lines: Sequence[str], tags: Tags, decoder: Decoder, batch_size: int
 ) -> list[list[str]]:
     vocabulary = model.vocabulary
     parsed = [[set_aside(each, model) for each in split_sentences(line)] for line in lines]
@@ -85,7 +87,7 @@ def _drafts(
 
 
 def _answers(
-    model: Model, pieces: set[Piece], tags: Tags, decoder: Decoder, batch_size: int
+    model: TrainedModel, pieces: set[Piece], tags: Tags, decoder: Decoder, batch_size: int
 ) -> dict[Piece, list[str]]:
     ordered = sorted(pieces, key=lambda piece: (len(piece), piece))
     answers = {}

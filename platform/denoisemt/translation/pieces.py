@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 
-from denoisemt.text.vocabulary import Vocabulary
+from denoisemt.data.vocabulary import Vocabulary
 
 STOP = "[.!?…।؟]"
 CLOSERS = r"""["'”’»«)\]]*"""

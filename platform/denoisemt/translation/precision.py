@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import torch
 
-from denoisemt.errors import InputError
-from denoisemt.translation.model import Model
+from denoisemt.base.errors import InputError
+from denoisemt.translation.model_folder import TrainedModel
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 
-def at_precision(model: Model, precision: str) -> Model:
+def at_precision(model: TrainedModel, precision: str) -> TrainedModel:
     if precision not in PRECISIONS:
         raise InputError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
     if precision == "int8":

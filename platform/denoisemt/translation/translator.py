@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from denoisemt.errors import InputError
+from denoisemt.base.errors import InputError
 from denoisemt.translation.decoding import BATCH_SIZE, route, trace_line, translate_lines
-from denoisemt.translation.model import Model
+from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pieces import warn_of_long_lines
 
 # Lines are read this many batches ahead, and sorted by length.
@@ -15,7 +15,7 @@ WINDOW_BATCHES = 32
 class Translator:
     """Made by `denoisemt.load`. `via` names a third language to translate through."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TrainedModel) -> None:
         self._model = model
 
     @property

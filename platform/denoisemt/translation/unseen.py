@@ -3,13 +3,13 @@
 import unicodedata
 from itertools import groupby
 
-from denoisemt.text.vocabulary import BYTES
-from denoisemt.translation.model import Model
+from denoisemt.data.vocabulary import BYTES
+from denoisemt.translation.model_folder import TrainedModel
 
 Aside = list[tuple[float, str]]  # each text, after the share of the sentence's words before it
 
 
-def set_aside(sentence: str, model: Model) -> tuple[str, Aside]:
+def set_aside(sentence: str, model: TrainedModel) -> tuple[str, Aside]:
     """In a script with case the whole word goes, as it is most likely a name."""
     if not model.vocabulary.lossless:
         return sentence, []
@@ -51,7 +51,7 @@ def put_back(translation: str, aside: Aside) -> str:
     return " ".join(text for _, text in ordered) + translation[len(body) :]
 
 
-def _seen(character: str, model: Model) -> bool:
+def _seen(character: str, model: TrainedModel) -> bool:
     find = model.vocabulary.tokenizer.token_to_id
     return find(character) is not None or all(
         model.token_counts[:, find(BYTES[byte])].any() for byte in character.encode()

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, settings, storage, randomness and run folders."""

@@ -1,0 +1,139 @@
+"""Being the only writer of a folder."""
+
+import logging
+import random
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.storage.files import write_text
+from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.remote import PARTIAL, Remote
+
+LOCK = ".lock"
+RENEWAL_SECONDS = 3.0
+LEASE_SECONDS = 30.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunLock:
+    """Workers can outlive their launch, so they check this before they write."""
+
+    folder: Location
+    token: str
+
+    @property
+    def holder(self) -> Location:
+        return self.folder / f"{LOCK}-holder"
+
+    def is_held(self) -> bool:
+        try:
+            return self.holder.read_bytes() == self.token.encode()
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return False
+
+    def check(self) -> None:
+        if not self.is_held():
+            raise TrainingError(f"another launch has taken over {self.folder}")
+
+
+@contextmanager
+def lock_folder(folder: Location, record: str = "run.json", noun: str = "run") -> Iterator[RunLock]:
+    """Of a run's folder, or a sweep's."""
+    # Listed first: a launch that comes meanwhile writes its record before any other file.
+    filled = any(not each.name.startswith((LOCK, PARTIAL)) for each in folder.glob("*"))
+    if folder.is_file() or (filled and not (folder / record).exists()):
+        raise InputError(f"{folder} exists and is not a {noun}; choose another run.name")
+    own = RunLock(folder, uuid4().hex)
+    with _locked(folder) if isinstance(folder, Path) else _leased(folder, own.token):
+        write_text(own.holder, own.token)
+        try:
+            yield own
+        finally:
+            with suppress(StorageError):
+                if own.is_held():
+                    own.holder.unlink()
+
+
+def _taken(folder: Location) -> InputError:
+    return InputError(f"another launch is training {folder}; choose another run.name")
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise _taken(folder) from None
+    try:
+        for leftover in list(folder.rglob(f"{PARTIAL}*")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _leased(folder: Remote, token: str) -> Iterator[None]:
+    """Object stores have no locks. A launch holds the folder if it sees no lease but its own."""
+    lease, released = folder / f"{LOCK}-lease-{token}", threading.Event()
+
+    def renew() -> None:
+        while not released.wait(RENEWAL_SECONDS):
+            with suppress(StorageError):
+                write_text(lease, token)
+
+    renewing = threading.Thread(target=renew, daemon=True)
+    try:
+        while True:
+            _outwait(folder)
+            write_text(lease, token)
+            if _leases(folder).keys() == {lease}:
+                break
+            lease.unlink(missing_ok=True)  # two came at once
+            time.sleep(random.random())
+        renewing.start()
+        yield
+    finally:
+        released.set()
+        if renewing.is_alive():
+            renewing.join()
+        with suppress(StorageError):
+            lease.unlink(missing_ok=True)
+
+
+def _outwait(folder: Remote) -> None:
+    """Until every lease has lapsed. One that is renewed meanwhile belongs to a living launch."""
+    clock, told = folder / f"{LOCK}-clock", False
+    first = leases = _leases(folder)
+    while leases:
+        write_text(clock, "now")  # machines' clocks may differ, so the storage's is used
+        now = clock.info().mtime_ns
+        for lease, renewed in leases.items():
+            if renewed != first.setdefault(lease, renewed):
+                raise _taken(folder)
+            if now - renewed > LEASE_SECONDS * 1e9:
+                lease.unlink(missing_ok=True)
+            elif not told:
+                log.info("%s was claimed moments ago; waiting to see if that launch lives", folder)
+                told = True
+        time.sleep(RENEWAL_SECONDS / 3)
+        leases = _leases(folder)
+
+
+def _leases(folder: Remote) -> dict[Remote, int]:
+    """When each was last renewed."""
+    found = {lease: lease.info().mtime_ns for lease in folder.glob(f"{LOCK}-lease-*")}
+    return {lease: renewed for lease, renewed in found.items() if renewed is not None}

@@ -1,0 +1,155 @@
+"""Writing a prepared corpus: read, clean, hold out, tokenize and count."""
+
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.files import write_json, write_text
+from denoisemt.data.arrow import Keys, StoredText, sentence_keys
+from denoisemt.data.cleaning import Cleaner
+from denoisemt.data.counts import Count, Tally, count_of
+from denoisemt.data.heldout import (
+    Direction,
+    both_directions,
+    read_directions,
+    read_whole,
+    save_directions,
+)
+from denoisemt.data.prepared import FORMAT_VERSION
+from denoisemt.data.readers import Row
+from denoisemt.data.settings import DataSettings, MonolingualSettings
+from denoisemt.data.texts import locate_text
+from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.data.tokenizing import flat, learn_vocabulary, nothing_left, write_tokens
+from denoisemt.data.vocabulary import Vocabulary
+
+PAIRS_ONE_IN = 20
+# The round trip needs text in each language.
+LINES_ONE_IN, MOST_LINES = 10, 200
+
+Lines = dict[str, list[str]]  # by language
+
+log = logging.getLogger(__name__)
+
+
+def build_corpus(
+    data: DataSettings,
+    tokenizer: TokenizerSettings | Vocabulary,
+    fingerprints: Mapping[str, str],
+    cache: Path,
+    folder: Path,
+) -> None:
+    # Held-out files are small: a fault in one shows before the long work starts.
+    valid, test = read_directions(data, "valid", cache), read_directions(data, "test", cache)
+    round_trip: Lines = {entry.language: [] for entry in data.monolingual}
+    for entry in data.monolingual:
+        if entry.valid:
+            rows = read_whole(locate_text(entry, "valid", data.root, cache))
+            round_trip[entry.language] += [line for (line,) in rows]
+
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        texts = [locate_text(entry, "train", data.root, cache) for entry in data.corpora]
+        corpora = [
+            Cleaner(StoredText(text, entry.shard, Path(scratch, str(index))), data)
+            for index, (text, entry) in enumerate(zip(texts, data.corpora, strict=True))
+        ]
+        for corpus in corpora:
+            _show_first_pair(corpus)
+        _drop_overlap(corpora, valid + test, round_trip)
+        held_out = _hold_out(data, corpora, round_trip)
+        _drop_overlap(corpora, held_out, round_trip)
+
+        if isinstance(tokenizer, Vocabulary):
+            vocabulary = tokenizer
+        else:
+            vocabulary = learn_vocabulary(corpora, data.languages, tokenizer)
+        token_counts = np.zeros((len(vocabulary.languages), vocabulary.size), np.int64)
+        counts = []
+        for index, corpus in enumerate(corpora):
+            tallies = write_tokens(corpus, vocabulary, folder, index)
+            counts.append(count_of("train", tallies, corpus.dropped))
+            for language, tally in tallies.items():
+                token_counts[vocabulary.languages.index(language)] += tally.tokens
+
+    counts += [_count(vocabulary, "valid", {key: lines}) for key, lines in round_trip.items()]
+    for split, directions in {"valid": valid + held_out, "test": test}.items():
+        save_directions(folder / f"{split}.json", directions)
+        counts += [
+            _count(vocabulary, split, {way.source: way.sources, way.target: way.references})
+            for way in directions[::2]
+        ]
+    np.save(folder / "token_counts.npy", token_counts)
+    write_text(folder / "tokenizer.json", vocabulary.tokenizer.to_str())
+    write_json(folder / "round_trip.json", round_trip)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "languages": vocabulary.languages,
+        "training": data.trained_pairs,
+        "monolingual": [entry.language for entry in data.monolingual],
+        "held_out": [direction.name for direction in held_out],
+        "fingerprints": fingerprints,
+        "counts": counts,
+    }
+    write_json(folder / "manifest.json", manifest)
+
+
+def _show_first_pair(corpus: Cleaner) -> None:
+    """Nothing in a file need say which language is which, so the user gets to see."""
+    text = corpus.text
+    (row,) = text.rows([int(corpus.kept.argmax())])
+    sides = (f"{key} {line[:60]!r}" for key, line in zip(text.languages, row, strict=True))
+    log.info("%s: %s rows, from %s", text.name, f"{len(text):,}", " and ".join(sides))
+
+
+def _drop_overlap(
+    corpora: Sequence[Cleaner], directions: Iterable[Direction], round_trip: Lines
+) -> None:
+    lines = defaultdict(list, {language: list(each) for language, each in round_trip.items()})
+    for direction in directions:
+        lines[direction.source] += direction.sources
+        lines[direction.target] += [line for each in direction.all_references for line in each]
+    keys: dict[str, Keys] = {key: sentence_keys(each) for key, each in lines.items() if each}
+    for corpus in corpora:
+        corpus.drop_overlap(keys)
+        if not corpus.kept.any():
+            raise nothing_left(corpus)
+
+
+def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines) -> list[Direction]:
+    """Validation text for all that lacks it. Monolingual lines are added to `round_trip`."""
+    validated = [set(pair) for pair in data.validated_pairs]
+    trained = [set(pair) for pair in data.trained_pairs]
+    pairs: dict[tuple[str, ...], list[Row]] = {}
+    for entry, corpus in zip(data.corpora, corpora, strict=True):
+        languages = entry.languages
+        if isinstance(entry, MonolingualSettings):
+            if not entry.valid:
+                rows = corpus.hold_out(LINES_ONE_IN, MOST_LINES)
+                round_trip[entry.language] += [line for (line,) in rows]
+        elif set(languages) not in validated:
+            rows = corpus.hold_out(PAIRS_ONE_IN, data.hold_out // trained.count(set(languages)))
+            if languages[::-1] in pairs:
+                pairs[languages[::-1]] += [row[::-1] for row in rows]
+            elif rows:
+                pairs.setdefault(languages, []).extend(rows)
+    for corpus in corpora[len(trained) :]:
+        if not round_trip[corpus.text.languages[0]]:
+            raise InputError(
+                f"{corpus.text.name}: has {corpus.kept.sum()} distinct lines of text, "
+                "too few to hold some out; name a valid file"
+            )
+    return [
+        direction
+        for languages, rows in pairs.items()
+        for direction in both_directions(languages, [f"held-out {x}" for x in languages], rows)
+    ]
+
+
+def _count(vocabulary: Vocabulary, split: str, sides: Lines) -> Count:
+    tallies = {key: Tally(vocabulary).add(*flat(vocabulary, lines)) for key, lines in sides.items()}
+    return count_of(split, tallies, {})

@@ -1,0 +1,75 @@
+"""What `prepare` says of each corpus and split."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoisemt.data.vocabulary import Vocabulary
+
+Count = dict[str, Any]
+
+
+class Tally:
+    """Of the sentences of one language."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.tokens = np.zeros(vocabulary.size, np.int64)
+        self.sentences = self.longest = 0
+        self._unknown = vocabulary.unknown
+
+    def add(self, tokens: NDArray[np.int32], lengths: NDArray[np.int64]) -> "Tally":
+        self.tokens += np.bincount(tokens, minlength=len(self.tokens))
+        self.sentences += len(lengths)
+        self.longest = max(self.longest, int(lengths.max(initial=0)))
+        return self
+
+    def summary(self) -> dict[str, float]:
+        total = int(self.tokens.sum())
+        return {
+            "mean_length": total / self.sentences,
+            "max_length": self.longest,
+            "unknown_rate": int(self.tokens[self._unknown].sum()) / max(1, total),
+        }
+
+
+def count_of(split: str, tallies: Mapping[str, Tally], dropped: Mapping[str, int]) -> Count:
+    return {
+        "languages": list(tallies),
+        "split": split,
+        "kept": next(iter(tallies.values())).sentences,
+        "dropped": sum(dropped.values()),
+        "reasons": dict(sorted(dropped.items())),
+        "tokens": {language: tally.summary() for language, tally in tallies.items()},
+    }
+
+
+def reasons_text(reasons: Mapping[str, int]) -> str:
+    return ", ".join(f"{n:,} {reason.replace('_', ' ')}" for reason, n in reasons.items())
+
+
+def count_text(count: Count) -> str:
+    reasons = reasons_text(count["reasons"])
+    return (
+        f"{'-'.join(count['languages'])} {count['split']}: {count['kept']:,} kept, "
+        f"{count['dropped']:,} dropped" + (f" ({reasons})" if reasons else "")
+    )
+
+
+def count_metrics(counts: Sequence[Count]) -> dict[str, float]:
+    """As MLflow's metrics: `data/de-en/train/kept`, and `data/de-en.2/...` for a second corpus."""
+
+    def metrics() -> Iterator[tuple[str, float]]:
+        seen = []
+        for count in counts:
+            pair, split = "-".join(count["languages"]), count["split"]
+            seen.append((pair, split))
+            number = seen.count((pair, split))
+            name = f"data/{pair}{f'.{number}' * (number > 1)}/{split}"
+            yield from ((f"{name}/{key}", count[key]) for key in ("kept", "dropped"))
+            yield from ((f"{name}/dropped_{key}", n) for key, n in count["reasons"].items())
+            for language, summary in count["tokens"].items():
+                yield from ((f"{name}/{language}/{key}", n) for key, n in summary.items())
+
+    return dict(metrics())

@@ -1,0 +1,110 @@
+"""Validation and test text. No line of it is dropped, cut or passed through the vocabulary."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from unicodedata import normalize
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.files import read_versioned, write_json
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.named_sets import locate_named_set
+from denoisemt.data.readers import Row
+from denoisemt.data.settings import DataSettings, Entry, SourceSettings, Split
+from denoisemt.data.texts import Text, locate_text, name_of, read_rows
+
+FORMAT_VERSION = 1
+# These sets are held in memory, and translated whole.
+MAX_LINES = 1_000_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Direction:
+    source: str
+    target: str
+    source_file: str
+    sources: list[str]
+    references: list[str]
+    more_references: list[list[str]] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}-{self.target}"
+
+    @property
+    def all_references(self) -> list[list[str]]:
+        return [self.references, *self.more_references]
+
+    def first(self, lines: int | None) -> "Direction":
+        first, *more = (each[:lines] for each in self.all_references)
+        return replace(self, sources=self.sources[:lines], references=first, more_references=more)
+
+
+def save_directions(path: Location, directions: Sequence[Direction]) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, "directions": [*map(asdict, directions)]})
+
+
+def load_directions(path: Location) -> list[Direction]:
+    return [Direction(**each) for each in read_versioned(path, FORMAT_VERSION)["directions"]]
+
+
+def locate_texts(entry: Entry, split: Split, root: str, cache: Path) -> list[Text]:
+    """None, or one for both directions, or one for each."""
+    given = entry.source(split)
+    if isinstance(given, SourceSettings) and given.sacrebleu:
+        return [*locate_named_set(given.sacrebleu, entry.languages)]
+    return [locate_text(entry, split, root, cache)] if given else []
+
+
+def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direction]:
+    """Both directions of every corpus that has this split."""
+    directions = []
+    for entry in data.parallel:
+        found: dict[str, Direction] = {}
+        for text in locate_texts(entry, split, data.root, cache):
+            forward, backward = both_directions(text.languages, text.names, read_whole(text))
+            found = {backward.source: backward} | found | {forward.source: forward}
+        directions += [found[language] for language in entry.languages if found]
+    return directions
+
+
+def both_directions(
+    languages: Sequence[str], names: Sequence[str], rows: Sequence[Row]
+) -> list[Direction]:
+    """A language's first column is its source text, and all of its columns are references."""
+    columns = list(zip(languages, names, map(list, zip(*rows, strict=True)), strict=True))
+    directions = []
+    for source in dict.fromkeys(languages):
+        _, name, sources = columns[languages.index(source)]
+        if len(set(names)) == 1:  # a table
+            name = f"{name} ({source})"
+        (target,) = set(languages) - {source}
+        first, *more = (lines for language, _, lines in columns if language == target)
+        directions.append(Direction(source, target, name, sources, first, more))
+    return directions
+
+
+def read_whole(text: Text) -> list[Row]:
+    rows: list[Row] = []
+    for row in read_rows(text):
+        if len(rows) == MAX_LINES:
+            raise InputError(
+                f"{name_of(text)}: a validation or test set may have at most {MAX_LINES:,} lines"
+            )
+        rows.append(composed(row))
+    if not any(map(any, rows)):
+        raise InputError(f"{name_of(text)} is empty")
+    if halves := [number for number, row in enumerate(rows, 1) if any(row) and not all(row)]:
+        log.warning(
+            "%s: %d rows have an empty side, from row %d; they are scored all the same",
+            *(name_of(text), len(halves), halves[0]),
+        )
+    return rows
+
+
+def composed(row: Row) -> list[str]:
+    """Models write composed accents, which would match no decomposed ones."""
+    return [normalize("NFC", line).strip() for line in row]

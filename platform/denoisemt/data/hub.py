@@ -1,0 +1,74 @@
+"""A split of a Hugging Face data set. Only its own files are fetched, and only once."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import one_line, without_credentials
+from denoisemt.base.storage.files import write_json
+from denoisemt.base.storage.locations import is_web, locate
+from denoisemt.data.settings import SourceSettings, Split
+from denoisemt.data.sources import Source, cache_key, fetch
+
+log = logging.getLogger(__name__)
+
+
+def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) -> list[Source]:
+    """A folder of the data set's name in `root` is taken for a copy of it."""
+    split = settings.split or {"valid": "validation"}.get(role, role)
+    copy = _copy(settings, root, cache)
+    if copy.is_dir():
+        with _explained(str(copy)):
+            return [Source(file, Path(file)) for file in _files(str(copy), settings, split)]
+
+    memo = cache / "downloads" / cache_key(settings.hub, settings.config, settings.revision, split)
+    paths = json.loads(memo.read_bytes()) if memo.exists() else {}
+    if not paths or not all(Path(path).exists() for path in paths.values()):
+        import datasets
+
+        log.info("Fetching the %s split of %s from the Hub", split, settings.hub)
+        with _explained(f"{settings.hub} is not in {without_credentials(root)}, and from the Hub"):
+            urls = _files(str(settings.hub), settings, split)
+            paths = dict(zip(urls, datasets.DownloadManager().download(urls), strict=True))
+        write_json(memo, paths)
+    return [Source(url, Path(path)) for url, path in paths.items()]
+
+
+def _copy(settings: SourceSettings, root: str, cache: Path) -> Path:
+    """`datasets` reads the layout from a folder, so a config in remote storage is fetched."""
+    name = Path(str(settings.hub)).expanduser()
+    if name.is_absolute() or is_web(root) or isinstance(place := locate(root), Path):
+        return Path(root, name)
+    remote = place / name.as_posix()
+    copy = cache / "downloads" / cache_key(str(remote))
+    alone = settings.config and (remote / settings.config).is_dir()
+    files = remote.glob(f"{settings.config}/**/*" if alone else "**/*") + remote.glob("README.md")
+    inside = (each for each in files if each.path.startswith(f"{remote.path}/"))
+    for each in (each for each in inside if each.is_file()):
+        fetch(each, copy / each.path.removeprefix(f"{remote.path}/"))
+    return copy
+
+
+def _files(place: str, settings: SourceSettings, split: str) -> list[str]:
+    import datasets
+
+    config = settings.config
+    # A copy of the data alone lacks the card that maps configs to folders.
+    bare = config and Path(place, config).is_dir() and not Path(place, "README.md").exists()
+    choice = {"data_dir": config} if bare else {"name": config}
+    builder = datasets.load_dataset_builder(place, revision=settings.revision, **choice)
+    splits = builder.config.data_files or {}
+    if split not in splits:
+        raise ValueError(f"there is no split {split}; there are {', '.join(map(str, splits))}")
+    return list(splits[split])
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # those of `datasets`, the Hub's client and its HTTP library
+        raise InputError(f"{name}: {one_line(error)}") from error

@@ -1,0 +1,72 @@
+"""A job's data is prepared once for each content and settings."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+from denoisemt.base.storage.locations import Location, local_cache
+from denoisemt.data.heldout import locate_texts
+from denoisemt.data.prepared import FORMAT_VERSION, PreparedCorpus
+from denoisemt.data.settings import SPLITS, DataSettings, read_shard
+from denoisemt.data.sharing import corpus_place, here
+from denoisemt.data.sources import cache_key, locate_file
+from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.data.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+def prepare_corpus(
+    data: DataSettings,
+    tokenizer: TokenizerSettings | Vocabulary,
+    shared: Location,
+    stored_fingerprints: dict[str, str] | None = None,
+) -> PreparedCorpus:
+    """With a vocabulary of its own, or with a trained model's. `shared` is the root's cache."""
+    cache = local_cache(shared)
+    fingerprints = _fingerprints(data, cache)
+    key = cache_key(
+        FORMAT_VERSION,
+        fingerprints,
+        [read_shard(entry.shard) for entry in data.corpora],
+        (data.max_length, data.max_ratio, data.drop_duplicates, data.drop_overlap, data.hold_out),
+        tokenizer.tokenizer.to_str() if isinstance(tokenizer, Vocabulary) else asdict(tokenizer),
+    )
+
+    def build(draft: Path) -> None:
+        from denoisemt.data.building import build_corpus  # slow, and unused when cached
+
+        log.info("Reading, cleaning and tokenizing the corpus")
+        build_corpus(data, tokenizer, fingerprints, cache, draft)
+
+    corpus = PreparedCorpus(here(corpus_place(shared, key), build))
+    _warn(corpus)
+    return corpus
+
+
+def _fingerprints(data: DataSettings, cache: Path) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, entry in data.entries.items():
+        for split in SPLITS:
+            for text in locate_texts(entry, split, data.root, cache):
+                for language, digest in zip(text.languages, text.fingerprints(cache), strict=True):
+                    name = f"{key}.{split}.{language}"
+                    found[name] = cache_key(found[name], digest) if name in found else digest
+        for role in ("vectors", "word_list"):
+            if file := getattr(entry, role, None):
+                source = locate_file(data.root, file, cache)
+                found[f"{key}.{role}.{entry.languages[0]}"] = source.digest(cache)
+    return found
+
+
+def _warn(corpus: PreparedCorpus) -> None:
+    for count in (each for each in corpus.counts if each["split"] == "train"):
+        for language, tokens in count["tokens"].items():
+            if tokens["unknown_rate"] > 0.01:
+                log.warning(
+                    "%.1f%% of the %s tokens are %s; a larger vocabulary would hold more",
+                    *(100 * tokens["unknown_rate"], language),
+                    "single bytes" if corpus.vocabulary.lossless else "unknown",
+                )
+        if count["dropped"] > count["kept"]:
+            log.warning("Most of a %s corpus is dropped", "-".join(count["languages"]))

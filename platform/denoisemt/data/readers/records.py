@@ -1,0 +1,93 @@
+"""JSON and JSON Lines: records that are flat, or that hold a `translation` dict."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from denoisemt.base.errors import InputError
+from denoisemt.data.lines import decode_lines, open_bytes, read_lines
+from denoisemt.data.readers import Row
+from denoisemt.data.readers.columns import find_columns, lacking
+from denoisemt.data.sources import Source
+
+# A file that is one JSON value is read whole.
+MAX_DOCUMENT_BYTES = 100_000_000
+
+# Numbers keep their spelling.
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+
+
+def read_records(
+    source: Source, languages: tuple[str, ...], chosen: tuple[object, ...] | None, lines: bool
+) -> Iterator[Row]:
+    """`lines` is whether the file's name promises a record on each line."""
+    first, seen = None, set[int]()
+    for place, record in _records(source, lines):
+        try:
+            if not isinstance(record, dict):
+                raise InputError("expected an object with a key for each language")
+            if isinstance(nested := record.get("translation"), dict):
+                record = nested
+            keys, values = tuple(record), list(record.values())
+            places = find_columns(keys, languages, chosen)
+            row = ["" if each is None else _text(keys[each], values[each]) for each in places]
+        except InputError as error:
+            raise InputError(f"{source.name}, {place}: {error}") from None
+        first = first or (place, keys)
+        seen.update(side for side, each in enumerate(places) if each is not None)
+        yield row
+    if first and len(seen) < len(languages):
+        cause = lacking(first[1], chosen or languages)
+        raise InputError(f"{source.name}, {first[0]}: {cause}; give the keys as columns")
+
+
+def _text(key: str, value: object) -> str:
+    if not isinstance(value, str | None):
+        raise InputError(f"{key} is not text, but {json.dumps(value)[:40]}")
+    try:
+        (value or "").encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{key} holds half of a \\u surrogate pair") from None
+    return value or ""
+
+
+def _records(source: Source, lines: bool) -> Iterator[tuple[str, Any]]:
+    if lines or _has_record_on_first_line(source):
+        for number, line in enumerate(read_lines(source.path, source.name), 1):
+            if line.strip():
+                yield f"line {number}", _parse(line, source, number)
+        return
+    with open_bytes(source.path, source.name) as file:
+        if len(file.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"{source.name}: one JSON value may hold at most {MAX_DOCUMENT_BYTES:,} bytes; "
+                "use JSON Lines"
+            )
+    with open_bytes(source.path, source.name) as file:
+        text = "\n".join(decode_lines(file, source.name, MAX_DOCUMENT_BYTES))
+    document = _parse(text, source, 1) if text.strip() else []
+    if isinstance(document, dict):  # such as {"version": 1, "data": [...]}
+        lists = [value for value in document.values() if isinstance(value, list)]
+        document = lists[0] if len(lists) == 1 else [document]
+    records = document if isinstance(document, list) else [document]
+    yield from ((f"record {number}", record) for number, record in enumerate(records, 1))
+
+
+def _has_record_on_first_line(source: Source) -> bool:
+    """`datasets` and pandas write JSON Lines to files that end in `.json`."""
+    with open_bytes(source.path, source.name) as file:
+        filled = filter(str.strip, decode_lines(file, source.name, MAX_DOCUMENT_BYTES))
+        lines = chain(map(str.strip, filled), ["", ""])
+        first, second = next(lines), next(lines)
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def _parse(text: str, source: Source, first_line: int) -> Any:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{source.name}, line {line}: not valid JSON: {error.msg}") from error
+    except RecursionError:
+        raise InputError(f"{source.name}, line {first_line}: nested too deeply") from None

@@ -1,0 +1,192 @@
+"""The `data` section of a job."""
+
+import re
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Literal
+
+from denoisemt.base.settings.fields import Section, setting
+from denoisemt.data.languages import language_code
+
+Split = Literal["train", "valid", "test"]
+Shard = tuple[int, int]
+Format = Literal["tsv", "csv", "json", "parquet", "tmx"]
+SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+DEMO_ROOT = "generated:demo"
+
+
+def read_shard(text: str) -> Shard:
+    """Of `train`: 2/3 is lines 2, 5, 8..."""
+    shaped = re.fullmatch(r"(\d{1,9}) ?/ ?(\d{1,9})", text)
+    if not (shaped and 1 <= int(shaped[1]) <= int(shaped[2])):
+        raise ValueError(f"shard must be like 1/2 or 2/2, not {text!r}")
+    return int(shaped[1]), int(shaped[2])
+
+
+@dataclass(frozen=True)
+class SourceSettings(Section):
+    """Where one split lies, when a file's name does not say enough."""
+
+    file: str | None = None
+    format: Format | None = None  # if null, by the file's name
+    separator: str | None = None
+    header: bool | None = None
+    columns: tuple[str | int, ...] | None = None  # names, or numbers from 1
+    hub: str | None = None
+    config: str | None = None
+    revision: str | None = None
+    split: str | None = None
+    sacrebleu: str | None = None
+
+    def __post_init__(self) -> None:
+        options = {
+            "file": ("format", "separator", "header", "columns"),
+            "hub": ("config", "revision", "split", "columns"),
+            "sacrebleu": (),
+        }
+        given = [name for name, value in vars(self).items() if value is not None]
+        kinds = [name for name in given if name in options]
+        if len(kinds) != 1:
+            raise ValueError("needs exactly one of file, hub and sacrebleu; set the others to null")
+        for name in given:
+            if name not in (*kinds, *options[kinds[0]]):
+                raise ValueError(f"{name} does not go with {kinds[0]}")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError('separator must be one character, such as ";" or "\\t"')
+        if self.columns is not None:
+            object.__setattr__(self, "columns", tuple(map(str, self.columns)))
+            if "0" in self.columns or len(set(self.columns)) < len(self.columns):
+                raise ValueError("columns must be different names, or numbers from 1")
+
+
+# A side of a validation or test set may be several files: its references.
+Aligned = tuple[str | tuple[str, ...], str | tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class ParallelSettings(Section):
+    languages: tuple[str, str]
+    train: str | tuple[str, str] | SourceSettings | None = None
+    valid: str | Aligned | SourceSettings | None = None
+    test: str | Aligned | SourceSettings | None = None
+    shard: str = "1/1"
+    weight: float = setting(1.0, "How often an epoch holds each pair.", gt=0, le=1000)
+
+    def __post_init__(self) -> None:
+        first, second = map(language_code, self.languages)
+        if first == second:
+            raise ValueError(f"needs two different languages, not {first} twice")
+        if not (self.train or self.valid or self.test):
+            raise ValueError("names no train, valid or test files")
+        object.__setattr__(self, "languages", (first, second))
+        _check_entry(self)
+
+    def source(self, split: Split) -> str | Aligned | SourceSettings | None:
+        return {"train": self.train, "valid": self.valid, "test": self.test}[split]
+
+
+@dataclass(frozen=True)
+class MonolingualSettings(Section):
+    language: str
+    train: str | SourceSettings
+    shard: str = "1/1"
+    valid: str | SourceSettings | None = None
+    vectors: str | None = None  # fastText's .vec
+    word_list: str | None = None  # words of this language, each with a translation
+    weight: float = setting(1.0, "How often an epoch holds each line.", gt=0, le=1000)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "language", language_code(self.language))
+        if not self.train:
+            raise ValueError("names no train file")
+        _check_entry(self)
+
+    @property
+    def languages(self) -> tuple[str]:
+        return (self.language,)
+
+    def source(self, split: Split) -> str | SourceSettings | None:
+        return {"train": self.train, "valid": self.valid, "test": None}[split]
+
+
+Entry = ParallelSettings | MonolingualSettings
+
+
+def _check_entry(entry: Entry) -> None:
+    read_shard(entry.shard)
+    count = len(entry.languages)
+    for split in SPLITS:
+        source = entry.source(split)
+        if isinstance(source, tuple) and not all(source):
+            raise ValueError(f"{split} needs a file for each language")
+        if not isinstance(source, SourceSettings):
+            continue
+        if source.sacrebleu and (split == "train" or count == 1):
+            raise ValueError("a sacreBLEU set can only be the valid or test of two languages")
+        if source.columns is not None and len(source.columns) != count:
+            raise ValueError(f"{split}.columns must name one column for each language")
+
+
+@dataclass(frozen=True)
+class DataSettings(Section):
+    root: str = setting(".", "The folder, URL or storage URI that file names are relative to.")
+    parallel: tuple[ParallelSettings, ...] = setting(
+        (), "Corpora: two `languages`, any of `train`, `valid`, `test`; a `shard`, a `weight`."
+    )
+    monolingual: tuple[MonolingualSettings, ...] = setting(
+        (), "Texts: a `language` and `train`; `valid`, `shard`, `weight`, `vectors`, `word_list`."
+    )
+    max_length: int = setting(128, "Drop a training pair or line with more tokens.", ge=1)
+    max_ratio: float | None = setting(
+        3.0, "Drop a pair whose ratio of lengths is this many times off its corpus's.", gt=1
+    )
+    drop_duplicates: bool = setting(True, "Keep only a corpus's first copy of a pair or line.")
+    drop_overlap: bool = setting(
+        True, "Drop a pair or line that has a sentence of any validation or test set."
+    )
+    hold_out: int = setting(
+        1000, "With no `valid` for a pair, hold out one training pair in 20, up to this.", ge=0
+    )
+    balance: bool = setting(
+        True, "Draw every pair of languages down to the smallest, afresh each epoch."
+    )
+
+    def __post_init__(self) -> None:
+        for split in SPLITS[1:]:
+            pairs = [sorted(entry.languages) for entry in self.parallel if entry.source(split)]
+            for pair in pairs:
+                if pairs.count(pair) > 1:
+                    raise ValueError(f"{'-'.join(pair)} has two {split} sets; keep one")
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        """By their dotted keys."""
+        return {
+            f"data.{kind}.{index}": entry
+            for kind in ("parallel", "monolingual")
+            for index, entry in enumerate(getattr(self, kind))
+        }
+
+    @property
+    def corpora(self) -> list[Entry]:
+        """The entries that are trained on, pairs first."""
+        return [entry for entry in self.entries.values() if entry.train]
+
+    @property
+    def trained_pairs(self) -> list[tuple[str, str]]:
+        return [entry.languages for entry in self.parallel if entry.train]
+
+    @property
+    def validated_pairs(self) -> list[tuple[str, str]]:
+        """Those with a validation set of their own."""
+        return [entry.languages for entry in self.parallel if entry.valid]
+
+    @property
+    def languages(self) -> list[str]:
+        return sorted({language for entry in self.corpora for language in entry.languages})
+
+    @property
+    def trained_directions(self) -> list[tuple[str, str]]:
+        alone = dict.fromkeys(entry.language for entry in self.monolingual)
+        paired = dict.fromkeys(way for a, b in self.trained_pairs for way in ((a, b), (b, a)))
+        return [*paired, *permutations(alone, 2)]

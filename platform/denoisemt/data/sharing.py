@@ -1,0 +1,55 @@
+"""A prepared corpus in remote storage. It is memory-mapped, so each node keeps one copy."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from denoisemt.base.storage.files import atomic, download
+from denoisemt.base.storage.locations import Location, local_cache
+from denoisemt.base.storage.remote import PARTIAL, Remote
+
+LAST = "manifest.json"  # a corpus that has it is whole
+
+log = logging.getLogger(__name__)
+
+
+def corpus_place(cache: Location, key: str) -> Location:
+    return cache / "prepared" / key / "corpus"
+
+
+def here(corpus: Location, build: Callable[[Path], None] | None = None) -> Path:
+    """The corpus on this machine: it is fetched if storage has it, and else built."""
+    folder = corpus
+    if isinstance(corpus, Remote):
+        folder = corpus_place(local_cache(corpus / "../../.."), corpus.parent.name)
+    assert isinstance(folder, Path)
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            for leftover in folder.parent.glob(f"{PARTIAL}*"):  # of a launch that was killed
+                shutil.rmtree(leftover)
+            with atomic(folder) as draft:
+                if isinstance(corpus, Remote) and (corpus / LAST).exists():
+                    log.info("Fetching the prepared corpus")
+                    download(corpus, draft)
+                elif build:
+                    draft.mkdir()
+                    build(draft)
+                else:
+                    raise FileNotFoundError(2, "the prepared corpus is gone", str(corpus))
+    return folder
+
+
+def publish(folder: Path, cache: Location) -> None:
+    corpus = corpus_place(cache, folder.parent.name)
+    if isinstance(corpus, Path) or (corpus / LAST).exists():
+        return
+    log.info("Uploading the prepared corpus")
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    for name in sorted(names, key=lambda name: name == LAST):
+        (corpus / name).upload(folder / name)

@@ -1,0 +1,151 @@
+"""Finding a corpus's files, in a folder, behind a URI or from the demo's generator."""
+
+import glob
+import hashlib
+import json
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, urlsplit
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import USER, without_credentials
+from denoisemt.base.storage.files import atomic, write_text
+from denoisemt.base.storage.locations import Location, is_url, is_web, locate
+from denoisemt.base.storage.remote import Remote
+from denoisemt.data.demo.files import demo_folder
+from denoisemt.data.progress import with_progress
+from denoisemt.data.settings import DEMO_ROOT
+
+# Smaller files are read at every launch: that is quick, and trusts no clock.
+REMEMBERED_BYTES = 10_000_000
+WILDCARD = re.compile(r"(\*\*/|\*+|\?|\[[^]]+\])")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # as the user knows it
+    path: Path
+
+    def digest(self, cache: Path) -> str:
+        def compute() -> str:
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+        return remembered([self], "sha256", compute, cache)
+
+
+def remembered(
+    sources: Sequence[Source], purpose: object, compute: Callable[[], str], cache: Path
+) -> str:
+    """What `compute` finds in these files. Large ones are read again only once they change."""
+    try:
+        stats = {str(source.path): source.path.stat() for source in sources}
+        if sum(stat.st_size for stat in stats.values()) < REMEMBERED_BYTES:
+            return compute()
+        state = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()]
+        memo = cache / "digests" / cache_key(state, purpose)
+        if not memo.exists():
+            log.info("Taking the checksum of %s", sources[0].name)
+            write_text(memo, compute())
+        return memo.read_text(encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{error.filename or sources[0].name}: {error.strerror}") from error
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], Source]:
+    """A file, or a glob's in order, each under what the wildcards stood for in its name."""
+    whole = _place(root, pattern, cache)
+    if isinstance(whole, str) or not WILDCARD.search(pattern) or whole.exists():
+        return {(): locate_file(root, pattern, cache)}
+    matches: dict[str, Location]
+    if isinstance(whole, Remote):
+        pattern = whole.path
+        matches = {each.path: each for each in replace(whole, path="").glob(pattern.lstrip("/"))}
+    else:
+        pattern = Path(pattern).expanduser().as_posix()
+        names = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+        matches = {name: Path(root, name) for name in names}
+    parts = enumerate(WILDCARD.split(pattern))
+    shape = re.compile("".join("(.*)" if odd % 2 else re.escape(part) for odd, part in parts))
+    found = {
+        match.groups(): _source(each, cache)
+        for name, each in matches.items()
+        if each.is_file() and (match := shape.fullmatch(name))
+    }
+    if not found:
+        raise InputError(f"{whole}: no file matches")
+    return found
+
+
+def locate_file(root: str, file: str, cache: Path) -> Source:
+    place = _place(root, file, cache)
+    return _download(place, cache) if isinstance(place, str) else _source(place, cache)
+
+
+def fetch(remote: Remote, path: Path) -> None:
+    """Make `path` a copy of a file in storage, unless it is one already."""
+    if not (info := remote.info()).is_file:
+        raise InputError(f"{remote}: No such file")
+    copy = path.stat() if path.exists() else None
+    if not copy or (copy.st_size, copy.st_mtime_ns) != (info.size, info.mtime_ns):
+        log.info("Downloading %s", remote)
+        with atomic(path) as draft:
+            remote.download(draft)
+            if info.mtime_ns:
+                os.utime(draft, ns=(info.mtime_ns, info.mtime_ns))
+
+
+def _place(root: str, file: str, cache: Path) -> Location | str:
+    """Text is a web address."""
+    if is_url(file):
+        return file if is_web(file) else locate(file)
+    if (path := Path(file).expanduser()).is_absolute():
+        return path
+    if is_web(root):
+        base, mark, query = root.partition("?")
+        return f"{base.rstrip('/')}/{quote(file)}{mark}{query}"
+    return (demo_folder(cache) if root == DEMO_ROOT else locate(root)) / file
+
+
+def _source(location: Location, cache: Path) -> Source:
+    if isinstance(location, Path):
+        return Source(str(location), location)
+    path = _download_path(str(location), location.path, cache)
+    fetch(location, path)
+    return Source(str(location), path)
+
+
+def _download_path(url: str, path: str, cache: Path) -> Path:
+    return cache / "downloads" / (cache_key(url) + "".join(PurePosixPath(path).suffixes[-2:]))
+
+
+def _download(url: str, cache: Path) -> Source:
+    import requests
+
+    name = without_credentials(url)
+    path = _download_path(USER.sub("", url), urlsplit(url).path, cache)
+    if not path.exists():
+        log.info("Downloading %s", name)
+        try:
+            with requests.get(url, stream=True, timeout=30) as response:
+                if not response.ok:
+                    raise InputError(f"{name}: HTTP {response.status_code} {response.reason}")
+                with atomic(path) as draft, draft.open("wb") as file:
+                    megabytes = response.iter_content(1_000_000)
+                    file.writelines(with_progress(megabytes, name, "MB", lambda _: 1))
+        except requests.RequestException as error:
+            raise InputError(
+                f"{name}: cannot be downloaded ({type(error).__name__}); "
+                "data.root may also be a folder that holds the files"
+            ) from error
+    return Source(name, path)

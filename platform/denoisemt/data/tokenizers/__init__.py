@@ -1,0 +1,1 @@
+"""The two kinds of tokenizer, and how each is learned from text."""

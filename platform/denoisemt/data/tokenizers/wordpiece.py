@@ -1,0 +1,57 @@
+"""Learning the paper's tokenizer: one WordPiece vocabulary for all languages."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from tokenizers import Tokenizer, decoders, models, trainers
+
+from denoisemt.base.errors import InputError
+from denoisemt.data.normalisation import NORMALIZER, PRE_TOKENIZER, normalise
+from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.data.vocabulary import UNK, Vocabulary, commonest_characters, control_tokens
+
+# No word holds a space, so the word `###` cannot be taken for a continuing `#`.
+CONTINUATION = "## "
+
+
+def learn_wordpiece(
+    lines: Callable[[], Iterable[str]], languages: Sequence[str], settings: TokenizerSettings
+) -> Vocabulary:
+    """`lines` is read twice. The same text always gives the same ids."""
+    controls = control_tokens(languages)
+    initial: Counter[str] = Counter()
+    continuing: Counter[str] = Counter()
+    for word, count in Counter(w for line in lines() for w in normalise(line).split(" ")).items():
+        for index, character in enumerate(word):
+            (continuing if index else initial)[character] += count
+
+    # A character takes up to two entries. Rare ones must not crowd out every longer piece.
+    room = (settings.vocab_size - len(controls)) * 2 // 5
+    if room < 1:
+        raise InputError(f"tokenizer.vocab_size is too small for {len(languages)} languages")
+    alphabet = commonest_characters(initial + continuing, room)
+
+    # The trainer numbers continuing characters in hash order, and breaks ties by number.
+    # Passing them in as special tokens fixes the order; rebuilding then drops that status.
+    pinned = [CONTINUATION + character for character in alphabet if character in continuing]
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=settings.vocab_size,
+        special_tokens=controls + pinned,
+        initial_alphabet=alphabet,
+        limit_alphabet=len(alphabet),
+        continuing_subword_prefix=CONTINUATION,
+        show_progress=False,
+    )
+    learner = _tokenizer({}, controls[UNK])
+    learner.train_from_iterator(lines(), trainer)
+    return Vocabulary(_tokenizer(learner.get_vocab(), controls[UNK]), languages)
+
+
+def _tokenizer(pieces: dict[str, int], unknown: str) -> Tokenizer:
+    tokenizer = Tokenizer(
+        models.WordPiece(pieces, unk_token=unknown, continuing_subword_prefix=CONTINUATION)
+    )
+    tokenizer.normalizer = NORMALIZER
+    tokenizer.pre_tokenizer = PRE_TOKENIZER
+    tokenizer.decoder = decoders.WordPiece(CONTINUATION, cleanup=False)
+    return tokenizer

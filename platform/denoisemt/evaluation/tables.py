@@ -1,0 +1,100 @@
+"""The paper's Table I (scores) and Table III (samples)."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+import pandas
+
+from denoisemt.evaluation.formats import printable
+from denoisemt.evaluation.results import DirectionScores, Sample
+from denoisemt.evaluation.significance import LEVEL, Difference
+
+TITLES = {
+    "bleu": "BLEU",
+    "sacrebleu": "SacreBLEU",
+    "ter": "TER",
+    "chrf": "chrF",
+    "on_target": "On target",
+    "length_ratio": "Length",
+    "repetition_rate": "Repeats",
+}
+_FORMATS = ("", ".2f", ".2f", ".2f", ".2f", ".1%", ".2f", ".1%")
+_NORMALISED = """References are in lower case, without accents, and split at punctuation, as the
+output is. That is more lenient than scores against raw text. Signatures:"""
+_RAW = """BLEU ignores case and accents. SacreBLEU, TER and chrF are against the raw references.
+Signatures:"""
+
+
+def frame(rows: Sequence[DirectionScores] | Sequence[Sample]) -> pandas.DataFrame:
+    return pandas.DataFrame([asdict(row) for row in rows])
+
+
+def score_metrics(scores: Sequence[DirectionScores]) -> dict[str, float]:
+    """Each score by direction, as `de-en/bleu`, and as `bleu` its mean over trained directions."""
+    names = list(TITLES)
+    metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in names}
+    if trained := [row for row in scores if not row.zero_shot]:
+        metrics |= {name: fmean(getattr(row, name) for row in trained) for name in names}
+    return metrics
+
+
+def scores_markdown(scores: Sequence[DirectionScores]) -> str:
+    metrics = score_metrics(scores)
+    labels = {f"{r.direction}/": direction_label(r) for r in scores}
+    if "bleu" in metrics:
+        labels[""] = "mean of trained"
+    table = pandas.DataFrame(
+        {
+            "Direction": label,
+            **{title: metrics[prefix + name] for name, title in TITLES.items()},
+        }
+        for prefix, label in labels.items()
+    )
+    signatures = dict.fromkeys(part for row in scores for part in row.signature.split(" "))
+    return "\n".join(
+        [
+            table.to_markdown(index=False, floatfmt=_FORMATS),
+            "",
+            _NORMALISED if "refs:normalised" in signatures else _RAW,
+            "",
+            *(f"    {part}" for part in signatures),
+        ]
+    )
+
+
+def direction_label(row: DirectionScores) -> str:
+    if row.via:
+        return f"{row.direction} (via {row.via})"
+    kind = "zero-resource" if row.zero_resource else "zero-shot"
+    return f"{row.direction} ({kind})" if row.zero_shot else row.direction
+
+
+def differences_markdown(rows: Sequence[Difference]) -> str:
+    table = pandas.DataFrame(
+        {
+            "Direction": row.direction,
+            "Metric": TITLES[row.metric],
+            "First": row.first,
+            "Second": row.second,
+            "Difference": row.difference,
+            "p": row.p,
+            "Better": row.better or "",
+        }
+        for row in rows
+    )
+    cells = table.to_markdown(index=False, floatfmt=("", "", ".2f", ".2f", "+.2f", ".3f", ""))
+    return (
+        f"{cells}\n\nOne is better if p < {LEVEL}, by the paired bootstrap. That is a test of "
+        "these two models;\nanother seed may train a better or a worse one."
+    )
+
+
+def samples_text(samples: Sequence[Sample]) -> str:
+    return "\n\n".join(
+        f"{sample.direction}, line {sample.line}, sentence BLEU {sample.sentence_bleu:.1f}\n"
+        f"  input       {printable(sample.input)}\n"
+        f"  reference   {printable(sample.reference)}\n"
+        f"  prediction  {printable(sample.prediction)}"
+        for sample in samples
+    )

@@ -1,0 +1,70 @@
+"""The noise process. The objective and the sampler share one, so they cannot disagree."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from denoisemt.base.randomness import Draws, categorical
+
+
+class Noise(nn.Module):
+    """At step t a token stays with probability α_t, or is drawn again from the prior π.
+
+    That is Eq. 3, q(y_t | y_{t-1}) = α_t y_{t-1} + (1 - α_t) π. The paper's π is 1/K.
+    """
+
+    alpha_bar: Tensor  # [T + 1]
+    fixed: Tensor
+
+    def __init__(self, alpha_bar: Tensor, prior: Tensor | Callable[[], Tensor]) -> None:
+        """`prior` is [K], or a function that gives it as it has been learned so far."""
+        super().__init__()
+        self.timesteps = len(alpha_bar) - 1
+        self.register_buffer("alpha_bar", alpha_bar, persistent=False)
+        self.learned = prior if callable(prior) else None
+        self.register_buffer("fixed", None if callable(prior) else prior, persistent=False)
+
+    @property
+    def prior(self) -> Tensor:
+        return self.learned() if self.learned else self.fixed
+
+    def sample(self, length: int, draws: Draws) -> Tensor:
+        """[batch, length] tokens of pure noise."""
+        return categorical(self.prior.detach(), draws.fork("prior").uniform(length))
+
+    def corrupt(self, clean: Tensor, t: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        """Eq. 4: y_t ~ ᾱ_t y_0 + (1 - ᾱ_t) π. Also says which positions were drawn again."""
+        length = clean.shape[1]
+        corrupted = draws.fork("corrupt").uniform(length) >= self.alpha_bar[t, None]
+        return torch.where(corrupted, self.sample(length, draws), clean), corrupted
+
+    def log_chance(self, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
+        """[batch, length]: log q(y_t | y_0), by Eq. 4."""
+        alpha_bar = self.alpha_bar[t, None]
+        return (alpha_bar * (noisy == clean) + (1 - alpha_bar) * self.prior[noisy]).log()
+
+    def reverse(self, noisy: Tensor, predicted: Tensor, t: int, s: int, draws: Draws) -> Tensor:
+        """Draw y_s, for s < t, from Eq. 5 to 7: θ ∝ [α y_t + u] ⊙ f.
+
+        Here α = ᾱ_t / ᾱ_s, u = (1 - α) π[y_t] and f = ᾱ_s ŷ_0 + (1 - ᾱ_s) π. So θ is a mixture:
+        keep y_t with weight α f[y_t], or with weight u draw from f, which is ŷ_0 or π.
+        `predicted` is ŷ_0: [batch, length, K] probabilities, or [batch, length] certain tokens.
+        """
+        length = noisy.shape[1]
+        alpha_bar, alpha = self.alpha_bar[s], self.alpha_bar[t] / self.alpha_bar[s]
+        certain = predicted.dim() == 2
+        agreement = predicted == noisy if certain else predicted.gather(2, noisy[..., None])[..., 0]
+        prior = self.prior[noisy]
+        stay = alpha * (alpha_bar * agreement.double() + (1 - alpha_bar) * prior)
+        leave = (1 - alpha) * prior
+        moves = draws.fork("move").uniform(length) * (stay + leave) < leave
+        denoised = moves & (draws.fork("denoise").uniform(length) < alpha_bar)
+
+        tokens = torch.where(moves, self.sample(length, draws), noisy)
+        tokens[denoised] = (
+            predicted[denoised]
+            if certain
+            else categorical(predicted[denoised], draws.fork("token").uniform(length)[denoised])
+        )
+        return tokens

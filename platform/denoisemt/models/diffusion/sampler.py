@@ -1,0 +1,105 @@
+"""Two ways from noise to a sentence."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denoisemt.base.randomness import Draws, categorical
+from denoisemt.models.diffusion.noise import Noise
+
+# (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
+Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
+Watcher = Callable[[Tensor], None]  # is shown the padded y_t that each step starts from
+
+# The share of a sentence that is still noise, by the share of the steps that are done.
+PACES: dict[str, Callable[[float], float]] = {
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: math.cos(math.pi * done / 2),
+}
+# Taken from the log-probability of a token that should wait for its neighbour.
+WAIT = 10.0
+
+
+def sample_posterior(
+    predict: Predictor,
+    noise: Noise,
+    present: Tensor,
+    draws: Draws,
+    steps: int,
+    temperature: float,
+    watch: Watcher,
+) -> Tensor:
+    """The paper's sampler: Eq. 5 from T down to 0, in `steps` even jumps."""
+    tokens = noise.sample(present.shape[1], draws)
+    times = [noise.timesteps * step // steps for step in range(steps, -1, -1)]
+    for t, s in pairwise(times):
+        watch(tokens * present)
+        now = torch.full_like(draws.keys, t)
+        logits = predict(tokens, now, torch.ones_like(present)).unflatten(0, present.shape)
+        predicted = _tempered(logits, temperature) if temperature else logits.max(2).indices
+        if t > 1:
+            tokens = noise.reverse(tokens, predicted, t, s, draws.fork(t))
+        elif temperature:
+            # At t = 1 the loss is ŷ_0's own cross-entropy, so ŷ_0 is the reverse step.
+            tokens = categorical(predicted, draws.fork(t).uniform(present.shape[1]))
+        else:
+            tokens = predicted
+    return tokens * present
+
+
+def sample_by_confidence(
+    predict: Predictor,
+    noise: Noise,
+    present: Tensor,
+    draws: Draws,
+    steps: int,
+    temperature: float,
+    watch: Watcher,
+    columns: Tensor,  # the token that each of `predict`'s logits is for
+    pace: str,
+    apart: bool,
+) -> tuple[Tensor, Tensor]:
+    """At each step, predict the noisy positions, then noise the least confident again.
+
+    Returns the tokens, and the sum of each sentence's log-probabilities.
+    """
+    length, sizes = present.shape[1], present.sum(1)
+    tokens = torch.zeros_like(present, dtype=torch.long)
+    confidence = torch.zeros_like(present, dtype=torch.float32)
+    noisy = present
+    for step in range(1, steps + 1):
+        stream = draws.fork(step)
+        tokens = torch.where(noisy, noise.sample(length, stream), tokens)
+        watch(tokens.clone())
+        # The t at which this share of a sentence is expected to be corrupted.
+        share = noisy.sum(1).double() / sizes
+        t = torch.searchsorted(1 - noise.alpha_bar, share).clamp(1, noise.timesteps)
+        logits = predict(tokens, t, noisy)
+        if temperature:
+            chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
+        else:
+            chosen = logits.max(1).indices
+        tokens[noisy] = columns[chosen]
+        confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
+
+        merit = confidence.masked_fill(~present, math.inf)
+        if apart:
+            merit = merit - WAIT * _outdone(confidence, noisy)
+        again = (sizes.double() * PACES[pace](step / steps) + 1e-9).floor()
+        noisy = merit.argsort(dim=1, stable=True).argsort(1) < again[:, None]
+    return tokens, confidence.sum(1)
+
+
+def _outdone(confidence: Tensor, new: Tensor) -> Tensor:
+    """The new tokens beside a surer new one. Neither saw the other, so they often clash."""
+    rivals = functional.pad(confidence.masked_fill(~new, -math.inf), (1, 1), value=-math.inf)
+    return new & (confidence < torch.maximum(rivals[:, :-2], rivals[:, 2:]))
+
+
+def _tempered(logits: Tensor, temperature: float) -> Tensor:
+    # Subtracting first keeps a tiny temperature from overflowing.
+    return ((logits - logits.amax(-1, keepdim=True)) / max(temperature, 1e-30)).softmax(-1)

@@ -1,0 +1,156 @@
+"""Pre-norm transformer stacks. A causal one can go on a token at a time, from a cache."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoisemt.base.settings.fields import Section, setting
+
+
+@dataclass(frozen=True)
+class TransformerSettings(Section):
+    width: int = setting(128, "Size of embeddings and hidden states.", ge=4)
+    layers: int = setting(3, "Layers in the encoder, and as many in the decoder.", ge=1)
+    heads: int = setting(4, "Attention heads.", ge=1)
+    feedforward_ratio: int = setting(4, "The feed-forward layer's size, in widths.", ge=1)
+    convolution: bool = setting(True, "Each layer also adds two neighbours, channel by channel.")
+    dropout: float = setting(0.1, "Dropout on each sublayer's output.", ge=0, lt=1)
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads or self.width % 4:
+            raise ValueError(f"width {self.width} must divide by 4 and by heads ({self.heads})")
+
+
+class Context(NamedTuple):
+    """What attention looks at. Computed once, it serves every decoding step."""
+
+    keys: Tensor  # [batch, heads, length, width / heads]
+    values: Tensor
+    present: Tensor | None  # [batch, 1, 1, length]; with none, a token sees those up to itself
+
+    def rows(self, rows: Tensor) -> "Context":
+        present = None if self.present is None else self.present[rows]
+        return Context(self.keys[rows], self.values[rows], present)
+
+
+class Past(NamedTuple):
+    """A causal layer's cache."""
+
+    keys: Tensor
+    values: Tensor
+    recent: Tensor  # [batch, 2, width], the last two inputs, normed
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        # A bias on keys cancels in the softmax, and one on values repeats the output's.
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
+        self.query = nn.Linear(width, width)
+        self.output = nn.Linear(width, width)
+
+    def context(self, states: Tensor, present: Tensor | None) -> Context:
+        keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).unbind(2)
+        mask = None if present is None else present[:, None, None, :]
+        return Context(keys.transpose(1, 2), values.transpose(1, 2), mask)
+
+    def forward(self, states: Tensor, context: Context) -> Tensor:
+        queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        keys, values, present = context
+        causal = present is None and states.shape[1] > 1
+        if queries.is_cpu and queries.dtype == torch.bfloat16:
+            # On sentences, torch's fused CPU kernel is several times slower than these products.
+            scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
+            if causal:
+                scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
+            elif present is not None:
+                scores = scores + present.mT.float().log()
+            attended = scores.softmax(2).to(values.dtype).mT @ values
+        else:
+            attended = functional.scaled_dot_product_attention(
+                queries, keys, values, present, is_causal=causal
+            )
+        mixed: Tensor = self.output(attended.transpose(1, 2).flatten(2))
+        return mixed
+
+
+class Layer(nn.Module):
+    def __init__(self, settings: TransformerSettings, *, cross: bool) -> None:
+        super().__init__()
+        width, inner = settings.width, settings.width * settings.feedforward_ratio
+        self.self_norm = nn.LayerNorm(width)
+        self.self_attention = Attention(width, settings.heads)
+        self.taps = nn.Parameter(torch.randn(2 * width) * 0.3) if settings.convolution else None
+        if cross:
+            self.cross_norm = nn.LayerNorm(width)
+            self.cross_attention = Attention(width, settings.heads)
+        self.feedforward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width)
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(
+        self, states: Tensor, present: Tensor | None, source: Context | None, past: Past | None
+    ) -> tuple[Tensor, Past]:
+        """Without `present` it is causal. With a `past`, `states` is the one next token."""
+        normed = self.self_norm(states)
+        keys, values, mask = self.self_attention.context(normed, present)
+        if past:
+            keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
+            window = torch.cat([past.recent, normed], dim=1)
+        elif present is None:
+            window = functional.pad(normed, (0, 0, 2, 0))
+        else:
+            window = functional.pad(normed * present[..., None], (0, 0, 1, 1))
+        states = states + self.dropout(self.self_attention(normed, Context(keys, values, mask)))
+        if self.taps is not None:
+            first, second = self.taps.chunk(2)
+            other = window[:, 1:-1] if present is None else window[:, 2:]
+            states = states.addcmul(window[:, :-2], first).addcmul(other, second)
+        if source is not None:
+            states = states + self.dropout(self.cross_attention(self.cross_norm(states), source))
+        return states + self.dropout(self.feedforward(states)), Past(keys, values, window[:, -2:])
+
+
+class Stack(nn.Module):
+    """An encoder, or with `cross` a decoder."""
+
+    def __init__(self, settings: TransformerSettings, *, cross: bool) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Layer(settings, cross=cross) for _ in range(settings.layers))
+        self.norm = nn.LayerNorm(settings.width)
+
+    def contexts(self, encoded: Tensor, present: Tensor) -> list[Context]:
+        """The encoder's output as each decoder layer reads it."""
+        layers = (layer for layer in self.layers if isinstance(layer, Layer))
+        return [layer.cross_attention.context(encoded, present) for layer in layers]
+
+    def forward(
+        self,
+        states: Tensor,  # [batch, length, width]
+        present: Tensor,  # [batch, length]
+        condition: Tensor | None = None,  # [batch, 1, width], added to every layer's input
+        source: Sequence[Context] = (),
+    ) -> Tensor:
+        for index, layer in enumerate(self.layers):
+            if condition is not None:
+                states = states + condition
+            states, _ = layer(states, present, source[index] if source else None, None)
+        normed: Tensor = self.norm(states)
+        return normed
+
+    def causal(
+        self, states: Tensor, source: Sequence[Context], past: Sequence[Past] = ()
+    ) -> tuple[Tensor, list[Past]]:
+        """Whole sentences, or with a `past` their next tokens."""
+        cache = []
+        for index, layer in enumerate(self.layers):
+            states, kept = layer(states, None, source[index], past[index] if past else None)
+            cache.append(kept)
+        return self.norm(states), cache

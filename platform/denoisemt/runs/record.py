@@ -1,0 +1,94 @@
+"""A run's folder: what is known of it, and with which settings it may go on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
+from typing import Any
+
+import yaml
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import flatten
+from denoisemt.base.storage.files import read_versioned, write_json, write_text
+from denoisemt.base.storage.locations import Location
+from denoisemt.runs.job import Job, load_job
+from denoisemt.training import checkpoints
+
+FORMAT_VERSION = 1
+
+BUDGET = ("train.steps", "train.max_minutes")
+# Files may move or be renamed too: data is compared by content.
+MAY_CHANGE = (
+    *BUDGET,
+    "train.accumulation",
+    "train.*_every",
+    "cluster.*",
+    "tracking.*",
+    "run.root",
+    "run.name",
+    "data.root",
+    *(f"data.*.{role}*" for role in ("train", "valid", "test", "vectors", "word_list")),
+)
+
+
+@dataclass
+class RunRecord:
+    """`run.json`: what is known of a run beyond its settings."""
+
+    fingerprints: dict[str, str]
+    mlflow_runs: dict[str, str]  # by store and experiment: the run's id, or a key to it
+
+    @classmethod
+    def read(cls, folder: Location) -> "RunRecord":
+        return cls(**read_versioned(RunFolder(folder).record, FORMAT_VERSION))
+
+    def save(self, folder: Location) -> None:
+        write_json(RunFolder(folder).record, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+
+def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
+    """The record of the run that `job` resumes, or a new one. Nothing is written."""
+    folder = job.folder
+    begun = bool(checkpoints.listed(folder))
+    if not begun and RunFolder(folder).model.exists():
+        raise InputError(
+            f"{folder} has a model but no checkpoint to go on from; choose another run.name"
+        )
+    if not (begun or RunFolder(folder).config.exists()):
+        return RunRecord(fingerprints, {})
+    record = RunRecord.read(folder)
+    # Read as a job, so that a setting which it lacks has its default.
+    changes = changes_between(load_job(RunFolder(folder).config), job)
+    changes += other_text(record.fingerprints, fingerprints)
+    if changes and not begun:
+        return RunRecord(fingerprints, {})
+    if changes:
+        raise InputError(
+            f"{folder} holds a run with other settings: {'; '.join(changes)}. "
+            "Choose another run.name, or remove the folder"
+        )
+    return record
+
+
+def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[str]:
+    """Those that a run may not resume with, and any to the keys in `also`."""
+    before, now = flatten(stored.tree()), flatten(job.tree())
+    return [
+        f"{key} was {before.get(key)}, now {now.get(key)}"
+        for key in _differing(before, now)
+        if key in also or not any(fnmatch(key, pattern) for pattern in MAY_CHANGE)
+    ]
+
+
+def other_text(stored: Mapping[str, str], fingerprints: Mapping[str, str]) -> list[str]:
+    return [f"{key} is other text" for key in _differing(stored, fingerprints)]
+
+
+def save_config(job: Job, name: str = "config.yaml") -> None:
+    text = yaml.safe_dump(job.tree(), sort_keys=False, allow_unicode=True)
+    write_text(job.folder / name, text)
+
+
+def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    return [key for key in {**first, **second} if first.get(key) != second.get(key)]

@@ -1,0 +1,110 @@
+"""`sweep.json`: the sweep's trials, and all that a report needs beside their folders."""
+
+import math
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.storage.files import read_versioned, write_json
+from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, lasting, resolved
+from denoisemt.runs.job import SWEEP_FILE
+from denoisemt.training.history import Record
+
+FORMAT_VERSION = 1
+
+Status = Literal["waiting", "running", "finished", "stopped", "failed"]
+
+
+@dataclass
+class Trial:
+    name: str  # its run folder, in the sweep's
+    candidate: str
+    variant: str | None
+    values: dict[str, Any]
+    seed: int
+    status: Status = "waiting"
+    score: float | None = None  # the sweep's metric, of the model that the run kept
+    steps: int = 0
+    cause: str | None = None  # of a failure
+    decodings: dict[str, str] = field(default_factory=dict)  # each one's folder in `eval/`
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("waiting", "running")
+
+    def read(self, records: list[Record], metric: str) -> None:
+        """Take its step and score from its whole history."""
+        validations = [record for record in records if "valid/best_step" in record]
+        scores = {record["step"]: record.get(metric) for record in validations}
+        score = scores.get(validations[-1]["valid/best_step"]) if validations else None
+        self.score = score if score is not None and math.isfinite(score) else None
+        self.steps = records[-1]["step"] if records else 0
+
+    def end(self, status: Status, cause: str | None = None) -> None:
+        if status == "finished" and self.score is None:
+            status, cause = "failed", "its metric is not a number"
+        self.status, self.cause = status, cause
+
+
+@dataclass
+class TrialStore:
+    space: dict[str, Any] = field(default_factory=dict)  # its settings
+    job: str = ""
+    metric: str = ""
+    note: str = ""
+    changed: dict[str, Any] = field(default_factory=dict)  # from the job as its file has it
+    has_published_data: bool = False
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    draws: list[dict[str, Any]] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    mlflow_runs: dict[str, str] = field(default_factory=dict)  # by store and experiment
+
+    @classmethod
+    def read(cls, folder: Location) -> "TrialStore":
+        content = read_versioned(folder / SWEEP_FILE, FORMAT_VERSION)
+        try:
+            content["trials"] = [Trial(**each) for each in content["trials"]]
+            return cls(**content)
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{folder / SWEEP_FILE}: damaged ({error})") from error
+
+    def save(self, folder: Location) -> None:
+        write_json(folder / SWEEP_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+    def enter(self, label: str, variant: str | None, values: dict[str, Any], seed: int) -> Trial:
+        """The candidate's trial for this seed, which is added if it is new."""
+        trials = self.by_candidate()
+        for trial in trials.get(label, ()):
+            if trial.seed == seed:
+                return trial
+        number = [*trials, label].index(label) + 1
+        slug = re.sub(r"[^A-Za-z0-9_.=]+", "-", label)[:60].strip("-")
+        name = "-".join(filter(None, (f"{number:02d}", slug, f"seed{seed}")))
+        self.trials.append(Trial(name, label, variant, values, seed))
+        return self.trials[-1]
+
+    def by_candidate(self) -> dict[str, list[Trial]]:
+        grouped: dict[str, list[Trial]] = {}
+        for trial in self.trials:
+            grouped.setdefault(trial.candidate, []).append(trial)
+        return grouped
+
+    def best(self) -> str | None:
+        """By the mean over seeds, of the candidates whose every trial finished."""
+        scores = {
+            label: fmean(trial.score or 0.0 for trial in trials)
+            for label, trials in self.by_candidate().items()
+            if all(trial.status == "finished" for trial in trials)
+        }
+        return max(scores, key=scores.__getitem__, default=None)
+
+
+def find_sweep(sweep: Location) -> Location:
+    """A sweep's folder, or its name in the default `run.root`."""
+    for folder in (sweep, lasting(DEFAULT_ROOT) / sweep) if isinstance(sweep, Path) else [sweep]:
+        if (folder / SWEEP_FILE).exists():
+            return resolved(folder)
+    raise InputError(f"{sweep} is not a sweep's folder: it has no {SWEEP_FILE}")

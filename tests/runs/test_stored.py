@@ -1,0 +1,62 @@
+"""What earlier releases stored must open in this one. Never write the files in `stored/` again.
+
+A new format version adds a folder there, named after it.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import denoisemt
+from bare import records, trainer_for
+from denoisemt.runs.job import load_job
+from denoisemt.runs.record import open_record
+from denoisemt.training import checkpoints
+
+VERSIONS = sorted((Path(__file__).parents[1] / "stored").iterdir())
+RUNS = ["diffusion", "diffusion-paper", "autoregressive", "unsupervised"]
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return Path.cwd()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_model_translates_as_it_did(stored, name):
+    lines, then = (
+        path.read_text(encoding="utf-8").splitlines()
+        for path in (stored / "text/test.de", stored / name / "eval/test/de-en.txt")
+    )
+    now = denoisemt.load(stored / name / "model").translate(lines, "de", "en")
+    assert len(set(then)) > 5
+    assert sum(map(str.__eq__, now, then)) >= 9  # of 10: another processor may round a tie
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_checkpoint_is_restored_whole_and_training_goes_on(stored, name):
+    job = load_job(stored / name / "config.yaml", ["train.steps=320"])
+    corpus, (path,) = job.prepare(), checkpoints.listed(job.folder)
+    open_record(job, corpus.fingerprints)
+    vocabulary = json.loads((job.folder / "model/tokenizer.json").read_bytes())
+    assert json.loads(corpus.vocabulary.tokenizer.to_str()) == vocabulary
+
+    trainer = trainer_for(job)
+    checkpoints.save(stored / "again", trainer.method, trainer.learners, trainer.progress)
+    again = load_file(checkpoints.listed(stored / "again")[0])
+    torch.testing.assert_close(again, load_file(path), rtol=0, atol=0)
+    trainer.run()
+    first, *_, before, after = (each["train/loss"] for each in records(job.folder, "train/loss"))
+    assert after < before + (first - before) / 4
+
+
+def test_a_sweep_gives_its_report(stored):
+    report = denoisemt.report(stored / "sweep")
+    assert list(report.trials.status) == ["finished"] * 2
+    assert report.best == "steps=200"
+    assert report.scores.p.notna().any()

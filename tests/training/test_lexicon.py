@@ -1,0 +1,171 @@
+from itertools import product
+from random import Random
+
+import pytest
+import torch
+
+from bare import monolingual_job, small_job
+from denoisemt import InputError
+from denoisemt.data.demo import lexicon as demo
+from denoisemt.data.normalisation import normalise
+from denoisemt.evaluation.metrics import normalised_bleu
+from denoisemt.runs.job import load_job
+from denoisemt.training.lexicon import decipherment
+from denoisemt.training.lexicon.stems import roots
+from denoisemt.training.lexicon.stored import Lexicon
+
+# Two scripts and no structure: nothing but what the user brings can match these words.
+GERMAN = ["".join(each) for each in product("абвгдежз", repeat=2)]
+ENGLISH = ["".join(each) for each in product("abcdefgh", repeat=2)]
+TRUE = dict(zip(GERMAN, Random(0).sample(ENGLISH, len(ENGLISH)), strict=True))
+
+
+def lexicon_of(job):
+    corpus = job.prepare()
+    return Lexicon.read(corpus.lexicon, corpus.vocabulary.languages), corpus
+
+
+def induced(folder, shared=(), **files):
+    random = Random(1)
+    texts = (
+        "".join(" ".join(random.choices([*words, *shared], k=8)) + "\n" for _ in range(300))
+        for words in (GERMAN, ENGLISH)
+    )
+    job = monolingual_job(folder, *(text.encode() for text in texts), **files)
+    return lexicon_of(load_job(job))[0]
+
+
+def vec(words, vectors):
+    rows = (f"{w} {' '.join(map(str, v))} \n" for w, v in zip(words, vectors.tolist(), strict=True))
+    return f"{len(words)} {vectors.shape[1]}\n{''.join(rows)}".encode()
+
+
+def test_the_text_alone_gives_the_nouns_and_aligned_vectors(root):
+    lexicon, corpus = lexicon_of(small_job(root, "lexicon", "unsupervised"))
+    nouns = [(noun.en, normalise(noun.de)) for noun in demo.AGENTS + demo.THINGS + demo.PLACES]
+    assert sum(lexicon.entries["en"].get(en) == de for en, de in nouns) > 0.8 * len(nouns)
+    english, german = (
+        [tokens[0] for tokens in corpus.vocabulary.encode(side)]
+        for side in zip(*nouns, strict=True)
+    )
+    nearest = (lexicon.vectors[1, english] @ lexicon.vectors[0, german].T).argmax(1)
+    assert (nearest == torch.arange(len(nouns))).float().mean() > 0.8
+
+
+def test_forms_share_a_root_only_by_endings_that_many_words_take():
+    stems = ["".join(each) for each in product("bcdfg", "aeiou", "lm")]
+    words = [*stems, *(f"{stem}s" for stem in stems), "balk", "12", "12s"]
+    assert roots(words) == [*range(50), *range(50), 100, 101, 102]
+
+
+@pytest.mark.slow
+def test_word_by_word_on_multi30k(real_data, tmp_path):
+    overrides = {"data.root": real_data / "multi30k", "run.root": tmp_path}
+    lexicon, corpus = lexicon_of(load_job("multi30k-unsupervised", overrides))
+    read = [each["kept"] + each["dropped"] for each in corpus.counts if each["split"] == "train"]
+    assert read == [14_500, 14_500]
+    assert [len(side) for side in corpus.monolingual] == [14_491, 14_496]
+    for way, least in zip(corpus.directions("valid"), (12, 17), strict=True):
+        translations = lexicon.translate(way.sources, way.source, way.target)
+        assert normalised_bleu(translations, way.references) > least
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_an_em_step_equals_the_sum_over_every_explanation(monkeypatch):
+    monkeypatch.setattr(decipherment, "STRIDE", 1)
+    torch.manual_seed(0)
+    joint = torch.rand(4, 5)
+    hidden, seen = (
+        [(each + each.T) for each in torch.randint(3, (2, n, n)).float()] for n in (4, 5)
+    )
+    table, expected = joint / joint.sum(1, keepdim=True), torch.zeros(4, 5)
+    for (_, weight), source, target in zip(decipherment.VIEWS, hidden, seen, strict=True):
+        source = source / source.sum()
+        source = source.lerp(source.sum(1).outer(source.sum(1)), decipherment.UNSEEN)
+        for first, second in product(range(5), repeat=2):
+            chances = source * table[:, first].outer(table[:, second])
+            expected[:, first] += weight * target[first, second] * chances.sum(1) / chances.sum()
+    sparse = ([each.to_sparse_csr() for each in side] for side in (hidden, seen))
+    torch.testing.assert_close(decipherment._expect(joint, *sparse), expected / expected.sum(0))
+
+
+@pytest.mark.parametrize("aligned", [True, False])
+def test_vectors_give_the_lexicon_whether_aligned_or_not(tmp_path, aligned):
+    torch.manual_seed(0)
+    numbers = [] if aligned else [str(n) for n in range(20)]
+    vectors = torch.randn(len(TRUE) + len(numbers), 16)
+    rotation = torch.eye(16) if aligned else torch.linalg.qr(torch.randn(16, 16)).Q
+    files = (
+        vec([word.upper() for word in TRUE] + numbers, vectors),
+        vec([*TRUE.values(), *numbers], vectors @ rotation),
+    )
+    entries = induced(tmp_path, numbers, vectors=files).entries
+    assert {word: entries["de"][word] for word in TRUE} == TRUE
+    assert [entries["en"][word] for word in TRUE.values()] == GERMAN
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"2 3\naa 1 2 3\nab 1 2\n", r"vectors\.en, line 3: has 2 numbers, not 3"),
+        (b"aa 1,5 2,5\n", r"vectors\.en, line 1: expected a word and its numbers"),
+        (b"1 2\naa 1 nan\n", r"vectors\.en, line 2: holds a number that is not finite"),
+        (b"1 2\nzzz 1 2\n", r"vectors\.en: holds no vector for a word of the training text"),
+        (b"1 99999\n", r"vectors\.en, line 1: vectors need 2 to 4096 numbers"),
+        (b"aa 1 2 3\n", r"vectors\.de has vectors of 2 numbers, but .*vectors\.en of 3"),
+    ],
+)
+def test_bad_vectors_are_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        induced(tmp_path, vectors=("аа 1 2\n".encode(), content))
+
+
+def listing(form, heading=""):
+    return (heading + "".join(form.format(de=de, en=en) for de, en in TRUE.items())).encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        listing("{de} {en}\n"),
+        listing("{de}\t{en}\n\n").upper(),
+        listing('"{de}";"{en}";\r\n;;\r\n', "\ufeffDE;EN;\r\n"),
+        listing("{en}, {de}\n", "en, de\n"),
+        listing("{de}\tunused\n{de}\t{en}\n{de}\taa\n"),
+    ],
+    ids=["spaces", "tabs", "spreadsheet", "heading", "several"],
+)
+def test_a_word_list_is_the_lexicon_however_it_was_saved(tmp_path, content):
+    assert induced(tmp_path, word_list=(content, None)).entries["de"] == TRUE
+
+
+def test_sampling_draws_among_a_words_translations_and_keeps_the_unknown(tmp_path):
+    lexicon = induced(tmp_path, word_list=(listing("{de} {en}\n{de} aa\n"), None))
+    drawn = {lexicon.sample("аб otto", "de", Random(seed)) for seed in range(20)}
+    assert drawn == {f"{TRUE['аб']} otto", "aa otto"}
+
+
+def test_a_word_list_serves_both_directions_and_may_hold_phrases(tmp_path):
+    lexicon = induced(tmp_path, word_list=(listing("{de}\t{en}\n", "юг\taa bb\n"), None))
+    assert lexicon.entries["en"] == {en: de for de, en in TRUE.items()}
+    assert lexicon.translate(["Юг, Otto"], "de", "en") == ["aa bb , otto"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (listing("{de};{en}\n", "My words\n"), "line 1: expected a word, a semicolon and a trans"),
+        (listing("{en} {de}\n"), "its first column looks like en, not de"),
+        (listing("{de}\t{en}\t0.5\n"), "line 1: expected a word, a tab and a translation"),
+        (b"x y\n", "holds no word of the training text"),
+        (b"\n", "is empty"),
+    ],
+)
+def test_a_bad_word_list_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=rf"word_list\.de.*{message}"):
+        induced(tmp_path, word_list=(content, None))
+
+
+def test_texts_that_share_no_word_get_a_warning(tmp_path, caplog):
+    assert induced(tmp_path).vectors.isfinite().all()
+    assert "share no word: give vectors or a word_list" in caplog.text
