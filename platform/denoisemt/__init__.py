@@ -3,6 +3,8 @@
 from denoisemt.api import compare, evaluate, load, prepare, report, score, sweep, train, ui
 from denoisemt.base.errors import InputError, TrainingError
 
+__version__ = "0.1.0"
+
 __all__ = [
     "InputError",
     "TrainingError",

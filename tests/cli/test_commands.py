@@ -3,14 +3,17 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
+from hatchling.builders.wheel import WheelBuilder
 
 import denoisemt
 from bare import pair_job
 from commands import denoisemt as command
 
+HEAVY = {"ray", "mlflow", "datasets", "pandas", "yaml"}
 C_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
@@ -19,14 +22,29 @@ def imported(*arguments, **options):
     return set(re.findall(r"\| +(\w+)$", log, re.MULTILINE))
 
 
-def test_light_commands_import_nothing_heavy(trained, tmp_path):
-    heavy = {"ray", "mlflow", "datasets", "pandas", "yaml"}
+def test_help_version_and_score_import_no_torch(tmp_path):
     (tmp_path / "text").write_text("a\n")
-    assert not imported("--help") & {*heavy, "torch", "sacrebleu"}
-    assert not imported("score", tmp_path / "text", tmp_path / "text") & {*heavy, "torch"}
+    for flag in ("--help", "--version"):
+        assert not imported(flag) & {*HEAVY, "torch", "sacrebleu"}
+    scoring = imported("score", tmp_path / "text", tmp_path / "text")
+    assert "sacrebleu" in scoring
+    assert not scoring & {*HEAVY, "torch"}
+
+
+def test_version_is_the_wheels_and_needs_no_install(tmp_path):
+    checkout = Path(__file__).parents[2]
+    shutil.copytree(checkout / "platform", tmp_path / "platform")
+    source = tmp_path / "platform/denoisemt/__init__.py"
+    source.write_text(source.read_text().replace(f'"{denoisemt.__version__}"', '"9.8.7"'))
+    printed = command("--version", env={"PYTHONPATH": "platform"}, cwd=tmp_path).stdout
+    assert printed == "denoisemt 9.8.7\n"
+    assert WheelBuilder(str(checkout)).metadata.version == denoisemt.__version__
+
+
+def test_translate_imports_torch_and_nothing_else_heavy(trained):
     translating = imported("translate", trained["paper"], "--from=de", "--to=en", stdin=b"Hund\n")
     assert "torch" in translating
-    assert not translating & {*heavy, "sacrebleu"}
+    assert not translating & {*HEAVY, "sacrebleu"}
 
 
 def test_translate_reads_a_windows_file_in_any_locale(trained, tmp_path):
@@ -47,7 +65,7 @@ def test_prepare_prints_json_in_any_locale(tmp_path):
     assert [(row["split"], row["kept"], row["dropped"]) for row in counts] == [("train", 2, 1)]
 
 
-def test_evaluate_prints_the_contracts_rows(trained):
+def test_evaluate_prints_the_documented_json_keys(trained):
     rows = json.loads(command("evaluate", trained["paper"], "--set", "valid", "--json").stdout)
     assert len(rows) == 4
     assert " ".join(rows[0]) == (

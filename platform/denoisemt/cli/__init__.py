@@ -1,1 +1,1 @@
-"""A command to a file. Each parses its arguments, calls the API and prints."""
+"""The `denoisemt` command."""

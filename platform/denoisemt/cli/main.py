@@ -1,4 +1,4 @@
-"""The `denoisemt` command."""
+"""The entry point. It sets up logging, and turns expected errors into one line and a status."""
 
 import io
 import logging
@@ -6,37 +6,15 @@ import os
 import signal
 import sys
 
-import typer
-
 from denoisemt.base.errors import InputError, TrainingError
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.cli import compare, evaluate, prepare, report, score, sweep, train, translate, ui
-
-app = typer.Typer(
-    help="Train and compare translators that learn by denoising.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    train.train,
-    prepare.prepare,
-    translate.translate,
-    evaluate.evaluate,
-    score.score,
-    sweep.sweep,
-    report.report,
-    compare.compare,
-    ui.ui,
-):
-    app.command()(command)
+from denoisemt.cli.commands import app
 
 
-class _Messages(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        # `sys.stderr` is looked up each time: a progress bar replaces it, to stay below the text.
+        # Look up sys.stderr each time, because a live progress bar replaces it.
         print(prefix + without_credentials(record.getMessage()), file=sys.stderr)
 
 
@@ -45,10 +23,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("denoisemt")
-    log.addHandler(_Messages())
+    log.addHandler(_StderrHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    # A scheduler's request to stop is handled as Ctrl-C is.
+    # Treat SIGTERM (from `ray job stop` or a scheduler) as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="denoisemt")

@@ -1,0 +1,235 @@
+"""The subcommands. Each calls the public API and prints the result.
+
+Heavy modules are imported inside the commands, so that `--help` and `score` start quickly.
+"""
+
+import json
+import os
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from denoisemt import __version__, api
+from denoisemt.base.storage.locations import Location
+from denoisemt.data.lines import decode_lines
+
+Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run or its model: a folder, or a URI.")]
+Overrides = Annotated[
+    list[str] | None,
+    Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
+]
+Split = Annotated[str, Option("--set", help="test or valid.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Via = Annotated[str | None, Option(help="A pivot language to translate through.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]
+
+app = Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"denoisemt {__version__}")
+        raise Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Train and compare translators that learn by denoising."""
+
+
+@app.command()
+def train(job: Job, overrides: Overrides = None) -> None:
+    """Train on Ray Train, then score the test sets. Run it again to resume."""
+    try:
+        run = api.train(job, overrides or ())
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
+        raise
+
+    from denoisemt.evaluation.tables import samples_text, scores_markdown
+    from denoisemt.training.history import History
+    from denoisemt.training.iterations import iterations_frame, iterations_markdown
+
+    if len(iterations := iterations_frame(History(run.folder).read_new())):
+        print(iterations_markdown(iterations), end="\n\n", flush=True)
+    if run.scores:
+        print(scores_markdown(run.scores), samples_text(run.samples), sep="\n\n", flush=True)
+    source, target = run.directions[0]
+    translate = f"denoisemt translate {_shell_path(run.folder)} --from {source} --to {target}"
+    ui = _ui_command(run.tracking_uri, run.folder.parent)
+    print(f"\nTranslate:    {translate} < text.{source}\nOpen MLflow:  {ui}", file=sys.stderr)
+
+
+@app.command()
+def prepare(job: Job, overrides: Overrides = None, as_json: Json = False) -> None:
+    """Read, clean and tokenize a job's data, and count the pairs kept and dropped."""
+    from denoisemt.data.counts import count_text
+
+    counts = api.prepare(job, overrides or ())
+    if as_json:
+        print(json.dumps(counts, indent=2))
+        return
+    for count in counts:
+        print(count_text(count))
+        for language, tokens in count["tokens"].items():
+            print(
+                f"  {language}: {tokens['mean_length']:.1f} tokens a line, "
+                f"{tokens['max_length']} at most, {tokens['unknown_rate']:.2%} unknown"
+            )
+
+
+@app.command()
+def translate(
+    run: Run,
+    source: Annotated[str, Option("--from", help="The source language.")],
+    target: Annotated[str, Option("--to", help="The target language.")],
+    overrides: Overrides = None,
+    batch_size: Annotated[int, Option(help="Sentences decoded together.")] = 64,
+    via: Via = None,
+    show_steps: Annotated[
+        bool, Option("--show-steps", help="Print each denoising step to standard error.")
+    ] = False,
+    device: Device = "auto",
+    precision: Annotated[str, Option(help="float32, or for speed bfloat16 or int8.")] = "float32",
+) -> None:
+    """Translate standard input to standard output, line for line."""
+    translator = api.load(run, overrides or (), device=device, precision=precision)
+    lines = decode_lines(sys.stdin.buffer, "standard input")
+    if show_steps:
+        for line in lines:
+            drafts = translator.steps(line, source, target, via=via)
+            for step, draft in enumerate(drafts):
+                print(f"{step:>4}  {draft}", file=sys.stderr, flush=True)
+            print(drafts[-1], flush=True)
+        return
+    # On a terminal, answer each line as soon as it is typed.
+    size = min(batch_size, 1) if sys.stdin.isatty() else batch_size
+    for answer in translator.stream(lines, source, target, via=via, batch_size=size):
+        print(answer, flush=True)
+
+
+@app.command()
+def evaluate(
+    run: Run,
+    overrides: Overrides = None,
+    split: Split = "test",
+    shuffle_sources: Annotated[
+        bool, Option("--shuffle-sources", help="As a control, pair references with wrong sources.")
+    ] = False,
+    via: Via = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Score a model in every direction of a held-out set."""
+    from denoisemt.evaluation.tables import scores_markdown
+
+    rows = api.evaluate(
+        run, overrides or (), split=split, shuffle_sources=shuffle_sources, via=via, device=device
+    )
+    print(json.dumps([*map(asdict, rows)], indent=2) if as_json else scores_markdown(rows))
+
+
+@app.command()
+def score(
+    hypotheses: Annotated[Path, Argument(metavar="HYP", help="Translations, one to a line.")],
+    references: Annotated[list[Path], Argument(metavar="REF...", help="Their references.")],
+    language: Annotated[str, Option(help="Their language: zh, ja and ko have tokenizers.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Score translations with sacreBLEU's defaults, on the text as given."""
+    scores = api.score(hypotheses, *references, language=language)
+    if as_json:
+        print(json.dumps(asdict(scores), indent=2))
+        return
+    print(f"SacreBLEU {scores.sacrebleu:.2f}  TER {scores.ter:.2f}  chrF {scores.chrf:.2f}")
+    print(*scores.signature.split(" "), sep="\n")
+
+
+@app.command()
+def sweep(
+    space: Annotated[
+        str, Argument(metavar="SPACE", help="A YAML file, or a bundled search space such as demo.")
+    ],
+    overrides: Overrides = None,
+) -> None:
+    """Run a search space on Ray Tune, and report on it. Run it again to resume."""
+    try:
+        done = api.sweep(space, overrides or ())
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes, and repeats no trial.", file=sys.stderr)
+        raise
+    print(done.report.markdown, "## In MLflow\n", sep="\n")
+    for name, link in done.links.items():
+        print(f"- {name.capitalize()}: {link}", flush=True)
+    print(f"\nTables and plots:  {_shell_path(done.report.folder)}", file=sys.stderr)
+    if not done.tracking_uri.startswith("http"):
+        ui = _ui_command(done.tracking_uri, done.folder.parent)
+        print(f"Serve the links:   {ui}", file=sys.stderr)
+
+
+@app.command()
+def report(
+    sweep: Annotated[
+        str, Argument(metavar="SWEEP", help="A sweep's folder or URI, or its name in runs/.")
+    ],
+    form: Annotated[
+        Literal["markdown", "csv", "latex"], Option("--format", help="The format to print.")
+    ] = "markdown",
+    output: Annotated[str | None, Option(help="Where to write, if not in SWEEP/report.")] = None,
+) -> None:
+    """Print a sweep's tables, and write them in every format, with plots."""
+    written = api.report(sweep, output=output)
+    print(getattr(written, form), end="", flush=True)
+    print(f"\nTables and plots:  {_shell_path(written.folder)}", file=sys.stderr)
+
+
+@app.command()
+def compare(
+    first: Run,
+    second: Run,
+    overrides: Overrides = None,
+    split: Split = "test",
+    as_json: Json = False,
+) -> None:
+    """Test whether two runs' scores differ, by sacreBLEU's paired bootstrap."""
+    from denoisemt.evaluation.tables import differences_markdown
+
+    rows = api.compare(first, second, overrides or (), split=split)
+    print(json.dumps([*map(asdict, rows)], indent=2) if as_json else differences_markdown(rows))
+
+
+@app.command()
+def ui(
+    root: Annotated[str, Argument(metavar="[ROOT]", help="The run.root of the runs.")] = "runs",
+    uri: Annotated[str | None, Option(help="A tracking URI, in place of ROOT's store.")] = None,
+    port: Annotated[int, Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
+) -> None:
+    """Serve MLflow's UI, and print the link to the runs."""
+    api.ui(root, uri=uri, port=port)
+
+
+def _shell_path(path: Location) -> str:
+    """Return a path quoted for a shell, and relative if it is inside the working directory."""
+    inside = isinstance(path, Path) and path.is_relative_to(Path.cwd())
+    return shlex.quote(os.path.relpath(str(path)) if inside else str(path))
+
+
+def _ui_command(uri: str, root: Location) -> str:
+    from denoisemt.tracking.settings import DATABASE, sqlite_path
+
+    in_root = sqlite_path(uri) == root / DATABASE
+    return f"denoisemt ui {_shell_path(root) if in_root else f'--uri {shlex.quote(uri)}'}"
