@@ -1,11 +1,11 @@
-# A few minutes on generated English and French that share no sentence. Its scores show that
-# training works, and nothing more.
+# Trains for a few minutes on generated English and French texts that share no sentence.
+# Its scores show only that training works.
 data:
   root: generated:demo
   monolingual:
     - {language: en, train: habits.train.en, shard: 1/2}
     - {language: fr, train: habits.train.fr, shard: 2/2}
-  parallel: # scored, but neither trained nor chosen on
+  parallel: # only scored: not used to train or to choose the model
     - languages: [en, fr]
       valid: [habits.valid.en, habits.valid.fr]
       test: [habits.test.en, habits.test.fr]

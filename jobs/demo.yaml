@@ -1,4 +1,4 @@
-# A few minutes on a generated corpus. Its scores show that training works, and nothing more.
+# Trains for a few minutes on a generated corpus. Its scores show only that training works.
 data:
   root: generated:demo
   parallel:
@@ -10,7 +10,7 @@ data:
       train: [train.fr-en.fr, train.fr-en.en]
       valid: [valid.fr, valid.en]
       test: [test.fr, test.en]
-    - languages: [de, fr] # no train: zero-shot
+    - languages: [de, fr] # no training data, so it is scored zero-shot
       test: [test.de, test.fr]
 tokenizer:
   vocab_size: 1024

@@ -1,4 +1,4 @@
-# The yardstick: multi30k-diffusion's data, network and time, written from left to right.
+# The autoregressive baseline, with the data, network size and training time of multi30k-diffusion.
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
@@ -10,7 +10,7 @@ data:
       train: [train.fr.gz, train.en.gz]
       valid: [val.fr.gz, val.en.gz]
       test: [test_2016_flickr.fr.gz, test_2016_flickr.en.gz]
-    - languages: [de, fr] # no train: zero-shot
+    - languages: [de, fr] # no training data, so it is scored zero-shot
       test: [test_2016_flickr.de.gz, test_2016_flickr.fr.gz]
 tokenizer:
   vocab_size: 8192
@@ -20,7 +20,7 @@ method:
   layers: 3
   dropout: 0.1
 train:
-  steps: 1000000
+  steps: 1000000 # max_minutes ends the run first
   max_minutes: 60
   precision: fastest
   learning_rate: 0.012

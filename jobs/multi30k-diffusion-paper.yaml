@@ -1,5 +1,5 @@
 # The method of Nachmani and Dovrat (2021) on Multi30k, in a network sized for two cores.
-# docs/diffusion.md lists what is scaled, and what the paper leaves open.
+# docs/diffusion.md lists where it differs from the paper.
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
@@ -11,7 +11,7 @@ data:
       train: [train.fr.gz, train.en.gz]
       valid: [val.fr.gz, val.en.gz]
       test: [test_2016_flickr.fr.gz, test_2016_flickr.en.gz]
-    - languages: [de, fr] # no train: zero-shot
+    - languages: [de, fr] # no training data, so it is scored zero-shot
       test: [test_2016_flickr.de.gz, test_2016_flickr.fr.gz]
 tokenizer:
   kind: wordpiece
@@ -36,7 +36,7 @@ method:
   heads: 4
   dropout: 0.0
 train:
-  steps: 1000000
+  steps: 1000000 # max_minutes ends the run first
   max_minutes: 60
   precision: fastest
   batch_size: 64

@@ -10,7 +10,7 @@ data:
       train: [train.fr.gz, train.en.gz]
       valid: [val.fr.gz, val.en.gz]
       test: [test_2016_flickr.fr.gz, test_2016_flickr.en.gz]
-    - languages: [de, fr] # no train: only scored
+    - languages: [de, fr] # no training data: method.zero_resource back-translates some
       test: [test_2016_flickr.de.gz, test_2016_flickr.fr.gz]
 tokenizer:
   vocab_size: 8192
@@ -21,7 +21,7 @@ method:
   dropout: 0.0
   zero_resource: 0.8
 train:
-  steps: 1000000
+  steps: 1000000 # max_minutes ends the run first
   max_minutes: 60
   precision: fastest
   learning_rate: 0.012

@@ -4,7 +4,7 @@ data:
   monolingual:
     - {language: en, train: train.en.gz, shard: 1/2, valid: val.en.gz}
     - {language: de, train: train.de.gz, shard: 2/2, valid: val.de.gz}
-  parallel: # scored, but neither trained nor chosen on
+  parallel: # only scored: not used to train or to choose the model
     - languages: [en, de]
       valid: [val.en.gz, val.de.gz]
       test: [test_2016_flickr.en.gz, test_2016_flickr.de.gz]

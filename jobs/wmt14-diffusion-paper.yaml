@@ -1,4 +1,5 @@
-# The method of Nachmani and Dovrat (2021) at its own sizes and on its own data, for GPUs.
+# The method of Nachmani and Dovrat (2021) at the paper's model size, on WMT14, for GPUs.
+# docs/speed.md estimates its hours on the example cluster.
 data:
   parallel:
     - languages: [de, en]
@@ -9,7 +10,7 @@ data:
       train: {hub: wmt/wmt14, config: fr-en}
       valid: {hub: wmt/wmt14, config: fr-en}
       test: {hub: wmt/wmt14, config: fr-en}
-    - languages: [de, fr] # no train: zero-shot
+    - languages: [de, fr] # no training data, so it is scored zero-shot
       test: {sacrebleu: wmt19}
 cluster:
   workers: 8
@@ -36,7 +37,7 @@ method:
   heads: 16
   dropout: 0.0
 train:
-  steps: 500000 # the paper does not say
+  steps: 500000 # the paper gives no number
   batch_size: 512
   batch_by_length: false
   optimizer: adamw
@@ -48,5 +49,5 @@ train:
   validation_lines: 200
 decode:
   sampler: posterior
-  steps: null # all T
+  steps: null # all of method.timesteps
   temperature: 1.0

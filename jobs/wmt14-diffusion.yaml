@@ -1,4 +1,5 @@
 # Our diffusion recipe on WMT14, at the size of a base transformer, for GPUs. It is not tuned.
+# docs/speed.md estimates its hours on the example cluster.
 data:
   parallel:
     - languages: [de, en]
@@ -9,7 +10,7 @@ data:
       train: {hub: wmt/wmt14, config: fr-en}
       valid: {hub: wmt/wmt14, config: fr-en}
       test: {hub: wmt/wmt14, config: fr-en}
-    - languages: [de, fr] # no train: only scored
+    - languages: [de, fr] # no training data: method.zero_resource back-translates some
       test: {sacrebleu: wmt19}
 cluster:
   workers: 8

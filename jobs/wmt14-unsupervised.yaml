@@ -1,10 +1,11 @@
 # The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs.
+# docs/speed.md estimates its hours on the example cluster.
 data:
   max_length: 64
-  monolingual: # each holds out lines of its own half, for the round trip
+  monolingual: # lines of each half are held out for round-trip validation
     - {language: en, train: {hub: wmt/wmt14, config: fr-en}, shard: 1/2}
     - {language: fr, train: {hub: wmt/wmt14, config: fr-en}, shard: 2/2}
-  parallel: # scored, but neither trained nor chosen on
+  parallel: # only scored: not used to train or to choose the model
     - languages: [en, fr]
       valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
       test: {hub: wmt/wmt14, config: fr-en} # newstest2014

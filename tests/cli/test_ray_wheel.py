@@ -1,4 +1,4 @@
-"""The package as pip installs it, used outside the checkout. Its dependencies are this Python's."""
+"""The package as pip installs it, run outside the checkout with this Python's dependencies."""
 
 import subprocess
 import sys
@@ -9,8 +9,8 @@ import testbed
 from bare import SMALL
 
 
-def installed(folder, source):
-    """The `denoisemt` command of a new environment."""
+def install(folder, source):
+    """Install `source` into a new environment, and return a function that runs its command."""
     testbed.furnish(folder)
     env = testbed.environment(folder)
     pip = "python", "-m", "pip", "install", "--no-build-isolation", "--force-reinstall", "--no-deps"
@@ -25,7 +25,7 @@ def installed(folder, source):
     return command
 
 
-def wheel(folder):
+def build_wheel(folder):
     pip = sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index"
     subprocess.run([*pip, "--wheel-dir", folder, testbed.CHECKOUT], check=True)
     (built,) = folder.glob("*.whl")
@@ -33,7 +33,7 @@ def wheel(folder):
 
 
 def test_the_wheel_sweeps_a_bundled_space_of_a_bundled_job(tmp_path):
-    command = installed(tmp_path / "user", wheel(tmp_path))
+    command = install(tmp_path / "user", build_wheel(tmp_path))
     small = [f"{key}={value}" for key, value in SMALL.items() if key != "train.learning_rate"]
     assert command("sweep", "demo", *small, "train.steps=10", "sweep.seeds=[1]").count("1 fin") == 2
 
@@ -41,7 +41,7 @@ def test_the_wheel_sweeps_a_bundled_space_of_a_bundled_job(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_both_demos_run_as_a_user_installs_them(source, tmp_path):
-    package = wheel(tmp_path) if source == "wheel" else f"git+{testbed.CHECKOUT.as_uri()}"
-    command = installed(tmp_path / "user", package)
+    package = build_wheel(tmp_path) if source == "wheel" else f"git+{testbed.CHECKOUT.as_uri()}"
+    command = install(tmp_path / "user", package)
     assert "| de-fr (zero-shot) |" in command("train", "demo")
     assert command("sweep", "demo").count("2 finished") == 2
