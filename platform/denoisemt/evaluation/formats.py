@@ -1,82 +1,67 @@
-"""Tables as Markdown, LaTeX and CSV. A name that a user chose stays text in each."""
+"""Write tables as Markdown, LaTeX and CSV. Text that a user chose stays text in each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pandas
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # a row's end would read them
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "†": r"$^\dagger$",
-        "λ": r"$\lambda$",
-    }
-)
+from denoisemt.evaluation.latex import FALLBACK, FALLBACK_DEFINITION, escape
 
 
 class Table(NamedTuple):
     title: str
-    cells: pandas.DataFrame  # of text
+    cells: pandas.DataFrame  # of strings
     caption: str
-    labels: int = 1  # the columns, from the left, that are not numbers
+    text_columns: int = 1  # this many are aligned left, and the rest, being numbers, right
 
-    def written(self, escape: Any, style: str) -> str:
+    def render(self, escape: Callable[[str], str], style: str) -> str:
         cells = self.cells.fillna("").map(escape).rename(columns=escape)
-        sides = ["left" if n < self.labels else "right" for n in range(len(cells.columns))]
-        text: str = cells.to_markdown(
-            index=False, tablefmt=style, colalign=sides, disable_numparse=True
+        sides = ["left" if n < self.text_columns else "right" for n in range(len(cells.columns))]
+        return str(
+            cells.to_markdown(index=False, tablefmt=style, colalign=sides, disable_numparse=True)
         )
-        return text
 
 
 def markdown(title: str, tables: Sequence[Table]) -> str:
     parts = [f"# {_in_markdown(title)}"]
     for table in tables:
-        cells = table.written(_in_markdown, "pipe")
-        parts += [f"## {table.title}", cells, _in_markdown(table.caption, r"(?!\|)")]
+        caption = _in_markdown(table.caption).replace(r"\|", "|")  # markup only inside a table
+        parts += [f"## {table.title}", table.render(_in_markdown, "pipe"), caption]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def latex(tables: Sequence[Table]) -> str:
-    parts = ["% Needs \\usepackage{booktabs}"]
+    parts = []
     for table in tables:
-        cells = table.written(_in_latex, "latex_raw")
+        cells = table.render(_in_latex, "latex_raw")
         for rule in ("toprule", "midrule", "bottomrule"):
             cells = re.sub(r"(?m)^\\hline$", rf"\\{rule}", cells, count=1)
         caption = _in_latex(f"{table.title}. {table.caption}".strip())
-        lines = [r"\begin{table}", r"\centering\small", cells, f"\\caption{{{caption}}}"]
+        # A list of tables may be typeset before the fallback is defined.
+        short = f"[{table.title}]" if FALLBACK in caption else ""
+        lines = [r"\begin{table}", r"\centering\small", cells, f"\\caption{short}{{{caption}}}"]
         parts.append("\n".join([*lines, r"\end{table}"]))
-    return "\n\n".join(parts) + "\n"
+    definitions = [FALLBACK_DEFINITION] if any(FALLBACK in part for part in parts) else []
+    return "\n\n".join(["% Needs \\usepackage{booktabs}", *definitions, *parts]) + "\n"
 
 
 def csv(frame: pandas.DataFrame) -> str:
-    def inert(cell: Any) -> Any:
-        """A spreadsheet would run it as a formula."""
+    def quote_formula(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
 
-    text: str = frame.map(inert).to_csv(index=False, lineterminator="\n")
-    return text
+    return str(frame.map(quote_formula).to_csv(index=False, lineterminator="\n"))
 
 
 def printable(text: str) -> str:
-    """A corpus or an error may hold characters that a terminal would obey."""
+    """Replace control characters, which a terminal would obey, by spaces."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _in_markdown(text: str, unless: str = "") -> str:
-    # An underscore within a word is no markup, nor a `<` before a space.
-    markup = r"[\\`*|\[\]&$~]|<(?! )|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(f"{unless}(?:{markup})", r"\\\g<0>", printable(text))
+def _in_markdown(text: str) -> str:
+    # An underscore within a word is not markup, and neither is a `<` before a space.
+    return re.sub(r"[\\`*|\[\]&$~]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
 def _in_latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    return escape(printable(text))
