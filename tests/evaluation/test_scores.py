@@ -1,3 +1,4 @@
+import inspect
 import json
 import math
 from random import Random
@@ -5,11 +6,13 @@ from random import Random
 import pytest
 import sacrebleu
 from sacrebleu import BLEU, CHRF, TER
+from sacrebleu.metrics import lib_ter
 
 import commands
 import denoisemt
 from denoisemt import InputError
 from denoisemt.evaluation.metrics import normalised_bleu, sentence_bleu
+from denoisemt.evaluation.significance import Output, paired_bootstrap
 
 
 @pytest.mark.parametrize(
@@ -60,6 +63,71 @@ def test_ter_of_a_long_line_is_sacrebleus(kinds, moves):
         hypothesis.insert(place + 5, hypothesis.pop(place))
     sides = [" ".join(hypothesis)], [" ".join(reference)]
     assert denoisemt.score(*sides).ter == sacrebleu.corpus_ter(sides[0], [sides[1]]).score > 0
+
+
+def edited(random, words, vocabulary, edits):
+    """Return the words with some phrases moved, dropped or replaced."""
+    words = words.copy()
+    for _ in range(edits):
+        start = random.randrange(len(words))
+        phrase = words[start : start + random.randint(1, 4)]
+        del words[start : start + len(phrase)]
+        place = max(0, start + random.randint(-30, 30))
+        words[place:place] = random.choice([phrase, phrase, [], random.choices(vocabulary, k=3)])
+    return words
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_ter_is_sacrebleus_on_lines_of_any_shape(seed):
+    random = Random(seed)
+    vocabulary = [f"w{n}" for n in range(random.choice([15, 60, 500]))]
+    words = random.choices(vocabulary, k=random.randint(45, 70))
+    hypothesis, noise = edited(random, words, vocabulary, 5), random.choices(vocabulary, k=40)
+    # With 40 more words on one side, the best alignment leaves the band around the diagonal.
+    padding = [([], []), (noise, []), ([], noise), ([], ["x"] * 4000)][seed % 4]
+    hypotheses = [" ".join(padding[0] + hypothesis), " ".join(hypothesis), ""]
+    references = [" ".join(words + padding[1]), "", "a"]
+    expected = sacrebleu.corpus_ter(hypotheses, [references]).score
+    assert denoisemt.score(hypotheses, references).ter == expected
+
+
+def test_a_long_line_is_named_before_its_ter_and_its_shifts_are_not_measured_one_by_one(
+    caplog, monkeypatch
+):
+    random, vocabulary = Random(0), [f"w{n}" for n in range(300)]
+    words = random.choices(vocabulary, k=425)
+    hypotheses = ["a b", " ".join(edited(random, words, vocabulary, 25))]
+    references = ["a b", " ".join(words)]
+    warned, measure = [], lib_ter.BeamEditDistance.__call__
+
+    def counted(self, words):
+        if len(words) > 2:
+            warned.append("TER may be slow on line 2 (425 words)" in caplog.text)
+        return measure(self, words)
+
+    monkeypatch.setattr(lib_ter.BeamEditDistance, "__call__", counted)
+    # sacreBLEU takes seconds to find the same 55 edits, from hundreds of edit distances.
+    assert denoisemt.score(hypotheses, references).ter == 100 * (55 / 427)
+    assert all(warned)
+    assert 0 < len(warned) < 30
+
+    caplog.clear()
+    output = Output(references, [references], True)
+    paired_bootstrap(output, [output])
+    assert "TER may be slow on line 2 (425 words)" in caplog.text
+
+
+def test_the_private_names_of_sacrebleu_that_ter_uses_are_unchanged():
+    def parameters(function):
+        return " ".join(inspect.signature(function).parameters)
+
+    assert parameters(lib_ter._shift) == "words_h words_r cached_ed checked_candidates"
+    assert parameters(TER._compute_segment_statistics) == "self hypothesis ref_kwargs"
+    assert (lib_ter._MAX_SHIFT_CANDIDATES, lib_ter._BEAM_WIDTH) == (1000, 25)
+    asked = []
+    lib_ter._shift([*"bca"], [*"abc"], lambda words: asked.append(words) or (2, "i  d"), 0)
+    assert asked[0] == [*"bca"]
+    assert [*"abc"] in asked[1:]
 
 
 def test_accents_in_two_forms_are_pointed_out(caplog):

@@ -1,4 +1,4 @@
-"""sacreBLEU's metrics, and the lenient `bleu` that all our models can be compared on."""
+"""sacreBLEU's metrics, and `bleu`, which ignores case and accents so that all models compare."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,9 @@ from denoisemt.base.errors import InputError
 from denoisemt.data.languages import base_language
 from denoisemt.data.lines import blank_lines_hint
 from denoisemt.data.normalisation import normalise
-from denoisemt.evaluation.ter import LongLineTer
+from denoisemt.evaluation.ter import FastTer, warn_of_slow_lines
 
+# These languages are written without spaces between words.
 UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo")
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Scores:
-    """sacreBLEU's defaults, each from 0 to 100; TER can exceed 100."""
+    """Scores with sacreBLEU's defaults, each from 0 to 100. TER can exceed 100."""
 
     sacrebleu: float
     ter: float
@@ -31,16 +32,17 @@ class Scores:
 
 
 def standard_metrics(language: str = "") -> dict[str, Metric]:
-    """sacreBLEU has tokenizers of its own for Chinese, Japanese and Korean."""
-    # `force` silences a warning about split full stops; it changes no score.
+    """Return the metrics. `language` picks BLEU's tokenizer for Chinese, Japanese or Korean."""
+    # `force` silences a warning about tokenized input; it changes no score.
     bleu = BLEU(force=True, trg_lang=base_language(language))
-    return {"BLEU": bleu, "TER": LongLineTer(), "chrF": CHRF()}
+    return {"BLEU": bleu, "TER": FastTer(), "chrF": CHRF()}
 
 
 def standard_scores(
     hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
 ) -> Scores:
     _check_aligned(hypotheses, references)
+    warn_of_slow_lines(hypotheses, *references)
     metrics = standard_metrics(language)
     bleu, ter, chrf = (each.corpus_score(hypotheses, references).score for each in metrics.values())
     signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
@@ -48,7 +50,7 @@ def standard_scores(
 
 
 def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) -> None:
-    """`é` as one character and as two look alike, and sacreBLEU tells them apart."""
+    """Warn if only one side writes `é` as two characters, which sacreBLEU counts as different."""
     found = {
         side: next((n for n, line in enumerate(lines, 1) if not is_normalized("NFC", line)), None)
         for side, lines in (("hypotheses", hypotheses), ("references", references))
@@ -56,13 +58,13 @@ def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) 
     if not all(found.values()):
         for side in filter(found.get, found):
             log.warning(
-                "Only the %s hold decomposed accents (line %d), which match no composed ones",
+                "Only the %s hold decomposed accents (line %d); normalise both sides to NFC",
                 *(side, found[side]),
             )
 
 
 def lenient(lines: Iterable[str], language: str) -> list[str]:
-    """What `bleu` counts, between spaces: words, or characters in a script that marks no words."""
+    """Tokenize for `bleu`: into normalised words, or characters in an unspaced language."""
     if base_language(language) in UNSPACED:
         return [" ".join(normalise(line).replace(" ", "")) for line in lines]
     return [normalise(line) for line in lines]
@@ -72,26 +74,26 @@ def normalised_bleu(
     hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
 ) -> float:
     _check_aligned(hypotheses, references)
-    written, *wanted = (lenient(side, language) for side in (hypotheses, *references))
-    return float(BLEU(tokenize="none", force=True).corpus_score(written, wanted).score)
+    outputs, *targets = (lenient(side, language) for side in (hypotheses, *references))
+    return float(BLEU(tokenize="none", force=True).corpus_score(outputs, targets).score)
 
 
 def sentence_bleu(hypothesis: str, reference: str, language: str = "") -> float:
-    written, wanted = lenient((hypothesis, reference), language)
+    hypothesis, reference = lenient((hypothesis, reference), language)
     metric = BLEU(tokenize="none", effective_order=True)
-    return float(metric.sentence_score(written, [wanted]).score)
+    return float(metric.sentence_score(hypothesis, [reference]).score)
 
 
 def length_ratio(hypotheses: Sequence[str], references: Sequence[str], language: str = "") -> float:
-    written, wanted = (
+    output_words, reference_words = (
         sum(len(line.split()) for line in lenient(side, language))
         for side in (hypotheses, references)
     )
-    return written / max(1, wanted)
+    return output_words / max(1, reference_words)
 
 
 def repetition_rate(lines: Sequence[str], language: str = "") -> float:
-    """The share of words that repeat the one before, which is how parallel decoding stammers."""
+    """Return the fraction of words that repeat the one before, as parallel decoders often do."""
     sentences = [line.split() for line in lenient(lines, language)]
     repeats = sum(first == second for words in sentences for first, second in pairwise(words))
     return repeats / max(1, sum(map(len, sentences)))

@@ -1,4 +1,4 @@
-"""sacreBLEU's paired bootstrap: would a difference hold on other sentences like these?"""
+"""Test a difference in scores with sacreBLEU's paired bootstrap, on 1,000 resamples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from sacrebleu.significance import PairedTest
 
 from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.metrics import lenient, standard_metrics
+from denoisemt.evaluation.ter import warn_of_slow_lines
 
 METRICS = ("bleu", "sacrebleu", "ter", "chrf")
-LEVEL = 0.05
+LEVEL = 0.05  # of significance
 
 
 class Output(NamedTuple):
@@ -19,7 +20,7 @@ class Output(NamedTuple):
 
     hypotheses: list[str]
     references: list[list[str]]  # one or more sets
-    raw: bool  # its standard scores are against the references as they are
+    raw: bool  # whether sacreBLEU scores it against raw references, or normalised ones
     language: str = ""
 
 
@@ -29,43 +30,38 @@ class Difference:
     metric: str
     first: float
     second: float
-    difference: float  # the second less the first
+    difference: float  # second - first
     p: float
     better: str | None  # "first" or "second", if p is below the level
 
     @classmethod
     def of(cls, direction: str, metric: str, first: float, second: float, p: float) -> "Difference":
         better = "second" if (second > first) != (metric == "ter") else "first"
-        return cls(
-            direction, metric, first, second, second - first, p, better * (p < LEVEL) or None
-        )
+        winner = better if p < LEVEL else None
+        return cls(direction, metric, first, second, second - first, p, winner)
 
 
 def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[str, float]]:
-    """Each other's p, by metric, from 1,000 resamples. Only what is comparable is there."""
-    found: list[dict[str, float]] = [{} for _ in others]
+    """Return each other output's p-values by metric, leaving out any that are not comparable."""
+    p_values: list[dict[str, float]] = [{} for _ in others]
     paired = [n for n, each in enumerate(others) if each.references == baseline.references]
-    alike = [n for n in paired if others[n].raw == baseline.raw]
-    language = baseline.language
+    same_form = [n for n in paired if others[n].raw == baseline.raw]
+    outputs, language = [each.hypotheses for each in (*others, baseline)], baseline.language
 
-    def test(names: Sequence[str], metrics: Any, rows: list[int], standard: bool) -> None:
-        texts = [each.hypotheses for each in (baseline, *(others[n] for n in rows))]
-        references = baseline.references
-        if not standard:
-            texts = [lenient(lines, language) for lines in texts]
-            references = [lenient(lines, language) for lines in references]
-        elif not baseline.raw:
-            references = [[*map(normalise, lines)] for lines in references]
-        systems = [(str(number), text) for number, text in enumerate(texts)]
-        _, results = PairedTest(list(systems), metrics, references, test_type="bs")()
+    def test(names: Sequence[str], metrics: Any, rows: list[int], texts: Any, refs: Any) -> None:
+        systems = [(str(n), texts[n]) for n in (-1, *rows)]  # the baseline first
+        _, results = PairedTest(systems, metrics, refs, test_type="bs")()
         columns: list[Any] = list(results.values())[1:]
         for name, (first, *rest) in zip(names, columns, strict=True):
             for n, result in zip(rows, rest, strict=True):
-                # sacreBLEU gives two equal outputs its lowest p.
-                found[n][name] = 1.0 if result.score == first.score else float(result.p_value)
+                # sacreBLEU gives two equal outputs its lowest p-value.
+                p_values[n][name] = 1.0 if result.score == first.score else float(result.p_value)
 
     if paired:
-        test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, standard=False)
-    if alike:
-        test(METRICS[1:], standard_metrics(language), alike, standard=True)
-    return found
+        texts, refs = ([lenient(x, language) for x in xs] for xs in (outputs, baseline.references))
+        test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, texts, refs)
+    if same_form:
+        refs = [each if baseline.raw else [*map(normalise, each)] for each in baseline.references]
+        warn_of_slow_lines(*(outputs[n] for n in (-1, *same_form)), *refs)
+        test(METRICS[1:], standard_metrics(language), same_form, outputs, refs)
+    return p_values

@@ -1,4 +1,4 @@
-"""The paper's Table I (scores) and Table III (samples)."""
+"""Format a run's scores and sample translations, and the differences between two runs."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -31,11 +31,10 @@ def frame(rows: Sequence[DirectionScores] | Sequence[Sample]) -> pandas.DataFram
 
 
 def score_metrics(scores: Sequence[DirectionScores]) -> dict[str, float]:
-    """Each score by direction, as `de-en/bleu`, and as `bleu` its mean over trained directions."""
-    names = list(TITLES)
-    metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in names}
+    """Return each score by direction (`de-en/bleu`), and its mean over trained ones (`bleu`)."""
+    metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in TITLES}
     if trained := [row for row in scores if not row.zero_shot]:
-        metrics |= {name: fmean(getattr(row, name) for row in trained) for name in names}
+        metrics |= {name: fmean(getattr(row, name) for row in trained) for name in TITLES}
     return metrics
 
 
@@ -45,10 +44,7 @@ def scores_markdown(scores: Sequence[DirectionScores]) -> str:
     if "bleu" in metrics:
         labels[""] = "mean of trained"
     table = pandas.DataFrame(
-        {
-            "Direction": label,
-            **{title: metrics[prefix + name] for name, title in TITLES.items()},
-        }
+        {"Direction": label} | {title: metrics[prefix + name] for name, title in TITLES.items()}
         for prefix, label in labels.items()
     )
     signatures = dict.fromkeys(part for row in scores for part in row.signature.split(" "))
@@ -85,8 +81,8 @@ def differences_markdown(rows: Sequence[Difference]) -> str:
     )
     cells = table.to_markdown(index=False, floatfmt=("", "", ".2f", ".2f", "+.2f", ".3f", ""))
     return (
-        f"{cells}\n\nOne is better if p < {LEVEL}, by the paired bootstrap. That is a test of "
-        "these two models;\nanother seed may train a better or a worse one."
+        f"{cells}\n\nA run is better if p < {LEVEL} in the paired bootstrap. That tests only "
+        "these two models:\nanother seed may train a better or a worse one."
     )
 
 
