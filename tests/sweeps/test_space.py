@@ -1,4 +1,4 @@
-"""Search spaces: what they stand for, what is refused, and which trial comes next."""
+"""Search spaces: the jobs that they give, the mistakes that are refused, and sampling."""
 
 import math
 import re
@@ -14,8 +14,9 @@ from denoisemt.cluster.resources import Allotment
 from denoisemt.runs.job import bundled, load_job
 from denoisemt.sweeps.settings import SweepSettings
 from denoisemt.sweeps.space import Space
+from denoisemt.sweeps.trial_queue import TrialQueue
 from denoisemt.sweeps.trial_store import Trial, TrialStore
-from sweeping import agenda_for, small_space
+from sweeping import open_sweep, small_space
 
 GRID = """job: demo
 axes:
@@ -27,7 +28,7 @@ variants:
   no convolution: {method: {convolution: false}}
 seeds: [3, 4]
 """
-DRAWN = {
+SAMPLED = {
     "train.learning_rate": {"log-uniform": [1e-5, 1e-1]},
     "train.batch_size": {"uniform": [8, 16]},
     "method.layers": {"choice": [1, 2]},
@@ -35,7 +36,7 @@ DRAWN = {
 
 
 def labels(space):
-    return [each.label for each in space.edges()]
+    return [each.label for each in space.listed]
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def path(tmp_path):
 def test_variants_grids_and_seeds_are_crossed(path):
     space = Space(path, ["train.steps=7"])
     assert (space.size, space.seeds, space.base.run.name) == (16, (3, 4), "mine")
-    jobs = [each.job for each in space.edges()]
+    jobs = [each.job for each in space.listed]
     assert [(j.method.convolution, j.method.width, j.train.gamma, j.train.steps) for j in jobs] == [
         (convolution, width, gamma, 7)
         for convolution in (True, False)
@@ -63,12 +64,12 @@ def test_a_file_saved_on_windows_is_the_same_space(path):
     assert Space(path).settings == clean
 
 
-def test_its_job_may_lie_beside_it_and_its_own_keys_be_overridden(path, tmp_path):
+def test_a_space_finds_a_job_in_its_folder_and_takes_overrides(path, tmp_path):
     (tmp_path / "base.yaml").write_text(bundled("jobs")["demo"].read_text() + "run: {name: x}\n")
     path.write_text(GRID.replace("job: demo", "job: base.yaml"))
     space = Space(path, ["sweep.seeds=[5]", "sweep.axes.method.width=[16]"])
     assert (space.job_name, space.base.run.name, space.size) == ("base", "mine", 4)
-    assert {each.job.method.width for each in space.edges()} == {16}
+    assert {each.job.method.width for each in space.listed} == {16}
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_its_job_may_lie_beside_it_and_its_own_keys_be_overridden(path, tmp_path
         ("axes: {train.gamma: {unifrom: [0.5, 1]}}", "unknown key sweep.axes.train.gamma.unifrom"),
         ("axes: {train.gamma: 0.5}", "line 2: sweep.axes.train.gamma: needs a list of values"),
         ("axes: {train.gamma: []}", "needs a list of values"),
-        ("axes: {train.gamma: [0.5, 5e-1]}", "gamma=0.5 is there twice"),
+        ("axes: {train.gamma: [0.5, 5e-1]}", "gamma=0.5 is listed twice"),
         ("axes: {run.seed: [1, 2]}", "list the seeds under `seeds`"),
         ("axes: {cluster.gpu: [true, false]}", "cluster.gpu cannot vary"),
         (
@@ -99,7 +100,7 @@ def test_its_job_may_lie_beside_it_and_its_own_keys_be_overridden(path, tmp_path
             "line 3: train.gamma is an axis",
         ),
         ("axes: {train.gamma: [1]}\nsearch: random", "needs an axis of choice"),
-        ("axes: {train.gamma: {choice: [1]}}\nsearch: grid", "cannot draw train.gamma"),
+        ("axes: {train.gamma: {choice: [1]}}\nsearch: grid", "cannot sample train.gamma"),
         ("axes: {train.gamma: {choice: [1]}, method.layers: [1]}\nsearch: optuna", "no grid"),
         ("axes: {train.gamma: {choice: [1]}}\nsamples: 1000000000", "at most 2,000"),
         ("seed: [1]", "line 2: unknown key sweep.seed; the nearest is sweep.seeds"),
@@ -108,9 +109,9 @@ def test_its_job_may_lie_beside_it_and_its_own_keys_be_overridden(path, tmp_path
         ("seeds: [1]\nmetric: test/bleu", "line 3: a sweep chooses on validation scores"),
         ("seeds: [1]\nbaseline: other", "line 3: the baseline may be the job"),
         ("seeds: [1]\nasha: {grace_steps: 1200}", "grace_steps must be below train.steps"),
-        ("seeds: [1]\ndecodings: {a: {method.width: 8}}", "method.width is not of decode.*"),
+        ("seeds: [1]\ndecodings: {a: {method.width: 8}}", "method.width is not a decode.* key"),
         ("seeds: [1]\ndecodings: {test: {}}", "cannot be named test"),
-        ('variants: {"\\e[2J": {}}', "is no name"),
+        ('variants: {"\\e[2J": {}}', "is not a valid name"),
         ("", "varies nothing"),
     ],
 )
@@ -136,7 +137,7 @@ def test_a_bad_override_is_refused(path, override, message):
         denoisemt.sweep(path, [f"run.root={path.parent}/runs", override])
 
 
-def test_without_pairs_it_chooses_on_the_round_trip_alone():
+def test_an_unsupervised_sweep_may_maximise_only_the_round_trip():
     assert Space("lambda-ablation").metric == "valid/round_trip"
     with pytest.raises(InputError, match="must be one of valid/round_trip"):
         Space("lambda-ablation", ["sweep.metric=valid/bleu"])
@@ -145,7 +146,7 @@ def test_without_pairs_it_chooses_on_the_round_trip_alone():
 @pytest.mark.parametrize("name", bundled("search_spaces"))
 def test_a_bundled_space_gives_each_trial_equal_steps_and_names_real_rows(name):
     space = Space(name)
-    assert {(e.job.train.steps, e.job.train.max_minutes) for e in space.edges()} == {
+    assert {(e.job.train.steps, e.job.train.max_minutes) for e in space.listed} == {
         (space.base.train.steps, None)
     }
     if published := space.settings.published:
@@ -169,31 +170,31 @@ def test_another_job_keeps_its_own_sizes(name, job, same_data):
     assert (space.base.run.name, space.has_published_data) == (f"{name}-{job}", same_data)
 
 
-def searched(root, search, samples, trial_store=None):
-    """Its trials score by how near their rate is to 0.001."""
-    source = small_space(axes=DRAWN, search=search, samples=samples)
-    space, fresh, agenda, corpora = agenda_for(source, {"run.root": root, "run.name": "drawn"})
-    if trial_store:
-        fresh, agenda = trial_store, type(agenda)(space, trial_store, corpora)
-    while trial := agenda.next():
+def searched(root, search, samples, resumed=None):
+    """Run a search in which a trial scores higher the nearer its rate is to 0.001."""
+    source = small_space(axes=SAMPLED, search=search, samples=samples)
+    space, store, queue = open_sweep(source, {"run.root": root, "run.name": "drawn"})
+    if resumed:
+        store, queue = resumed, TrialQueue(space, resumed)
+    while trial := queue.next():
         trial.score = -abs(math.log10(trial.values["train.learning_rate"]) + 3)
-        trial.end("finished")
-    return fresh
+        trial.set_status("finished")
+    return store
 
 
-def test_draws_start_at_the_job_or_keep_to_their_axes(root):
+def test_samples_stay_on_their_axes_and_start_with_the_jobs_values(root):
     draws = searched(root, "random", 30).draws
-    rates, sizes, layers = ([draw[key] for draw in draws] for key in DRAWN)
+    rates, sizes, layers = ([draw[key] for draw in draws] for key in SAMPLED)
     assert 1e-5 <= min(rates) < 1e-4 < 1e-2 < max(rates) <= 1e-1
     assert {type(size) for size in sizes} == {int}
     assert 5 < len(set(sizes) & set(range(8, 17))) == len(set(sizes))
     assert set(layers) == {1, 2}
 
     source = small_space(axes={"train.gamma": {"uniform": [0.5, 1]}})
-    assert agenda_for(source, {"run.root": root})[1].draws[0] == {"train.gamma": 1.0}
+    assert open_sweep(source, {"run.root": root})[1].draws[0] == {"train.gamma": 1.0}
 
 
-def test_optuna_homes_in_and_resumes_with_the_same_draws(root, tmp_path):
+def test_optuna_beats_random_search_and_resumes_with_the_same_samples(root, tmp_path):
     guided, blind = (searched(root, search, 30) for search in ("optuna", "random"))
     assert (
         fmean(t.score for t in guided.trials[15:]) > fmean(t.score for t in blind.trials[15:]) / 2
@@ -203,11 +204,11 @@ def test_optuna_homes_in_and_resumes_with_the_same_draws(root, tmp_path):
     assert searched(root, "optuna", 30, TrialStore.read(tmp_path)).draws == guided.draws
 
 
-def test_a_trial_without_a_number_fails_and_is_never_best():
+def test_a_trial_with_a_nan_score_fails_and_is_never_best():
     def trial(label, seed, score, status="finished"):
         each = Trial("", label, None, {}, seed)
-        each.read([{"step": 9, "valid/best_step": 9, "valid/bleu": score}], "valid/bleu")
-        each.end(status)
+        each.read_history([{"step": 9, "valid/best_step": 9, "valid/bleu": score}], "valid/bleu")
+        each.set_status(status)
         return each
 
     trials = [trial("nan", 1, math.nan), trial("nan", 2, 90), trial("early", 1, 80, "stopped")]
@@ -220,7 +221,7 @@ def test_a_trial_without_a_number_fails_and_is_never_best():
 def test_a_trials_score_is_that_of_the_model_it_kept():
     trial = Trial("", "", None, {}, 1)
     scores = {100: 5.0, 200: 9.0, 300: 7.0}
-    trial.read(
+    trial.read_history(
         [{"step": s, "valid/best_step": min(s, 200), "m": v} for s, v in scores.items()], "m"
     )
     assert (trial.score, trial.steps) == (9.0, 300)

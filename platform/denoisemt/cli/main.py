@@ -37,3 +37,7 @@ def main() -> None:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}", file=sys.stderr)
         sys.exit(2 if error.filename else 1)
+    except ModuleNotFoundError as error:  # as in the translate-only install of docs/usage.md
+        advice = "Run `pip install .` in denoisemt's checkout to install the whole platform."
+        print(f"error: the module {error.name} is not installed. {advice}", file=sys.stderr)
+        sys.exit(2)

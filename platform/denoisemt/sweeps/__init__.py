@@ -1,1 +1,1 @@
-"""Many runs from one file: choosing them, running them, and gathering their scores."""
+"""Sweeps: a search space, its trials, and their tables and plots."""

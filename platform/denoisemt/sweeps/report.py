@@ -1,4 +1,4 @@
-"""A sweep's report, from what its folder holds. The sweep may still be running."""
+"""Write a sweep's report from what its folder holds. The sweep may still be running."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ import pandas
 from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.evaluation import formats
-from denoisemt.sweeps import plots
-from denoisemt.sweeps.ablation import Ablation
-from denoisemt.sweeps.scores import curves_frame, scores_frame, signatures, trials_frame
-from denoisemt.sweeps.space import as_text
+from denoisemt.sweeps.plots import save_plots
+from denoisemt.sweeps.scores import read_scores
+from denoisemt.sweeps.status import update_statuses
+from denoisemt.sweeps.tables import report_tables
 from denoisemt.sweeps.trial_store import TrialStore
 
 
@@ -26,42 +26,14 @@ class Report:
 
 
 def write_report(sweep: Location, output: Location | None = None) -> Report:
-    trial_store, output = TrialStore.read(sweep), output or sweep / "report"
-    space, best = trial_store.space, trial_store.best()
-    baseline = space["baseline"] or next(iter(trial_store.by_candidate()), "")
-    trials = trials_frame(trial_store)
-    scores = scores_frame(sweep, trial_store, baseline, output / ".bootstrap.json")
-
-    changed = ", ".join(f"{key}={as_text(value)}" for key, value in trial_store.changed.items())
-    about = [
-        f"The job is {trial_store.job}" + (f", with {changed}." if changed else "."),
-        trial_store.note,
-    ]
-    source = ""
-    if published := space["published"]:
-        data = "the same data" if trial_store.has_published_data else "other data"
-        source = f"{published['source']}, on {data} ({published['data']})"
-    ablation = Ablation(
-        trials,
-        scores,
-        trial_store.metric,
-        baseline,
-        best,
-        source,
-        space["decoding_lines"],
-        signatures(sweep, trial_store),
-    )
-    tables = ablation.tables(" ".join(filter(None, about)))
-    drawn = [key for key, axis in space["axes"].items() if not axis["grid"]]
-    logarithmic = {key: bool(space["axes"][key]["log_uniform"]) for key in drawn}
-    figures = plots.save_all(ablation, curves_frame(sweep, trial_store), logarithmic, output)
-
+    store, output = TrialStore.read(sweep), output or sweep / "report"
+    update_statuses(sweep, store)
+    results = read_scores(sweep, store, output / ".bootstrap.json")
+    tables, scores = report_tables(store, results), results.scores.drop(columns="label")
     markdown, latex = formats.markdown(sweep.name, tables), formats.latex(tables)
-    scores = scores.drop(columns="label")
-    csv = formats.csv(scores)
-    pictures = "".join(f"\n![{name}]({name}.png)\n" for name in figures)
+    pictures = "".join(f"\n![{name}]({name}.png)\n" for name in save_plots(store, results, output))
     write_text(output / "report.md", markdown + pictures)
     write_text(output / "report.tex", latex)
-    write_text(output / "scores.csv", csv)
-    write_text(output / "trials.csv", formats.csv(trials))
-    return Report(output, best, trials, scores, markdown, latex, csv)
+    write_text(output / "scores.csv", csv := formats.csv(scores))
+    write_text(output / "trials.csv", formats.csv(results.trials))
+    return Report(output, store.best(), results.trials, scores, markdown, latex, csv)

@@ -1,11 +1,11 @@
-"""With which space a stored sweep may go on. It may grow, but its trials stay comparable."""
+"""Check that a space may resume a stored sweep. It may add trials, but all must stay comparable."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import Any
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.runs.job import SWEEP_FILE, load_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
@@ -16,55 +16,51 @@ BASE_FILE = "job.yaml"
 
 
 def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
-    """The trial_store of the sweep that `space` resumes, or a new one. Nothing is written."""
-    folder, settings = space.base.folder, _plain(asdict(space.settings))
-    trial_store, changes = TrialStore(), []
-    if (folder / SWEEP_FILE).exists() and (folder / BASE_FILE).exists():
-        trial_store = TrialStore.read(folder)
-        changes = changes_between(load_job(folder / BASE_FILE), space.base, also=BUDGET)
-        changes += [
-            *other_text(trial_store.fingerprints, fingerprints),
-            *_lost(trial_store, space, settings),
-        ]
-    if changes and any(folder.glob("*/checkpoints")):
+    """Return the store of the sweep that `space` resumes, or a new one. Nothing is written."""
+    folder = space.base.folder
+    # Pass the settings through JSON, so that they compare equal to stored ones.
+    settings = json.loads(json.dumps(without_credentials(asdict(space.settings)), default=str))
+    new = TrialStore(
+        settings,
+        space.job_name,
+        space.metric,
+        space.note,
+        space.changed,
+        space.has_published_data,
+        fingerprints,
+    )
+    if not ((folder / SWEEP_FILE).exists() and (folder / BASE_FILE).exists()):
+        return new
+    old = TrialStore.read(folder)
+    changes = [
+        *changes_between(load_job(folder / BASE_FILE), space.base, also=BUDGET),
+        *other_text(old.fingerprints, fingerprints),
+        *_space_changes(old, new, space),
+    ]
+    if not changes:
+        return replace(new, draws=old.draws, trials=old.trials, mlflow_runs=old.mlflow_runs)
+    runs = (RunFolder(folder / trial.name) for trial in old.trials)
+    if any(run.checkpoints.exists() or run.model.exists() for run in runs):
         raise InputError(
             f"{folder} holds a sweep with other settings: {'; '.join(changes)}. "
-            "Choose another run.name, or remove the folder"
+            "Undo the change, choose another run.name, or remove the folder"
         )
-    return replace(
-        TrialStore() if changes else trial_store,
-        space=settings,
-        job=space.job_name,
-        metric=space.metric,
-        note=space.note,
-        changed=space.changed,
-        has_published_data=space.has_published_data,
-        fingerprints=fingerprints,
-    )
+    return new
 
 
-def _lost(trial_store: TrialStore, space: Space, settings: dict[str, Any]) -> Iterable[str]:
-    before: dict[str, Any] = trial_store.space | {"metric": trial_store.metric}
-    now: dict[str, Any] = settings | {"metric": space.metric}
-    for key in ("metric", "search", "asha", *["axes", "variants"] * bool(space.settings.drawn)):
+def _space_changes(old: TrialStore, new: TrialStore, space: Space) -> Iterator[str]:
+    before, now = (store.space | {"metric": store.metric} for store in (old, new))
+    for key in ("metric", "search", "asha", *["axes", "variants"] * bool(space.settings.sampled)):
         if before[key] != now[key]:
             yield f"sweep.{key} was {before[key]}, now {now[key]}"
             return
-    for name, changes in before["variants"].items():
-        if (current := now["variants"].get(name, "gone")) != changes:
+    for name, changes in old.space["variants"].items():
+        if (current := new.space["variants"].get(name, "gone")) != changes:
             yield f"the variant {name} was {changes}, now {current}"
-    if len(trial_store.draws) > space.settings.samples:
-        yield f"it has {len(trial_store.draws)} draws, more than sweep.samples"
-    for seed in sorted({trial.seed for trial in trial_store.trials} - set(space.seeds)):
+    if len(old.draws) > space.settings.samples:
+        yield f"it has {len(old.draws)} samples, more than sweep.samples"
+    for seed in sorted({trial.seed for trial in old.trials} - set(space.seeds)):
         yield f"seed {seed} is gone"
-    if not space.settings.drawn:
-        labels = {each.label for each in space.candidates({})}
-        yield from (
-            f"{label} is gone" for label in trial_store.by_candidate() if label not in labels
-        )
-
-
-def _plain(settings: dict[str, Any]) -> dict[str, Any]:
-    """As they are read back from the trial_store."""
-    plain: dict[str, Any] = json.loads(json.dumps(without_credentials(settings), default=str))
-    return plain
+    if not space.settings.sampled:
+        labels = {each.label for each in space.listed}
+        yield from (f"{label} is gone" for label in old.by_candidate() if label not in labels)

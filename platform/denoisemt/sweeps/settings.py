@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from denoisemt.base.settings.fields import Section, setting
 
-Changes = dict[str, Any]  # to a job, by dotted key
+Changes = dict[str, Any]  # values of a job's settings, by dotted key
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Axis(Section):
 
     @property
     def values(self) -> tuple[Any, ...]:
-        """Those that are written down: all of them, or the two bounds."""
+        """Return the values that the space lists, or the two bounds."""
         return self.grid or self.choice or self.bounds or ()
 
 
@@ -43,7 +43,7 @@ class Asha(Section):
 
 
 @dataclass(frozen=True)
-class ForJob(Section):
+class PerJob(Section):
     settings: Changes = field(default_factory=dict)
     note: str = ""
 
@@ -53,40 +53,42 @@ class Published(Section):
     source: str
     data: str
     scores: dict[str, dict[Literal["bleu", "sacrebleu", "ter", "chrf"], dict[str, float]]]
-    same_data: tuple[str, ...] = ()  # the jobs that use it
+    same_data: tuple[str, ...] = ()  # the bundled jobs that use the paper's data
 
 
 @dataclass(frozen=True)
 class SweepSettings(Section):
     job: str = setting("", "The base job: a bundled one, or a path from the space's folder.")
     name: str | None = setting(None, "The sweep's folder in `run.root`. If null, the file's stem.")
-    settings: Changes = setting({}, "Changes to the base job, whichever it is.")
-    per_job: dict[str, ForJob] = setting(
+    settings: Changes = setting({}, "Changes to the base job, also if `job=` replaces it.")
+    per_job: dict[str, PerJob] = setting(
         {}, "More `settings`, and a `note` for the report, by the base job's name."
     )
     axes: dict[str, Axis] = setting({}, "What varies, by dotted key.")
     variants: dict[str, Changes | None] = setting({}, "Named sets of changes.")
     seeds: tuple[int, ...] = setting(
-        (), "Each candidate has a trial for each. If empty, the job's."
+        (), "A candidate has one trial per seed. If empty, the job's seed."
     )
     metric: str | None = setting(
         None, "What is maximised. If null, `valid/bleu`, or `valid/round_trip` without pairs."
     )
     search: Literal["grid", "random", "optuna"] | None = setting(
-        None, "If null, `random` when any axis is drawn, else `grid`."
+        None, "If null, `random` when any axis is sampled, else `grid`."
     )
-    samples: int = setting(10, "Draws, for `random` and `optuna`.", ge=1)
+    samples: int = setting(10, "The number of samples, for `random` and `optuna`.", ge=1)
     asha: Asha | None = setting(None, "Stop poor trials early: `grace_steps`, `reduction_factor`.")
     max_concurrent: int | None = setting(
-        None, "The most trials at once. If null, as many as the cluster has room for.", ge=1
+        None, "The most trials at once. If null, as many as fit on the cluster.", ge=1
     )
     baseline: str | None = setting(
-        None, "The candidate to test the others against; else the first."
+        None, "The candidate to test the others against. If null, the first."
     )
     decodings: dict[str, Changes | None] = setting(
         {}, "Named changes to `decode.*`, each scored on the first lines of the test sets."
     )
-    decoding_lines: int = setting(100, "How many lines that is, in each direction.", ge=1)
+    decoding_lines: int = setting(
+        100, "The number of lines that `decodings` score, per direction.", ge=1
+    )
     published: Published | None = setting(None, "A paper's figures, to print beside the sweep's.")
 
     def __post_init__(self) -> None:
@@ -95,21 +97,21 @@ class SweepSettings(Section):
         if not (self.axes or self.variants or self.seeds):
             raise ValueError("varies nothing; give it axes, variants or seeds")
         if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("has a seed twice")
+            raise ValueError("has a seed twice; list each once")
         for name in (*self.variants, *self.decodings):
             if not (name.strip() and name.isprintable() and len(name) <= 100):
-                raise ValueError(f"{name!r} is no name: use 1 to 100 printable characters")
+                raise ValueError(f"{name!r} is not a valid name: use 1 to 100 printable characters")
         if "test" in self.decodings:
-            raise ValueError("a decoding cannot be named test, as the whole test set is")
-        search = self.search or ("random" if self.drawn else "grid")
-        if search == "grid" and self.drawn:
-            raise ValueError(f"search=grid cannot draw {next(iter(self.drawn))}; list its values")
-        if search != "grid" and not self.drawn:
+            raise ValueError("a decoding cannot be named test, which names the whole test set")
+        search = self.search or ("random" if self.sampled else "grid")
+        if search == "grid" and self.sampled:
+            raise ValueError(f"search=grid cannot sample {next(iter(self.sampled))}; list values")
+        if search != "grid" and not self.sampled:
             raise ValueError(f"search={search} needs an axis of choice, uniform or log_uniform")
-        if search == "optuna" and (self.variants or len(self.drawn) < len(self.axes)):
+        if search == "optuna" and (self.variants or len(self.sampled) < len(self.axes)):
             raise ValueError("search=optuna takes no variants and no grid; write {choice: [...]}")
         object.__setattr__(self, "search", search)
 
     @property
-    def drawn(self) -> dict[str, Axis]:
+    def sampled(self) -> dict[str, Axis]:
         return {key: axis for key, axis in self.axes.items() if not axis.grid}

@@ -1,10 +1,11 @@
-"""A search space, and the job that each point in it stands for."""
+"""Read a search space, and turn each of its points into a job."""
 
 import copy
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from functools import cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,6 +16,8 @@ from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
 from denoisemt.base.storage.locations import Location, uri_of
+from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.runs.active import describe
 from denoisemt.runs.job import Job, bundled, find_file, job_from
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.training.settings import Subset
@@ -22,17 +25,17 @@ from denoisemt.training.settings import Subset
 SpaceSource = str | Location | Mapping[str, Any]
 
 MAX_TRIALS = 2000
-# All trials share these. Only `cluster.workers` of its section may differ.
+# These settings cannot vary between trials. Of `cluster.*`, only `cluster.workers` can.
 SHARED = ("run.*", "tracking.*", "cluster.[!w]*")
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A point in the space. It has a trial for each seed."""
+    """A candidate is a point in the space. It has one trial per seed."""
 
     label: str
     variant: str | None
-    values: dict[str, Any]  # on the axes, as their settings read them
+    values: dict[str, Any]  # by axis, after validation has converted them
     job: Job
     subsets: dict[str, Subset]
 
@@ -49,24 +52,24 @@ class Space:
         written_job = self._document.tree["sweep"].get("job")
         self._document.override(own)
         if isinstance(axes := self._document.tree["sweep"].get("axes"), dict):
-            self._document.tree["sweep"]["axes"] = dict(_spelt_out(axes))
+            self._document.tree["sweep"]["axes"] = dict(_flat_axes(axes))
         self.settings = settings = validate(self._document, "sweep", {"sweep": SweepSettings})
 
         name, beside = settings.name or stem.lstrip("."), folder / settings.job
-        given = settings.job != written_job
+        overridden = settings.job != written_job
         try:
-            path = find_file(settings.job if given or not beside.is_file() else beside)
+            path = find_file(settings.job if overridden or not beside.is_file() else beside)
         except InputError as error:
             raise InputError(f"{self._origin('job')}: {error}") from None
         self.job_name = path.stem
         self._base = Document.read(path)
-        original = _flat(copy.deepcopy(self._base))
+        original = _flat_job(copy.deepcopy(self._base))
         self._apply(self._base, settings.settings, "settings")
-        for_job = settings.per_job.get(self.job_name)
-        self.note = for_job.note if for_job else ""
-        if for_job:
-            self._apply(self._base, for_job.settings, f"per_job.{self.job_name}.settings")
-        self._base.override({"run.name": f"{name}-{path.stem}" if given else name})
+        per_job = settings.per_job.get(self.job_name)
+        self.note = per_job.note if per_job else ""
+        if per_job:
+            self._apply(self._base, per_job.settings, f"per_job.{self.job_name}.settings")
+        self._base.override({"run.name": f"{name}-{path.stem}" if overridden else name})
         self.base = job_from(self._base.override(self._overrides), name)
 
         self.changed = {
@@ -84,32 +87,42 @@ class Space:
         )
         self.seeds = settings.seeds or (self.base.run.seed,)
         self.metric = settings.metric or _metrics(self.base)[0]
+        self._corpora: dict[object, PreparedCorpus] = {}
         self._check()
 
     @property
     def size(self) -> int:
-        """Its trials, if no draw repeats another."""
+        """Return the number of trials, if no sample repeats another."""
         settings = self.settings
         cells = prod(len(axis.grid) for axis in settings.axes.values() if axis.grid)
-        draws = settings.samples if settings.drawn else 1
-        return cells * max(1, len(settings.variants)) * draws * len(self.seeds)
+        samples = settings.samples if settings.sampled else 1
+        return cells * max(1, len(settings.variants)) * samples * len(self.seeds)
 
-    def candidates(self, draw: Changes) -> list[Candidate]:
-        """Every variant and every cell of the grid, with these values on the other axes."""
+    def candidates(self, sample: Changes) -> list[Candidate]:
+        """Return every variant and grid cell, with `sample` on the random axes."""
         axes = self.settings.axes
-        cells = product(*(axis.grid or [draw[key]] for key, axis in axes.items()))
+        cells = product(*(axis.grid or [sample[key]] for key, axis in axes.items()))
         return [
             self._candidate(variant, dict(zip(axes, cell, strict=True)))
             for variant, cell in product(self.settings.variants or [None], cells)
         ]
 
-    def edges(self) -> Iterator[Candidate]:
-        """Each value and bound that is written down, with the first of the other drawn axes."""
-        first = {key: axis.values[0] for key, axis in self.settings.drawn.items()}
-        yield from self.candidates(first)
-        for key, axis in self.settings.drawn.items():
-            for value in axis.values[1:]:
-                yield from self.candidates(first | {key: value})
+    @cached_property
+    def listed(self) -> list[Candidate]:
+        """Return candidates that cover every listed value and bound, to check before training."""
+        axes = self.settings.sampled
+        first = {key: axis.values[0] for key, axis in axes.items()}
+        others = [first | {key: value} for key, axis in axes.items() for value in axis.values[1:]]
+        return [each for sample in (first, *others) for each in self.candidates(sample)]
+
+    def corpus(self, job: Job) -> PreparedCorpus:
+        """Prepare a job's corpus, once for all trials with the same data and tokenizer."""
+        key = job.data, job.tokenizer, job.method.name, job.train.init_from
+        if key not in self._corpora:
+            self._corpora[key] = job.prepare()
+            if len(self._corpora) == 1:
+                describe(job, self._corpora[key])
+        return self._corpora[key]
 
     def _candidate(self, variant: str | None, values: Changes) -> Candidate:
         document = copy.deepcopy(self._base)
@@ -163,7 +176,9 @@ class Space:
                 raise InputError(f"{origin}: {key} is an axis too")
         for name, changes in settings.decodings.items():
             for key in (key for key in flatten(changes or {}) if not key.startswith("decode.")):
-                raise InputError(f"{self._origin(f'decodings.{name}')}: {key} is not of decode.*")
+                raise InputError(
+                    f"{self._origin(f'decodings.{name}')}: {key} is not a decode.* key"
+                )
         for key in [*settings.axes, *["run.seed"] * bool(settings.seeds)]:
             if self._base.origin(key) == "override" and key in self._base.origins:
                 own = "sweep.seeds" if key == "run.seed" else f"sweep.axes.{key}"
@@ -172,19 +187,19 @@ class Space:
             document = copy.deepcopy(self._base)
             job_from(document.override({"run.seed": seed}, self._origin("seeds")), "")
 
-        edges = [each.label for each in self.edges()]
-        for label in edges:
-            if edges.count(label) > 1:
-                raise InputError(f"{self._origin('axes')}: {label} is there twice")
-        if settings.baseline is not None and (settings.drawn or settings.baseline not in edges):
-            known = "null, in a search that draws" if settings.drawn else "; ".join(edges[:20])
+        labels = [each.label for each in self.listed]
+        for label in labels:
+            if labels.count(label) > 1:
+                raise InputError(f"{self._origin('axes')}: {label} is listed twice")
+        if settings.baseline is not None and (settings.sampled or settings.baseline not in labels):
+            known = "null, in a random search" if settings.sampled else "; ".join(labels[:20])
             raise InputError(f"{self._origin('baseline')}: the baseline may be {known}")
-        if settings.asha and settings.asha.grace_steps >= self.most_steps:
+        if settings.asha and settings.asha.grace_steps >= self.max_steps:
             raise InputError(f"{self._origin('asha')}: grace_steps must be below train.steps")
 
     @property
-    def most_steps(self) -> int:
-        return max(each.job.train.steps for each in self.edges())
+    def max_steps(self) -> int:
+        return max(each.job.train.steps for each in self.listed)
 
     def trial_job(self, candidate: Candidate, seed: int, name: str) -> Job:
         run = replace(self.base.run, root=uri_of(self.base.folder), name=name, seed=seed)
@@ -193,7 +208,7 @@ class Space:
 
 
 def _split(overrides: Overrides) -> tuple[Overrides, Overrides]:
-    """The space's own, `job` and `sweep.*`, and the base job's."""
+    """Split overrides into those of the space (`job`, `sweep.*`) and those of the base job."""
     if isinstance(overrides, Mapping):
         items = {"sweep.job" if key == "job" else key: value for key, value in overrides.items()}
         own = {key: value for key, value in items.items() if key.startswith("sweep.")}
@@ -204,8 +219,8 @@ def _split(overrides: Overrides) -> tuple[Overrides, Overrides]:
     return mine, [each for each in texts if each not in mine]
 
 
-def _spelt_out(axes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Axes by dotted key, though they were nested. A plain list is a grid."""
+def _flat_axes(axes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the axes by dotted key, also if they are nested. A plain list is a grid."""
     for name, axis in axes.items():
         if isinstance(axis, list | tuple):
             yield prefix + name, {"grid": axis}
@@ -218,11 +233,11 @@ def _spelt_out(axes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             ):
                 yield prefix + name, kinds
             else:
-                yield from _spelt_out(axis, f"{prefix}{name}.")
+                yield from _flat_axes(axis, f"{prefix}{name}.")
 
 
-def _flat(document: Document) -> dict[str, Any]:
-    """The job's settings, or none if it is whole only with the space's."""
+def _flat_job(document: Document) -> dict[str, Any]:
+    """Return a job's settings, or none if it is valid only with the space's changes."""
     try:
         return flatten(job_from(document, "").tree())
     except InputError:
@@ -230,7 +245,7 @@ def _flat(document: Document) -> dict[str, Any]:
 
 
 def _metrics(job: Job) -> list[str]:
-    """What its trials may be chosen on, the default first. Without pairs, none may be read."""
+    """Return the allowed metrics, default first. Unsupervised jobs may not use references."""
     data = job.data
     if data.monolingual:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]

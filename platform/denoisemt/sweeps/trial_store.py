@@ -1,4 +1,4 @@
-"""`sweep.json`: the sweep's trials, and all that a report needs beside their folders."""
+"""Read and write `sweep.json`, which lists a sweep's settings and trials."""
 
 import math
 import re
@@ -20,30 +20,30 @@ Status = Literal["waiting", "running", "finished", "stopped", "failed"]
 
 @dataclass
 class Trial:
-    name: str  # its run folder, in the sweep's
+    name: str  # of its run folder, inside the sweep's folder
     candidate: str
     variant: str | None
     values: dict[str, Any]
     seed: int
     status: Status = "waiting"
-    score: float | None = None  # the sweep's metric, of the model that the run kept
+    score: float | None = None  # the sweep's metric for the run's best model
     steps: int = 0
     cause: str | None = None  # of a failure
-    decodings: dict[str, str] = field(default_factory=dict)  # each one's folder in `eval/`
+    decodings: dict[str, str] = field(default_factory=dict)  # from a name to its folder of scores
 
     @property
     def ended(self) -> bool:
         return self.status not in ("waiting", "running")
 
-    def read(self, records: list[Record], metric: str) -> None:
-        """Take its step and score from its whole history."""
+    def read_history(self, records: list[Record], metric: str) -> None:
+        """Set `steps` and `score` from all the records of the run."""
         validations = [record for record in records if "valid/best_step" in record]
         scores = {record["step"]: record.get(metric) for record in validations}
         score = scores.get(validations[-1]["valid/best_step"]) if validations else None
         self.score = score if score is not None and math.isfinite(score) else None
         self.steps = records[-1]["step"] if records else 0
 
-    def end(self, status: Status, cause: str | None = None) -> None:
+    def set_status(self, status: Status, cause: str | None = None) -> None:
         if status == "finished" and self.score is None:
             status, cause = "failed", "its metric is not a number"
         self.status, self.cause = status, cause
@@ -51,14 +51,16 @@ class Trial:
 
 @dataclass
 class TrialStore:
-    space: dict[str, Any] = field(default_factory=dict)  # its settings
+    space: dict[str, Any] = field(default_factory=dict)  # the SweepSettings, as JSON
     job: str = ""
     metric: str = ""
     note: str = ""
-    changed: dict[str, Any] = field(default_factory=dict)  # from the job as its file has it
+    changed: dict[str, Any] = field(
+        default_factory=dict
+    )  # settings that differ from the job's file
     has_published_data: bool = False
     fingerprints: dict[str, str] = field(default_factory=dict)
-    draws: list[dict[str, Any]] = field(default_factory=list)
+    draws: list[dict[str, Any]] = field(default_factory=list)  # the samples of the random axes
     trials: list[Trial] = field(default_factory=list)
     mlflow_runs: dict[str, str] = field(default_factory=dict)  # by store and experiment
 
@@ -74,8 +76,8 @@ class TrialStore:
     def save(self, folder: Location) -> None:
         write_json(folder / SWEEP_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
-    def enter(self, label: str, variant: str | None, values: dict[str, Any], seed: int) -> Trial:
-        """The candidate's trial for this seed, which is added if it is new."""
+    def trial(self, label: str, variant: str | None, values: dict[str, Any], seed: int) -> Trial:
+        """Return the candidate's trial for this seed, adding it if it is new."""
         trials = self.by_candidate()
         for trial in trials.get(label, ()):
             if trial.seed == seed:
@@ -92,8 +94,12 @@ class TrialStore:
             grouped.setdefault(trial.candidate, []).append(trial)
         return grouped
 
+    @property
+    def baseline(self) -> str:
+        return self.space["baseline"] or (self.trials[0].candidate if self.trials else "")
+
     def best(self) -> str | None:
-        """By the mean over seeds, of the candidates whose every trial finished."""
+        """Return the candidate with the highest mean score, of those with every trial finished."""
         scores = {
             label: fmean(trial.score or 0.0 for trial in trials)
             for label, trials in self.by_candidate().items()
@@ -103,7 +109,7 @@ class TrialStore:
 
 
 def find_sweep(sweep: Location) -> Location:
-    """A sweep's folder, or its name in the default `run.root`."""
+    """Return a sweep's folder, given its path or its name in the default `run.root`."""
     for folder in (sweep, lasting(DEFAULT_ROOT) / sweep) if isinstance(sweep, Path) else [sweep]:
         if (folder / SWEEP_FILE).exists():
             return resolved(folder)
