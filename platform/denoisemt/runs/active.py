@@ -1,4 +1,4 @@
-"""A run while it is open for training: its folder, and the mirror of that in MLflow."""
+"""A run that is being trained: its folder, and the copy of its results in MLflow."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class ActiveRun:
-    """If the job is refused, nothing in the folder is changed."""
+    """A run that is open for training. If the job may not resume it, its folder is unchanged."""
 
     def __init__(
         self,
@@ -39,9 +39,9 @@ class ActiveRun:
         lock: RunLock,
         log_queue: LogQueue,
         parent: Tracker | None = None,
-        marks: Mapping[str, str] | None = None,
+        extra_parameters: Mapping[str, str] | None = None,
     ) -> None:
-        """A sweep's trial has a `parent`, and `marks` among its parameters."""
+        """Open the run. A sweep gives its trials a `parent` and `extra_parameters` in MLflow."""
         self.job, self.plan, self._lock = job, job.plan(corpus.folder, lock), lock
         self._record, self._store = open_record(job, corpus.fingerprints), job.store
         progress = self.progress()
@@ -54,7 +54,7 @@ class ActiveRun:
         HistoryWriter(job.folder, progress)
         self._history = History(job.folder)
 
-        parameters = parameters_of(job, corpus) | dict(marks or {})
+        parameters = parameters_of(job, corpus) | dict(extra_parameters or {})
         tags = {STATUS: "running"} if parent else {}
         self.tracker = Tracker(log_queue, self._store, job.folder, key, parameters, tags, parent)
         self.tracker.add([counts_record(corpus)])
@@ -68,34 +68,33 @@ class ActiveRun:
         return found[1] if found else Progress()
 
     def follow(self) -> list[Record]:
-        """What the workers have written since the last call, which also goes to MLflow."""
+        """Return the metrics that the workers wrote since the last call, and log them to MLflow."""
         records = []
-        with suppress(StorageError):  # if it lasts, the workers will say so
+        with suppress(StorageError):  # the workers report an outage that lasts
             records = self._history.read_new()
             self.note_run_id(self._lock)
         self.tracker.add(records)
         return records
 
     def note_run_id(self, lock: RunLock) -> None:
-        """In place of the key, once MLflow has answered. `lock` is the run's, or its sweep's."""
+        """Store the run's MLflow id, once it is known. `lock` is the run's or its sweep's."""
         runs, name = self._record.mlflow_runs, self._store.name
         if runs[name] != self.tracker.key and lock.is_held():
             runs[name] = self.tracker.key
             self._record.save(self.job.folder)
 
     def results(self) -> Results | None:
-        """The test scores, if training is over and they are those of the present model."""
+        """Return the test scores, if training is over and they belong to the current model."""
         progress = self.progress()
-        spent = (
-            progress.fraction_done(self.job.train) >= 1 and progress.validated_step == progress.step
-        )
-        return current_results(RunFolder(self.job.folder).evaluation()) if spent else None
+        if progress.fraction_done(self.job.train) < 1 or progress.validated_step != progress.step:
+            return None
+        return current_results(RunFolder(self.job.folder).evaluation())
 
     def finish(
         self, results: Results, digests: Sequence[str], tags: Mapping[str, str] | None = None
     ) -> None:
         self.tracker.add(self._history.read_new())
-        self.tracker.finish(results, self.progress().step)
+        self.tracker.finish(results, self.progress().step, self.records)
         ranks = {f"weights.rank.{rank}": digest for rank, digest in enumerate(digests)}
         self.tracker.end("FINISHED", None, ranks | dict(tags or {}))
 
@@ -109,6 +108,7 @@ def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
 
 
 def describe(job: Job, corpus: PreparedCorpus) -> None:
+    """Log the size of the training data, and warn of held-out lines that are too long."""
     for count in corpus.counts:
         if count["split"] == "train":
             log.info("%s", count_text(count))

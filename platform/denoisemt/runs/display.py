@@ -1,4 +1,4 @@
-"""A run's progress on standard error: a bar on a terminal, and plain lines in a log."""
+"""Show a run's progress on standard error: a bar on a terminal, and plain lines in a log."""
 
 import math
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ class ProgressDisplay:
             disable=not self._console.is_interactive,
         )
         self._task = self._bar.add_task("starting the workers", total=1)
-        self._printed = -math.inf
+        self._last_printed = -math.inf
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -55,17 +55,17 @@ class ProgressDisplay:
                 )
 
     def _advance(self, record: Record) -> None:
-        share, seconds = record["progress/share"], record["progress/seconds"]
+        done, seconds = record["progress/share"], record["progress/seconds"]
         parts = [
             f"step {record['step']}",
             f"loss {record['train/loss']:.3f}",
             f"{record['throughput/tokens_per_second']:,.0f} tokens/s",
         ]
-        if share >= 1:
+        if done >= 1:
             parts.append("validating and testing")
-        elif record["step"] > 1:  # the first step is no guide to the rest
-            parts.append(f"{timedelta(seconds=round(seconds * (1 - share) / share))} left")
-        self._bar.update(self._task, completed=share, description=", ".join(parts), refresh=True)
-        if self._bar.disable and (share >= 1 or seconds - self._printed >= LINE_SECONDS):
-            self._console.print(f"{share:4.0%} {', '.join(parts)}")
-            self._printed = seconds
+        elif record["step"] > 1:  # the first step is too slow to estimate from
+            parts.append(f"{timedelta(seconds=round(seconds * (1 - done) / done))} left")
+        self._bar.update(self._task, completed=done, description=", ".join(parts), refresh=True)
+        if self._bar.disable and (done >= 1 or seconds - self._last_printed >= LINE_SECONDS):
+            self._console.print(f"{done:4.0%} {', '.join(parts)}")
+            self._last_printed = seconds

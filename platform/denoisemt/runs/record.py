@@ -1,4 +1,4 @@
-"""A run's folder: what is known of it, and with which settings it may go on."""
+"""Read and write a run's record, and check that a job may resume the run."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
@@ -18,7 +18,7 @@ from denoisemt.training import checkpoints
 FORMAT_VERSION = 1
 
 BUDGET = ("train.steps", "train.max_minutes")
-# Files may move or be renamed too: data is compared by content.
+# The settings that may change on resume. Data files are compared by content, so they may move.
 MAY_CHANGE = (
     *BUDGET,
     "train.accumulation",
@@ -34,10 +34,10 @@ MAY_CHANGE = (
 
 @dataclass
 class RunRecord:
-    """`run.json`: what is known of a run beyond its settings."""
+    """A run's record holds what its settings do not: its data's hashes and its MLflow ids."""
 
     fingerprints: dict[str, str]
-    mlflow_runs: dict[str, str]  # by store and experiment: the run's id, or a key to it
+    mlflow_runs: dict[str, str]  # see `Store.run_key`
 
     @classmethod
     def read(cls, folder: Location) -> "RunRecord":
@@ -48,31 +48,31 @@ class RunRecord:
 
 
 def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
-    """The record of the run that `job` resumes, or a new one. Nothing is written."""
+    """Return the record of the run that `job` resumes, or a new one. Nothing is written."""
     folder = job.folder
-    begun = bool(checkpoints.listed(folder))
-    if not begun and RunFolder(folder).model.exists():
+    started = bool(checkpoints.listed(folder))
+    if not started and RunFolder(folder).model.exists():
         raise InputError(
-            f"{folder} has a model but no checkpoint to go on from; choose another run.name"
+            f"{folder} has a model but no checkpoint to resume from; choose another run.name"
         )
-    if not (begun or RunFolder(folder).config.exists()):
+    if not (started or RunFolder(folder).config.exists()):
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
-    # Read as a job, so that a setting which it lacks has its default.
+    # Load the stored settings as a job, so that any that are missing take their defaults.
     changes = changes_between(load_job(RunFolder(folder).config), job)
     changes += other_text(record.fingerprints, fingerprints)
-    if changes and not begun:
+    if changes and not started:
         return RunRecord(fingerprints, {})
     if changes:
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(changes)}. "
-            "Choose another run.name, or remove the folder"
+            "Undo the change, choose another run.name, or remove the folder"
         )
     return record
 
 
 def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[str]:
-    """Those that a run may not resume with, and any to the keys in `also`."""
+    """Describe each change that forbids resuming, and each change to a key in `also`."""
     before, now = flatten(stored.tree()), flatten(job.tree())
     return [
         f"{key} was {before.get(key)}, now {now.get(key)}"
@@ -82,12 +82,13 @@ def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[s
 
 
 def other_text(stored: Mapping[str, str], fingerprints: Mapping[str, str]) -> list[str]:
-    return [f"{key} is other text" for key in _differing(stored, fingerprints)]
+    """Describe each data file whose content differs from the stored hash."""
+    return [f"the text of {key} has changed" for key in _differing(stored, fingerprints)]
 
 
-def save_config(job: Job, name: str = "config.yaml") -> None:
+def save_config(job: Job, name: str | None = None) -> None:
     text = yaml.safe_dump(job.tree(), sort_keys=False, allow_unicode=True)
-    write_text(job.folder / name, text)
+    write_text(job.folder / name if name else RunFolder(job.folder).config, text)
 
 
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A job from start to end: prepare, train on Ray, and mirror it all to MLflow."""
+"""Run a job from start to end: prepare its data, train on Ray, and log to MLflow."""
 
 import logging
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `scores` and `samples` are of its test sets."""
+    """The result of a finished run. `scores` and `samples` come from its test sets."""
 
     folder: Location
-    directions: list[tuple[str, str]]  # that were trained
+    directions: list[tuple[str, str]]  # the (source, target) pairs that were trained
     scores: list[DirectionScores]
     samples: list[Sample]
     tracking_uri: str
@@ -29,27 +29,28 @@ class Run:
 
 
 def train_job(job: Job) -> Run:
-    # Whatever can be refused is refused before Ray starts, and before the run is touched.
+    # Check the job before Ray starts, and before the run folder is changed.
     placement = Placement.of(job.cluster)
     store, corpus = job.store, job.prepare()
-    with lock_folder(job.folder) as held, LogQueue(store.uri) as log_queue:
-        run, digests = ActiveRun(job, corpus, held, log_queue), []
+    with lock_folder(job.folder) as lock, LogQueue(store.uri) as log_queue:
+        run, digests = ActiveRun(job, corpus, lock, log_queue), []
         run.tracker.check()
         with run.tracker.recording_failure():
             describe(job, corpus)
             run.follow()
             if run.results():
-                log.info(
-                    "%s is complete; raise train.steps or train.max_minutes to go on", job.folder
-                )
+                message = "%s is complete; raise train.steps or train.max_minutes to go on"
+                log.info(message, job.folder)
             else:
                 digests = _train(run, placement)
             results = run.results()
             assert results, "the workers score the model before they end"
             run.finish(results, digests)
         if not run.tracker.run_id:
-            log_queue.deliver()
-        run.note_run_id(held)
+            log_queue.flush()
+        run.note_run_id(lock)
+    if run.tracker.file_error:
+        raise run.tracker.file_error
     return Run(
         job.folder,
         job.data.trained_directions,

@@ -1,1 +1,1 @@
-"""The only importer of MLflow."""
+"""Record runs in MLflow. No other package imports it."""

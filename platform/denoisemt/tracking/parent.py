@@ -1,92 +1,82 @@
-"""A sweep's run in MLflow, under which its trials are nested."""
+"""A sweep's parent run in MLflow, under which its trials are nested."""
 
-import json
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
-from urllib.parse import urlencode
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from denoisemt.base.storage.files import local_copy
 from denoisemt.base.storage.locations import Location
+from denoisemt.tracking.artifacts import log_files
 from denoisemt.tracking.tracker import PARENT, STATUS, Tracker
 from denoisemt.tracking.ui import address
+from denoisemt.tracking.views import (
+    TEST_SCORES,
+    TRAINING_MODE,
+    save_view,
+    scatter_plots,
+    table_view,
+)
 
 SCORE = "sweep/score"
-TESTS = ("test/bleu", "test/sacrebleu", "test/ter", "test/chrf")
-TRAINING_MENU = "workflowType=machine_learning"  # else the UI offers its GenAI pages
-MOST_COLUMNS = 30
-MOST_COMPARED = 50  # a link to more would be too long
-MOST_DESCRIBED = 8000  # characters, in a tag
+CANDIDATE = "sweep.candidate"
+MAX_COLUMNS = 30
+MAX_TAG_CHARACTERS = 8000
+
+T = TypeVar("T")
 
 
 class ParentRun(Tracker):
     def statuses(self) -> dict[str, str]:
-        """What the store holds of each trial, by name. Nothing, if it is down."""
-        runs = self._ask_for_children() if self.run_id else None
-        return {run.info.run_name: run.data.tags.get(STATUS) for run in runs or ()}
+        """Return the status of each trial that has ended in MLflow, if the store is up."""
+        runs = self._wait_for(self._children) if self.run_id else None
+        # A kill can leave a run RUNNING with its final status tag already set.
+        ended = [run for run in runs or () if run.info.status != "RUNNING"]
+        return {run.info.run_name: run.data.tags.get(STATUS) for run in ended}
 
     def finish_sweep(self, report: Location, markdown: str, best: str | None) -> None:
-        self._later(partial(self._upload_report, report))
-        # The plots' links lead nowhere from here, and a table is not cut in half.
+        self._upload(lambda run_id: log_files(self._client, run_id, report, "report"))
+        # Images do not load in a description. Cut it between paragraphs, to keep tables whole.
         parts = [part for part in markdown.split("\n\n") if not part.startswith("![")]
-        while len(description := "\n\n".join(parts)) > MOST_DESCRIBED:
+        while len(description := "\n\n".join(parts)) > MAX_TAG_CHARACTERS:
             parts.pop()
         self.end("FINISHED", None, {"mlflow.note.content": description, "sweep.best": best or ""})
 
     def links(self, keys: Sequence[str]) -> dict[str, str]:
-        """`keys` are the settings that differ between trials. Empty, if the store is down."""
-        self._later(partial(self._share_view, keys[:MOST_COLUMNS]))
-        delivered = self._log_queue.deliver()  # the trials first
-        if not delivered or (children := self._ask_for_children()) is None:
+        """Return links into the UI, or none if the store is down. `keys` differ between trials."""
+        if not self._log_queue.flush():  # the view is chosen from the trials, so send them first
             return {}
-        base, runs = address(self._store.uri), f"#/experiments/{self._experiment_id}/runs"
-        compared = sorted(children[:MOST_COMPARED], key=lambda run: run.info.run_name)
-        lists = {
-            "runs": [run.info.run_id for run in compared],
-            "experiments": [self._experiment_id],
-        }
-        query = urlencode({k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()})
+        return self._wait_for(lambda: self._save_view(keys[:MAX_COLUMNS])) or {}
+
+    def _save_view(self, keys: Sequence[str]) -> dict[str, str]:
+        metrics = [*TEST_SCORES, SCORE, "test/sacrebleu"]
+        view = table_view(self._filter, f"metrics.`{SCORE}`", metrics, keys)
+        view |= scatter_plots(_axes([run.data.params for run in self._children()], keys), SCORE)
+        base, experiment, run_id = address(self._store.uri), self._experiment_id, self._open()
+        table = f"{base}/{save_view(self._client, experiment, run_id, view)}"
         return {
-            "table": f"{base}/{runs}?viewStateShareKey={self.run_id}&{TRAINING_MENU}",
-            "comparison": f"{base}/#/compare-runs?{query}",
-            "report": f"{base}/{runs}/{self.run_id}/artifacts?{TRAINING_MENU}",
+            "table": table,
+            "comparison": f"{table}&compareRunsMode=CHART",
+            "report": f"{base}/#/experiments/{experiment}/runs/{run_id}/artifacts?{TRAINING_MODE}",
         }
-
-    def _upload_report(self, report: Location) -> None:
-        with local_copy(report) as copy:
-            for path in copy.glob("[!.]*"):
-                self._client.log_artifact(self._open(), str(path), "report")
-                self._log_queue.expect(slow=False)
-
-    def _share_view(self, keys: Sequence[str]) -> None:
-        """A link cannot choose columns. The UI's own Share button stores them in this tag."""
-        columns = [f"params.`{key}`" for key in keys]
-        columns += [f"metrics.`{name}`" for name in (SCORE, *TESTS)]
-        view = {
-            "searchFilter": self._filter,
-            "orderByKey": f"metrics.`{SCORE}`",
-            "orderByAsc": False,
-            "selectedColumns": columns,
-        }
-        tag = f"mlflow.sharedViewState.{self.run_id}"
-        self._client.set_experiment_tag(self._experiment_id, tag, json.dumps(view))
 
     @property
     def _filter(self) -> str:
         return f"tags.`{PARENT}` = '{self.run_id}'"
 
-    def _ask_for_children(self) -> list[Any] | None:
-        """The best first."""
-        answers: list[list[Any]] = []
+    def _children(self) -> list[Any]:
+        return self._client.search_runs([self._experiment_id], self._filter, max_results=5000)
 
-        def search() -> None:
-            experiments, order = [self._experiment_id], [f"metrics.`{SCORE}` DESC"]
-            answers.append(
-                self._client.search_runs(
-                    experiments, self._filter, max_results=5000, order_by=order
-                )
-            )
+    def _wait_for(self, call: Callable[[], T]) -> T | None:
+        """Make a call in the queue's thread. Return its result, or None if the store is down."""
+        results: list[T] = []
+        self._later(lambda: results.append(call()))
+        self._log_queue.flush()
+        return results[0] if results else None
 
-        self._later(search)
-        self._log_queue.deliver()
-        return answers[0] if answers else None
+
+def _axes(trials: list[dict[str, str]], keys: Sequence[str]) -> list[str]:
+    """Return the parameters to plot: those that every trial has, and that vary."""
+    shared = [key for key in keys if key != "run.seed" and all(key in each for each in trials)]
+    axes = [key for key in shared if len({each[key] for each in trials}) > 1]
+    points = {tuple(each[key] for key in axes) for each in trials}
+    # Variants may differ in settings that only some of them have.
+    tells_apart = axes and len(points) >= len({each.get(CANDIDATE) for each in trials})
+    return axes if tells_apart else [CANDIDATE, *axes]

@@ -1,74 +1,78 @@
-"""A model folder as an MLflow model. Stored `MLmodel` files name this module: it must not move."""
+"""Load a model folder as an MLflow model. Stored `MLmodel` files name this module."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas
-import torch
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 
+import denoisemt
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.locations import Location
-from denoisemt.translation.decoding import BATCH_SIZE
-from denoisemt.translation.model_folder import TrainedModel
-from denoisemt.translation.translator import Translator
+
+COLUMNS = ("text", "source", "target")
+USAGE = (
+    "pass a list of lines and params={'source': ..., 'target': ...}, "
+    "or a table with the columns text, source and target"
+)
 
 
-def descriptor(folder: Location) -> str:
-    """The `MLmodel` file for a model folder. It holds no code, and names no pickle."""
-    from mlflow.models import Model as MlflowModel
-    from mlflow.models import ModelSignature
-    from mlflow.pyfunc import add_to_model
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-
-    parameters = [ParamSpec(name, "string", "") for name in ("source", "target", "via")]
-    signature = ModelSignature(
-        outputs=Schema([ColSpec("string")]),
-        params=ParamSchema([*parameters, ParamSpec("batch_size", "long", BATCH_SIZE)]),
-    )
-    languages = json.loads((folder / "config.json").read_bytes())["languages"]
-    model = MlflowModel(signature=signature, metadata={"languages": languages})
-    add_to_model(model, __name__)
-    return str(model.to_yaml())
+class RequestError(MlflowException, InputError):
+    """A mistake in the input. MLflow's server shows the text of its own exceptions only."""
 
 
 class _Predictor:
-    def __init__(self, translator: Translator) -> None:
-        self.translator = translator
+    def __init__(self, path: str) -> None:
+        self.translator = denoisemt.load(path)
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> list[str]:
-        """Lines, or a table of `text`. `source` and `target` are its columns, or in `params`."""
-        given = {name: value for name, value in (params or {}).items() if value != ""}
-        if isinstance(data, Mapping) and isinstance(data.get("text"), str):
-            data = [data]
-        table = pandas.DataFrame([data] if isinstance(data, str) else data).reset_index(drop=True)
-        if table.empty:
-            return []
-        if len(table.columns) == 1:
-            table.columns = ["text"]
-        for name in ("text", "source", "target"):
-            if name not in table and name not in given:
-                raise InputError(
-                    f"no {name} is given: pass lines and params={{'source': ..., 'target': ...}}, "
-                    "or a table with the columns text, source and target"
-                )
-            table[name] = table.get(name, given.get(name))
-            for row, value in enumerate(table[name]):
-                if not isinstance(value, str):
-                    raise InputError(f"row {row}: {name} is {value!r}, not text")
-        answers = pandas.Series("", table.index)
-        for (source, target), rows in table.groupby(["source", "target"]):
-            answers[rows.index] = self.translator.translate(
-                rows["text"],
-                source,
-                target,
-                via=given.get("via"),
-                batch_size=given.get("batch_size", BATCH_SIZE),
-            )
+        """Return a translation for each line or row of `data`, in order."""
+        options = {name: value for name, value in (params or {}).items() if value != ""}
+        languages = {name: options.pop(name) for name in COLUMNS[1:] if name in options}
+        try:
+            table = _table(data, languages)
+            answers = pandas.Series("", table.index)
+            for (source, target), rows in table.groupby(["source", "target"]):
+                lines = rows["text"]
+                answers[rows.index] = self.translator.translate(lines, source, target, **options)
+        except InputError as error:
+            raise RequestError(str(error), BAD_REQUEST) from None
         return list(answers)
 
 
-def _load_pyfunc(path: str) -> _Predictor:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    return _Predictor(Translator(TrainedModel.load(Path(path), device)))
+def _table(data: Any, languages: Mapping[str, str]) -> pandas.DataFrame:
+    """Return any form of input as a table of COLUMNS that holds only text."""
+    data = _without_arrays(data)
+    if isinstance(data, Mapping) and not any(map(pandas.api.types.is_list_like, data.values())):
+        data = [data]
+    try:
+        table = pandas.DataFrame([data] if isinstance(data, str) else data, dtype=object)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"the input is neither lines nor a table ({error}): {USAGE}") from None
+    if not len(table):
+        return pandas.DataFrame(columns=COLUMNS)
+    if len(table.columns) == 1:
+        table.columns = ["text"]
+    table = table.reset_index(drop=True)
+    for name in COLUMNS:
+        if name not in table and name not in languages:
+            raise InputError(f"no {name} is given: {USAGE}")
+        table[name] = table.get(name, languages.get(name))
+        for row, value in enumerate(table[name]):
+            # JSON can spell half of a surrogate pair, which no tokenizer accepts.
+            if not isinstance(value, str) or value.encode(errors="replace").decode() != value:
+                raise InputError(f"row {row}: {name} is {value!r}, not text; send a JSON string")
+    return table
+
+
+def _without_arrays(data: Any) -> Any:
+    """Undo the server's conversion of each JSON value to a NumPy array."""
+    if isinstance(data, Mapping):
+        return {name: _without_arrays(value) for name, value in data.items()}
+    if isinstance(data, list):
+        return [_without_arrays(value) for value in data]
+    return data.tolist() if isinstance(data, np.ndarray) else data
+
+
+_load_pyfunc = _Predictor  # the name that MLflow calls, with the model's folder

@@ -1,6 +1,8 @@
-"""The `tracking` section of a job."""
+"""The `tracking` section of a job, and the MLflow store that it names."""
 
 import os
+import sqlite3
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,33 +16,50 @@ from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, is_url, las
 SQLITE = "sqlite:///"
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
+KEY_TAG = "denoisemt.key"
 
 
 @dataclass(frozen=True)
 class Store:
     uri: str
     experiment: str
-    artifacts: Path  # for a database; a server keeps its own
+    artifacts: Path  # unused with a tracking server, which chooses the place itself
 
     @property
     def name(self) -> str:
-        """What a run's id in MLflow is stored under."""
+        """Return the name under which `run.json` holds a run's id in this store."""
         return f"{without_credentials(self.uri)} {self.experiment}"
 
     def run_key(self, mlflow_runs: dict[str, str]) -> str:
-        """Return the key of a run in this store, adding a new one to `mlflow_runs` if need be."""
-        return mlflow_runs.setdefault(self.name, uuid4().hex)
+        """Return a run's MLflow id, or a key to tag a new run with, and add it to `mlflow_runs`."""
+        if self.name not in mlflow_runs:
+            # A database that was moved or copied holds the run under the id from its old path.
+            keys = [
+                key for name, key in mlflow_runs.items() if name.endswith(f" {self.experiment}")
+            ]
+            mlflow_runs[self.name] = next(filter(self._holds, reversed(keys)), uuid4().hex)
+        return mlflow_runs[self.name]
+
+    def _holds(self, key: str) -> bool:
+        database = sqlite_path(self.uri)
+        if database and database.is_file():
+            query = "SELECT 1 FROM tags WHERE key = ? AND ? IN (run_uuid, value)"
+            # An unusable database is reported when MLflow opens it.
+            with suppress(sqlite3.Error), closing(sqlite3.connect(database, 60)) as connection:
+                return bool(connection.execute(query, (KEY_TAG, key)).fetchone())
+        return False
 
 
 @dataclass(frozen=True)
 class TrackingSettings(Section):
     uri: str | None = setting(
-        None, "MLflow's. If null, `MLFLOW_TRACKING_URI`, else `mlflow.db` in a local `run.root`."
+        None,
+        "The MLflow store. If null, `MLFLOW_TRACKING_URI`, else `mlflow.db` in a local `run.root`.",
     )
     experiment: str = setting("denoisemt", "The MLflow experiment.", min_length=1)
 
     def store(self, root: Location) -> Store:
-        """SQLite needs a disk, so beside a remote root it is in the default one."""
+        """Return the store. SQLite needs a disk, so a remote root's database is in `./runs`."""
         folder = root if isinstance(root, Path) else Path(lasting(DEFAULT_ROOT))
         uri = self._resolve(folder)
         database = sqlite_path(uri)
@@ -49,10 +68,10 @@ class TrackingSettings(Section):
     def _resolve(self, root: Path) -> str:
         uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI")
         if not uri:
-            return _sqlite_uri(root / DATABASE)
+            return sqlite_uri(root / DATABASE)
         if database := sqlite_path(uri):
             _, mark, options = uri.partition("?")
-            return _sqlite_uri(database) + mark + options
+            return sqlite_uri(database) + mark + options
         if uri.startswith("file:") or not (is_url(uri) or uri == "databricks"):
             raise InputError(
                 f"the tracking URI {uri} is a path; MLflow needs a database or a server, "
@@ -67,5 +86,5 @@ def sqlite_path(uri: str) -> Path | None:
     return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
 
 
-def _sqlite_uri(database: Path) -> str:
+def sqlite_uri(database: Path) -> str:
     return SQLITE + lasting(str(database)).replace("%", "%25").replace("?", "%3F")

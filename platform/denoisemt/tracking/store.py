@@ -1,19 +1,20 @@
-"""Opening an MLflow store."""
+"""Open an MLflow store."""
 
 import logging
 import os
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import one_line
+from denoisemt.tracking.database import make_usable
 from denoisemt.tracking.settings import Store, sqlite_path
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-# The user's own values win. With MLflow's, one call to a dead server blocks for four minutes.
+# Defaults for MLflow's variables. With its own, one call to a dead server blocks for four minutes.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -24,33 +25,51 @@ ENVIRONMENT = {
 
 
 def open_client(uri: str) -> "MlflowClient":
+    """Return a client. A SQLite database is first created or repaired, if it needs that."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+    # MLflow caches artifact folders by run id, which a copied store shares with its original.
+    _artifact_repos_cache.clear()
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+    database = sqlite_path(uri)
+    if database:
+        database.parent.mkdir(parents=True, exist_ok=True)
+    if database and os.access(database.parent, os.W_OK):
+        with FileLock(database.with_name(f".{database.name}.lock")):
+            make_usable(database)
     return MlflowClient(uri)
 
 
 def open_experiment(store: Store) -> tuple["MlflowClient", str]:
-    """A client and the experiment's id. The store and the experiment are created if need be."""
-    uri, name, artifacts = store.uri, store.experiment, store.artifacts.absolute().as_uri()
-    database = sqlite_path(uri)
-    served = uri.startswith(("http", "databricks"))
-    if database:
-        database.parent.mkdir(parents=True, exist_ok=True)
-    # Processes that open a new database together race on its schema.
-    with FileLock(database.with_name(f".{database.name}.lock")) if database else nullcontext():
-        client = open_client(uri)
-        if not client.get_experiment_by_name(name):
-            try:
-                client.create_experiment(name, None if served else artifacts)
-            except Exception:
-                if not client.get_experiment_by_name(name):  # else another launch just made it
-                    raise
+    """Return a client and the experiment's id, creating the experiment if it is new."""
+    client, name = open_client(store.uri), store.experiment
+    artifacts = store.artifacts.absolute().as_uri()
+    if not client.get_experiment_by_name(name):
+        try:
+            client.create_experiment(name, None if is_server(store.uri) else artifacts)
+        except Exception:
+            if not client.get_experiment_by_name(name):  # else another launch just created it
+                raise
     experiment = client.get_experiment_by_name(name)
     if not experiment or experiment.lifecycle_stage != "active":
         raise InputError(
-            f"the experiment {name} is deleted; restore it, or set tracking.experiment"
+            f"the MLflow experiment {name} is deleted; restore it, or set tracking.experiment"
         )
     return client, experiment.experiment_id
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http", "databricks"))
+
+
+def explain(error: object) -> str:
+    """Return a store's error as one line, with the remedy where MLflow's text has none."""
+    if "Invalid Host header" in str(error):
+        return (
+            "the server does not accept this host name. Restart it with "
+            "`mlflow server --allowed-hosts HOST:PORT`, spelt as in the tracking URI"
+        )
+    return one_line(error or "it does not answer")

@@ -1,73 +1,84 @@
-"""MLflow's UI over a store, for this machine only."""
+"""Serve MLflow's UI for a store, on this machine only."""
 
+import logging
 import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable
-from contextlib import suppress
-
-import psutil
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.tracking.store import ENVIRONMENT, open_client
+from denoisemt.tracking.settings import KEY_TAG
+from denoisemt.tracking.store import ENVIRONMENT, explain, is_server, open_client
+from denoisemt.tracking.views import TEST_SCORES, save_view, table_view
 
 HOST = "127.0.0.1"
 PORT = 5000
+# Only training runs have `run.name`. Sorting by `start_time` would fold trials into their sweep.
+SCORES_VIEW = table_view(
+    "params.`run.name` LIKE '%'",
+    "attributes.`created`",
+    [*TEST_SCORES, "valid/bleu"],
+    ["method.name", "sweep.name"],
+)
+
+log = logging.getLogger(__name__)
 
 
 def address(uri: str) -> str:
-    """Of a store's UI: its own server's, or where `serve` puts it by default."""
-    return (
-        without_credentials(uri).rstrip("/") if uri.startswith("http") else f"http://{HOST}:{PORT}"
-    )
+    """Return the address of a store's UI: its own server's, or the default one of `serve`."""
+    own = uri.startswith("http")
+    return without_credentials(uri).rstrip("/") if own else f"http://{HOST}:{PORT}"
 
 
 def serve(uri: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the link to the newest experiment's runs."""
-    if uri.startswith(("http", "databricks")):
-        announce(without_credentials(uri))
+    """Pass `announce` the link to the runs and their scores, and serve until interrupted."""
+    if is_server(uri):
+        announce(f"{address(uri)}/{_first_page(uri)}" if uri.startswith("http") else uri)
         return
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on port {port}; choose another with --port") from error
-    newest = open_client(uri).search_experiments(order_by=["creation_time DESC"])[:1]
-    # An experiment's bare address opens the GenAI view, not its runs.
-    page = "".join(f"#/experiments/{each.experiment_id}/runs" for each in newest)
+    page = _first_page(uri)
     environment = {
         **ENVIRONMENT,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_MODEL_CATALOG_URI": "",  # else it is fetched from the internet
         **os.environ,
-        "MLFLOW_BACKEND_STORE_URI": uri,  # not an argument, as it may hold a password
+        "MLFLOW_BACKEND_STORE_URI": uri,  # not an argument, because it may hold a password
     }
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
-    command += ["--host", HOST, "--port", str(port), "--uvicorn-opts", "--log-level warning"]
+    command += ["--host", HOST, "--port", str(port)]
+    command += ["--uvicorn-opts", "--log-level warning --timeout-graceful-shutdown 5"]
     server = subprocess.Popen(command, env=environment, stdout=sys.stderr)
     try:
-        while server.poll() is None and not _answers(port):
-            with suppress(subprocess.TimeoutExpired):
-                server.wait(0.5)
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.5)
         if server.poll() is None:
             announce(f"http://{HOST}:{port}/{page}")
         if server.wait():
             raise InputError(f"MLflow's server ended with status {server.returncode}")
     finally:
-        if server.poll() is None:
-            _end(psutil.Process(server.pid))
+        server.terminate()  # MLflow passes the signal on to its worker
+        server.wait()
 
 
-def _answers(port: int) -> bool:
+def _first_page(uri: str) -> str:
+    """Return the page of scores for the experiment with the newest run, or else the home page."""
+    try:
+        client = open_client(uri)
+        experiments = [each.experiment_id for each in client.search_experiments()]
+        for run in client.search_runs(experiments, f"tags.`{KEY_TAG}` LIKE '%'", max_results=1):
+            return save_view(client, run.info.experiment_id, "denoisemt", SCORES_VIEW)
+    except Exception as error:  # a store that is read-only can still be browsed
+        message = "cannot save the table of scores in MLflow at %s: %s"
+        log.warning(message, without_credentials(uri), explain(error))
+    return ""
+
+
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
-
-
-def _end(server: psutil.Process) -> None:
-    processes = [*server.children(recursive=True), server]
-    for action in (psutil.Process.terminate, psutil.Process.kill):
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                action(process)
-        _, processes = psutil.wait_procs(processes, timeout=5)
