@@ -153,9 +153,7 @@ def test_other_settings_or_text_are_refused_by_name(launch):
 
     before = content()
     other = {"method.width": 64, "data.parallel.0.valid": ["test.de", "test.en"]}
-    with pytest.raises(
-        InputError, match=r"method.width was 32, now 64; .*0.valid.de is other text"
-    ):
+    with pytest.raises(InputError, match=r"method.width was 32, now 64; .*0.valid.de has changed"):
         denoisemt.train("demo", launch.overrides | other)
     assert content() == before
 
@@ -178,7 +176,8 @@ def test_ui_serves_the_run_and_stops_cleanly(launch):
     try:
         link = ui.stdout.readline().decode().strip()
         address = f"http://127.0.0.1:{port}"
-        assert link == f"{address}/#/experiments/{launch.run.info.experiment_id}/runs"
+        page = f"#/experiments/{launch.run.info.experiment_id}/runs"
+        assert link == f"{address}/{page}?viewStateShareKey=denoisemt&workflowType=machine_learning"
         browser = build_opener(ProxyHandler({}))
         with browser.open(f"{address}/api/2.0/mlflow/runs/get?run_id={launch.id}") as reply:
             assert json.load(reply)["run"]["info"]["run_name"] == "first"

@@ -1,7 +1,6 @@
 """One real sweep: Tune and ASHA on two CPUs, recorded on an MLflow server, seen in a browser."""
 
 import re
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -9,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from mlflow import MlflowClient
-from playwright.sync_api import expect, sync_playwright
 
 import commands
 from bare import records
+from browser import needs_chromium, opened, scatter_plot, serving, table_row
 from sweeping import small_space
 
-# Two workers take both CPUs, so `good` starts only if the stopped trial has let go of them.
+# Two workers take both CPUs, so `good` starts only if the stopped trial has released them.
 SPACE = small_space(
     settings={"train.steps": 120, "train.validate_every": 60},
     variants={
@@ -39,9 +38,7 @@ def sweep(tmp_path_factory, root):
     (root / "rates/sweep.json").write_text("{}")
     (root / "rates/04-blocked-seed1").write_text("mine")
     MlflowClient(f"sqlite:///{here}/mlflow.db").search_experiments()
-    server = commands.start("ui", here, "--port", port, cwd=here, stderr=subprocess.DEVNULL)
-    try:
-        assert server.stdout.readline()
+    with serving(here, port):
         uri = f"http://127.0.0.1:{port}"
         arguments = "sweep", "rates.yaml", f"run.root={root}", f"tracking.uri={uri}"
         output = commands.denoisemt(*arguments, cwd=here, env=commands.marked(str(here)))
@@ -54,9 +51,6 @@ def sweep(tmp_path_factory, root):
             client=client,
             runs={run.data.params.get("sweep.candidate"): run for run in runs},
         )
-    finally:
-        server.terminate()
-        server.communicate(timeout=60)
 
 
 def test_early_stopping_ends_and_every_worker_is_released(sweep):
@@ -89,26 +83,22 @@ def test_the_parent_holds_the_report_and_its_children_the_same_metrics(sweep):
     assert parent.data.tags["sweep.best"] == "good"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_printed_links_show_the_trials_side_by_side(sweep):
+@needs_chromium
+def test_the_printed_links_show_the_trials_side_by_side(sweep, tmp_path):
     links = dict(re.findall(r"^- (\w+): (http\S+)$", sweep.output.stdout, re.MULTILINE))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 3200, "height": 900})
-        page.set_default_timeout(120_000)
-        page.goto(links["Table"])
+    with opened(links["Table"], tmp_path / "table.png") as page:
+        page.set_viewport_size({"width": 2400, "height": 900})
         for index, name in enumerate(("good", "fair")):
-            run, row = sweep.runs[name], page.locator(f"[role=row][row-index='{index}']")
-            expect(row.get_by_text(run.info.run_name)).to_be_visible(timeout=120_000)
-            rate, bleu = (
-                float(row.locator(f"[col-id='{column}']").inner_text())
-                for column in ("params.`train.learning_rate`", "metrics.`test/bleu`")
-            )
+            run, columns = sweep.runs[name], ("params.`train.learning_rate`", "metrics.`test/bleu`")
+            shown, (rate, bleu) = table_row(page, index, *columns)
+            assert shown == run.info.run_name
             assert rate == SPACE["variants"][name]["train.learning_rate"]
             assert bleu == pytest.approx(run.data.metrics["test/bleu"], abs=0.01)
-        page.goto(links["Comparison"])
-        row = page.locator("tr", has=page.get_by_text("train.learning_rate", exact=True))
-        expect(row.locator("td")).to_have_text(["1e+30", "0.006", "1e-06", "0.02"], timeout=120_000)
+    with opened(links["Comparison"], tmp_path / "comparison.png") as page:
+        titles, points = scatter_plot(page)
+    assert titles == ["train.learning_rate", "sweep/score"]
+    scored = {"0.006": "fair", "1e-06": "poor", "0.02": "good"}  # a failed trial has no score
+    assert points == {x: sweep.runs[name].data.metrics["sweep/score"] for x, name in scored.items()}
 
 
 TOGETHER = """

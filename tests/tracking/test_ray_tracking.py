@@ -1,31 +1,18 @@
 """A real tracking server that stops and returns, while the loop runs."""
 
-import subprocess
-from contextlib import contextmanager
-
 import pytest
 import torch
 from mlflow import MlflowClient
 
 import commands
 from bare import records, small_job
+from browser import serving
 from denoisemt import InputError
 from denoisemt.base.storage.locks import lock_folder
 from denoisemt.runs.active import ActiveRun
 from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
-
-
-@contextmanager
-def serving(folder, port):
-    server = commands.start("ui", folder, "--port", port, cwd=folder, stderr=subprocess.DEVNULL)
-    try:
-        assert server.stdout.readline()
-        yield
-    finally:
-        server.terminate()
-        server.communicate(timeout=60)
 
 
 def test_a_server_that_is_down_at_launch_and_again_later_misses_nothing(root, tmp_path, caplog):
@@ -43,7 +30,7 @@ def test_a_server_that_is_down_at_launch_and_again_later_misses_nothing(root, tm
             for _ in range(5):
                 trainer.advance()
                 run.follow()
-            return log_queue.deliver()
+            return log_queue.flush()
 
         assert not reaches_the_server()
         with serving(tmp_path, port):
