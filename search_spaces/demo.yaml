@@ -1,4 +1,4 @@
-# Minutes, on a generated corpus. Its scores show that sweeping works, and nothing more.
+# A sweep of a few minutes on a generated corpus. It only shows that sweeps work.
 name: demo-sweep
 job: demo
 axes:

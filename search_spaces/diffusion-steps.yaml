@@ -11,8 +11,8 @@ decoding_lines: 16
 per_job: # sized for two cores
   multi30k-diffusion-paper:
     note: >-
-      In trials this short the pure bound learns too little. So these add an auxiliary
-      cross-entropy, take Muon's steps, and decode at temperature 0.
+      In trials this short, the variational bound alone learns too little, so they add an auxiliary
+      cross-entropy, use the Muon optimiser, and decode at temperature 0.
     settings:
       data.parallel.2: null
       cluster.workers: 1

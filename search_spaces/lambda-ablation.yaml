@@ -1,4 +1,4 @@
-# The ablations of Lample et al. (2018). As there, each row is a model after one iteration.
+# The ablations of Lample et al. (2018). As in the paper, each row is a model after one iteration.
 job: multi30k-unsupervised-paper
 settings:
   method: {lambda_auto: 1, lambda_cd: 1, lambda_adv: 1}

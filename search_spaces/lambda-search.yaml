@@ -1,4 +1,4 @@
-# The three weights of the unsupervised loss, chosen on the round trip.
+# Search for the three weights of the unsupervised loss, by round-trip BLEU.
 job: multi30k-unsupervised-paper
 axes:
   method.lambda_auto: {log_uniform: [0.1, 10]}

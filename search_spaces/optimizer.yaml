@@ -1,4 +1,4 @@
-# The settings that Nachmani and Dovrat (2021) tuned. Gamma acts once an epoch.
+# The settings that Nachmani and Dovrat (2021) tuned. gamma decays the rate once an epoch.
 job: multi30k-diffusion
 axes:
   train.learning_rate: {log_uniform: [0.0003, 0.03]}

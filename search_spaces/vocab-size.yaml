@@ -23,8 +23,8 @@ per_job: # sized for two cores
         validation_lines: 200
   multi30k-diffusion-paper:
     note: >-
-      In trials this short the pure bound learns too little. So these add an auxiliary
-      cross-entropy, take Muon's steps, and decode at temperature 0.
+      In trials this short, the variational bound alone learns too little, so they add an auxiliary
+      cross-entropy, use the Muon optimiser, and decode at temperature 0.
     settings:
       data.parallel.2: null
       cluster.workers: 1

@@ -56,7 +56,7 @@ def cell(swept, *place):
     return swept.report.scores.set_index(["candidate", "set", "direction", "metric"]).loc[place]
 
 
-def test_means_spreads_and_differences_are_those_of_the_seeds(swept):
+def test_means_deviations_and_differences_are_computed_over_seeds(swept):
     quick, slow = ([fmean(stored(t, "chrf").values()) for t in trials(swept, n)] for n in (1, 2))
     row = cell(swept, ODD, "test", "mean", "chrf")
     error = (stdev(quick) ** 2 / 2 + stdev(slow) ** 2 / 2) ** 0.5
@@ -123,7 +123,7 @@ def test_a_run_does_not_differ_from_itself(swept):
     assert {(row.p, row.better) for row in denoisemt.compare(first, first)} == {(1.0, None)}
 
 
-def test_only_what_is_comparable_is_tested():
+def test_only_outputs_with_the_same_references_get_a_p_value():
     lines = [f"The cat number {n} sat down." for n in range(20)]
     others = [Output(lines, [lines], False), Output(lines, [lines[::-1]], True)]
     assert paired_bootstrap(Output(lines, [lines], True), others) == [{"bleu": 1.0}, {}]
@@ -149,7 +149,7 @@ def test_a_moved_sweep_gives_the_same_report_in_every_format(swept, tmp_path):
         denoisemt.report(trials(swept, 1)[0])
 
 
-def test_a_name_stays_text(swept):
+def test_a_label_is_escaped_in_every_format(swept):
     assert r"| =slow \| \$x_1\$ \& 50% \<b> " in swept.report.markdown
     assert r"=slow \textbar{} \$x\_1\$ \& 50\% \textless{}b\textgreater{} " in swept.report.latex
     names = {row["candidate"] for row in csv.DictReader(io.StringIO(swept.report.csv))}
@@ -157,7 +157,7 @@ def test_a_name_stays_text(swept):
     assert formats.csv(pandas.DataFrame({"difference": [-1.5]})) == "difference\n-1.5\n"
 
 
-def test_again_it_repeats_nothing_and_a_new_store_gets_it_all(swept, place, tmp_path):
+def test_a_finished_sweep_repeats_no_trial_and_logs_all_to_a_new_store(swept, place, tmp_path):
     assert denoisemt.sweep(SPACE, place).mlflow_run_id == swept.mlflow_run_id
     sent = denoisemt.sweep(SPACE, place | {"tracking.uri": f"sqlite:///{tmp_path}/other.db"})
     for each in (swept, sent):
@@ -178,7 +178,7 @@ def test_again_it_repeats_nothing_and_a_new_store_gets_it_all(swept, place, tmp_
         ({"data.parallel.0.valid": ["test.de", "test.en"]}, "valid.de is other text"),
     ],
 )
-def test_it_does_not_go_on_with_trials_that_would_not_compare(swept, place, change, message):
+def test_resuming_is_refused_if_the_trials_would_not_be_comparable(swept, place, change, message):
     before = (swept.folder / "sweep.json").read_bytes()
     with pytest.raises(InputError, match=message):
         denoisemt.sweep(SPACE, place | change)

@@ -46,9 +46,9 @@ def _summary(store: TrialStore, results: SweepScores) -> Table:
     caption = [
         f"The job is {store.job}" + (f", with {changed}." if changed else "."),
         store.note,
-        f"The best candidate has the highest {store.metric}, with every trial finished. Test BLEU "
-        "is the mean of the trained directions, and Δ BLEU is its difference from the baseline. "
-        "± is the standard deviation over seeds, or for Δ the standard error.",
+        f"The best candidate has the highest {store.metric} among those whose trials all finished.",
+        "Test BLEU is the mean of the trained directions. Δ BLEU is the difference from the "
+        "baseline. ± is the standard deviation over seeds; for Δ BLEU it is the standard error.",
     ]
     return Table("Summary", pandas.DataFrame(rows), " ".join(filter(None, caption)))
 
