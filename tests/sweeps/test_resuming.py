@@ -26,6 +26,7 @@ from sqlalchemy.orm import Session
 import denoisemt
 from denoisemt import TrainingError
 from denoisemt.cluster.requests import Halving, Tuning
+from denoisemt.evaluation.significance import paired_bootstrap
 from denoisemt.sweeps.settings import Asha
 from denoisemt.sweeps.status import Validation, asha_stops
 from denoisemt.training.history import HistoryWriter
@@ -173,11 +174,17 @@ def number_corpus(folder):
 def recorded(tmp_path_factory):
     """A function from a search's name to its recorded sweep."""
     database, advance = tmp_path_factory.mktemp("store") / "mlflow.db", Trainer.advance
+    p_values = {}
 
     def advance_or_crash(trainer):
         if trainer.settings.beta1 == CRASH["train.beta1"] and trainer.progress.step == 8:
             raise TrainingError("it crashed")
         advance(trainer)
+
+    def cached_bootstrap(*outputs):
+        if repr(outputs) not in p_values:
+            p_values[repr(outputs)] = paired_bootstrap(*outputs)
+        return p_values[repr(outputs)]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("denoisemt.sweeps.running.Driver", InProcessDriver)
@@ -185,7 +192,8 @@ def recorded(tmp_path_factory):
         # Let MLflow keep up with trials this short, and Optuna's model guide the third sample.
         patch.setattr("denoisemt.tracking.log_queue.SEND_SECONDS", 0.05)
         patch.setattr("denoisemt.sweeps.trial_queue.STARTUP_SAMPLES", 2)
-        # Rendering would take most of the time, and test_report.py covers it.
+        # Rendering and repeated bootstraps would take most of the time; test_report.py covers both.
+        patch.setattr("denoisemt.sweeps.scores.paired_bootstrap", cached_bootstrap)
         patch.setattr(Figure, "savefig", lambda _, path, **__: path.touch())
         yield cache(lambda search: RecordedSweep(tmp_path_factory.mktemp(search), search, database))
 
