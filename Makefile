@@ -17,7 +17,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/denoisemt train demo
-	@echo "Before either: source $(BIN)/activate"
+	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
 	$(MAKE) -j2 test-loop test-ray lint
@@ -31,7 +31,7 @@ test-ray: install
 test-slow: install
 	$(BIN)/pytest -m slow
 
-# In namespaces of its own, so that it reaches nothing else and leaves nothing behind.
+# These run in their own namespaces, so they reach no other host and leave no process behind.
 test-cluster: install
 	@$(BIN)/python tests/testbed.py
 	unshare --net --pid --fork --kill-child --mount-proc \
@@ -42,7 +42,7 @@ $(PEER)/.installed: benchmarks/joeynmt/requirements.txt
 	$(PEER)/bin/pip install --requirement $<
 	touch $@
 
-# On idle cores. DATA may name a copy of Multi30k.
+# Run this on idle cores. DATA may name a copy of Multi30k.
 bench: install $(PEER)/.installed
 	$(BIN)/python benchmarks/closed_form.py $(BENCH) $(DATA:%=--data %)
 	$(BIN)/python benchmarks/efficiency.py $(BENCH) $(DATA:%=--data %)

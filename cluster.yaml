@@ -1,9 +1,10 @@
-# A head and up to eight spot GPU workers on AWS: `ray up cluster.yaml`. See docs/clusters.md.
+# A head and up to eight spot GPU workers on AWS: `ray up cluster.yaml`. See docs/deployment.md.
 # Replace the subnet, the security group and the instance profile with your own.
 cluster_name: denoisemt
 max_workers: 8
 upscaling_speed: 8 # a run needs all of its workers at once
 idle_timeout_minutes: 5
+auth_mode: token # `ray up` gives the nodes your ~/.ray/auth_token, and makes one if need be
 
 provider:
   type: aws
@@ -20,14 +21,18 @@ docker:
 head_node_type: head
 available_node_types:
   head:
-    resources: {CPU: 0} # it runs the command, and no worker
+    resources: {CPU: 0} # the head runs the command, but no worker
     node_config:
       InstanceType: m7i.2xlarge
+      # AWS's latest Deep Learning Base AMI. torch needs NVIDIA driver 580 or later, and the image
+      # that Ray takes by default is older.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
       # Without a group of yours, Ray makes one that opens SSH to the world. Let this one admit
       # its own members, and SSH from your network.
       SecurityGroupIds: &groups [sg-0123456789abcdef0]
       SubnetIds: &subnets [subnet-0123456789abcdef0] # private, with NAT for pip
-      # It reads and writes the bucket. The head's must also start and end instances.
+      # Both profiles must read and write the bucket. The head's must also start and end instances,
+      # pass the workers' role, and look up the image (ssm:GetParameters).
       IamInstanceProfile: {Name: denoisemt-head}
       BlockDeviceMappings: &disk [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 300, VolumeType: gp3}}]
   gpu:
@@ -35,7 +40,8 @@ available_node_types:
     max_workers: 8
     resources: {CPU: 4, GPU: 1}
     node_config:
-      InstanceType: g6e.xlarge
+      InstanceType: g6e.xlarge # one L40S
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       SecurityGroupIds: *groups
       SubnetIds: *subnets
@@ -44,9 +50,10 @@ available_node_types:
 
 head_start_ray_commands:
   - ray stop
+  # A job installs its packages before it starts, and Ray allows that 900 seconds by default.
   - >-
-    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
-    --autoscaling-config=~/ray_bootstrap_config.yaml
+    RAY_JOB_START_TIMEOUT_SECONDS=3600 ray start --head --port=6379 --dashboard-host=127.0.0.1
+    --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - ray start --address=$RAY_HEAD_IP:6379

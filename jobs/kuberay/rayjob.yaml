@@ -1,5 +1,5 @@
-# One run on KubeRay: `kubectl apply -f jobs/kuberay/rayjob.yaml`. See docs/clusters.md.
-# Replace the bucket and the tracking server, and upload the code first.
+# One run on KubeRay 1.5.1 or later: `kubectl apply -f jobs/kuberay/rayjob.yaml`.
+# Replace the bucket and the tracking server, and upload the code first. See docs/deployment.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -11,6 +11,7 @@ spec:
   runtimeEnvYAML: |
     working_dir: s3://my-bucket/denoisemt.zip
     pip: ["-r ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/jobs/requirements.txt"]
+    config: {setup_timeout_seconds: 3600} # torch with CUDA is several gigabytes
     env_vars:
       PYTHONPATH: platform
       RAY_JOB_STOP_WAIT_TIME_S: "60"
@@ -19,7 +20,11 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token} # KubeRay makes a secret, and gives it to every Ray container
     enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2
+      idleTimeoutSeconds: 300 # keep the other workers' pods while a run restarts
     headGroupSpec:
       serviceType: ClusterIP
       rayStartParams: {num-cpus: "0"}
@@ -28,6 +33,7 @@ spec:
           containers:
             - name: head
               image: rayproject/ray:2.61.0-py311-gpu
+              env: [{name: RAY_JOB_START_TIMEOUT_SECONDS, value: "3600"}] # includes the install
               envFrom: [{secretRef: {name: storage-credentials}}]
               resources: {limits: {cpu: "4", memory: 16Gi}}
     workerGroupSpecs:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.dashboard.consts import RAY_JOB_START_TIMEOUT_SECONDS_ENV_VAR as JOB_START_LIMIT
 
 from denoisemt.runs.job import load_job
 from testbed import CHECKOUT
@@ -17,10 +18,43 @@ def read(name):
     return yaml.safe_load((CHECKOUT / name).read_text())
 
 
-def test_nodes_install_what_the_package_needs():
+def lines(name):
+    return [line for line in (CHECKOUT / name).read_text().splitlines() if line[:1] != "#"]
+
+
+def test_nodes_install_the_tested_version_of_each_dependency():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    listed = (CHECKOUT / read("jobs/runtime_env.yaml")["pip"]).read_text().splitlines()
-    assert [line for line in listed if not line.startswith("#")] == project["dependencies"]
+    tested = dict(line.split("==") for line in lines("constraints.txt"))
+    names = [re.match(r"([\w-]+)(\[.*?\])?", each) for each in project["dependencies"]]
+    pinned = [f"{name[0]}=={tested[name[1]]}" for name in names]
+    assert lines(read("jobs/runtime_env.yaml")["pip"]) == pinned
+
+
+def test_neither_cluster_cuts_the_install_of_torch_short():
+    spec = read("jobs/kuberay/rayjob.yaml")["spec"]
+    seconds = read("jobs/runtime_env.yaml")["config"]["setup_timeout_seconds"]
+    assert seconds >= 1800
+    assert yaml.safe_load(spec["runtimeEnvYAML"])["config"] == {"setup_timeout_seconds": seconds}
+    # The head has a limit of its own on a job's start, which includes the install.
+    limit = {"name": JOB_START_LIMIT, "value": str(seconds)}
+    assert (
+        limit in spec["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
+    )
+    assert (
+        f"{JOB_START_LIMIT}={seconds} ray start"
+        in read("cluster.yaml")["head_start_ray_commands"][-1]
+    )
+
+
+def test_no_node_gets_rays_default_image_whose_driver_is_too_old():
+    for kind in read("cluster.yaml")["available_node_types"].values():
+        assert "nvidia-driver-gpu-ubuntu-24.04/latest" in kind["node_config"]["ImageId"]
+
+
+def test_both_clusters_ask_for_a_token():
+    assert read("cluster.yaml")["auth_mode"] == "token"
+    cluster = read("jobs/kuberay/rayjob.yaml")["spec"]["rayClusterSpec"]
+    assert cluster["authOptions"] == {"mode": "token"}
 
 
 def test_cluster_yaml_meets_rays_schema_and_opens_no_port():
