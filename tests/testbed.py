@@ -11,16 +11,23 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
+import yaml
+
+import commands
 
 CHECKOUT = Path(__file__).parents[1]
+RUNTIME_ENV = "jobs/runtime_env.yaml"
 ADDRESSES = {"laptop": 1, "head": 11, "worker": 12, "s3": 21, "mlflow": 22}
-DISK = Path("/var/tmp")  # where a host sees its own
+DISK = Path("/var/tmp")  # where each host mounts its own disk
+FAKE_HEAD_ID = "f" * 51 + "00000"  # the id that Ray's fake node provider expects
+OBJECT_STORE_BYTES = 100_000_000
 SECRET = "s3cr3t/of+the-bucket"
-# Nothing here asks the internet or a cloud's metadata address anything.
+# These keep the servers from calling the internet or a cloud's metadata address.
 QUIET = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -67,7 +74,7 @@ def answers(host, port):
 
 
 def furnish(disk):
-    """A home, and a Python that has this package's dependencies but not the package."""
+    """Make a home folder, and a Python that has our dependencies but not our package."""
     (disk / "home").mkdir(parents=True)
     (disk / "home/ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     venv.create(disk / "python", symlinks=True)
@@ -81,12 +88,12 @@ def environment(disk):
 
 
 def ray_start(*options):
-    sizes = "--num-cpus=1", "--object-store-memory=100000000"
+    sizes = "--num-cpus=1", f"--object-store-memory={OBJECT_STORE_BYTES}"
     return ["python", "-m", "ray.scripts.scripts", "start", "--block", *sizes, *options]
 
 
 def make_network():
-    """The caller is the laptop. It must already be in a network namespace with nothing in it."""
+    """Make the hosts' switch. The caller is the laptop, in an empty network namespace."""
     devices = json.loads(subprocess.check_output(["ip", "-json", "address"]))
     assert not [d for d in devices if d["addr_info"] and d["ifname"] != "lo"], "use test-cluster"
     run("ip", "link", "add", "switch", "address", "02:00:00:00:01:00", "type", "bridge")
@@ -95,7 +102,7 @@ def make_network():
 
 
 class Host:
-    """Its own network, name, processes and disk. It has a route to the other hosts only."""
+    """A machine with its own network, name, processes and disk. It reaches only the others."""
 
     def __init__(self, name, disk):
         self.name, self.disk = name, disk
@@ -137,7 +144,7 @@ class Host:
         return process
 
     def pull_plug(self):
-        """The cable first, so that no peer is told."""
+        """Kill the host. Its network goes first, so that no peer sees a connection close."""
         if self._power.poll() is None:
             run("ip", "link", "delete", self._cable)
             self._power.kill()
@@ -170,10 +177,10 @@ def start_node(host):
 
 
 class Jobs:
-    """`ray job`, from the top of the checkout, as the manual has it."""
+    """Runs `ray job` from the top of the checkout, as the manual says to."""
 
-    def __init__(self, dashboard):
-        self.dashboard = dashboard
+    def __init__(self, dashboard, runtime_env=RUNTIME_ENV):
+        self.dashboard, self.runtime_env = dashboard, runtime_env
 
     def call(self, verb, *arguments, **options):
         ray = Path(sys.executable).with_name("ray")
@@ -183,15 +190,87 @@ class Jobs:
         return subprocess.Popen(command, cwd=CHECKOUT, env=env, **merged | options)
 
     def submit(self, name, *command, **options):
-        runtime = "--runtime-env", "jobs/runtime_env.yaml", f"--submission-id={name}"
+        runtime = "--runtime-env", self.runtime_env, f"--submission-id={name}"
         return self.call("submit", *runtime, "--", "python", *command, **options)
 
     def run(self, name, *command, succeeds=True):
-        """The job's log."""
+        """Submit a job, wait for its end, and return its log."""
         job = self.submit(name, *command)
         log = job.communicate(timeout=900)[0]
         assert (job.returncode == 0) == succeeds, log
         return log
+
+
+@contextmanager
+def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0):
+    """Start a Ray head on 127.0.0.1. With `node_types`, it has no CPU, and Ray's real autoscaler.
+
+    The autoscaler's nodes are processes on this machine. This is what Ray's `AutoscalingCluster`
+    does, but that runs `ray stop --force` and reads a file that Ray's wheel lacks.
+    """
+    furnish(disk)
+    port, dashboard, mark = commands.free_port(), commands.free_port(), str(disk)
+    gcs, env = f"127.0.0.1:{port}", environment(disk) | commands.marked(mark)
+    env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
+    options = ["--head", f"--port={port}", f"--dashboard-port={dashboard}"]
+    jobs = Jobs(f"http://127.0.0.1:{dashboard}")
+    if node_types:
+        # These nodes share one folder, where their pip installs would delete each other.
+        runtime_env = yaml.safe_load((CHECKOUT / RUNTIME_ENV).read_text())
+        del runtime_env["pip"]
+        jobs.runtime_env = disk / "runtime_env.yaml"
+        jobs.runtime_env.write_text(yaml.safe_dump(runtime_env))
+        config = _autoscaling_config(gcs, node_types, max_workers)
+        (disk / "cluster.json").write_text(json.dumps(config))
+        options += ["--num-cpus=0", f"--autoscaling-config={disk}/cluster.json"]
+        env |= {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "2"}
+        env["RAY_enable_autoscaler_v2"] = str(int(autoscaler_v2))
+        env["RAY_CLOUD_INSTANCE_ID"] = FAKE_HEAD_ID
+    head = subprocess.Popen(ray_start(*options), env=env, stdout=subprocess.PIPE)
+    try:
+        assert any(b"--block" in line for line in head.stdout)
+        yield SimpleNamespace(jobs=jobs, address=gcs, env=env, home=disk / "home", mark=mark)
+    finally:
+        head.terminate()
+        head.wait(timeout=120)
+        for process in commands.survivors(mark):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        head.stdout.close()
+
+
+def _autoscaling_config(gcs_address, node_types, max_workers):
+    head = {"ray.head.default": ({"CPU": 0}, 0)}
+    store = {"object_store_memory": OBJECT_STORE_BYTES}
+    return {
+        "cluster_name": "testbed",
+        "max_workers": max_workers,
+        "idle_timeout_minutes": 30,
+        "provider": {
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "gcs_address": gcs_address,
+            "launch_multiple": True,
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            name: {"resources": resources | store, "max_workers": most, "node_config": {}}
+            for name, (resources, most) in (head | node_types).items()
+        },
+        "auth": {},
+        "upscaling_speed": 8,
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{
+            f"{step}_commands": []
+            for step in ("initialization", "setup", "head_setup", "worker_setup")
+        },
+        "head_start_ray_commands": [],
+        "worker_start_ray_commands": [],
+    }
 
 
 if __name__ == "__main__" and (lacking := missing()):

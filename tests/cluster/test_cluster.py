@@ -91,13 +91,13 @@ def train(job, name, more=None):
 
 
 def recorded(name):
-    """The one MLflow run of this name."""
+    """Return the only MLflow run of this name."""
     (run,) = MlflowClient(TRACKING).search_runs(["1"], f"run_name = '{name}'")
     return run
 
 
 def outcome(name):
-    """Its weights, and its curve in the folder, which MLflow must hold too."""
+    """Return a run's weights and loss curve, after checking that MLflow has the same curve."""
     run, folder = recorded(name), locate(ROOT) / name
     curve = [(each["step"], each["train/loss"]) for each in records(folder, "train/loss")]
     points = MlflowClient(TRACKING).get_metric_history(run.info.run_id, "train/loss")
@@ -117,7 +117,7 @@ def reach(name, step, job):
 
 
 @pytest.fixture(scope="module")
-def calm(bed):
+def undisturbed(bed):
     return {job: bed.jobs.run(job, *train(job, job)) for job in JOBS}
 
 
@@ -131,12 +131,12 @@ def test_a_node_lacks_the_package_and_any_route_out(bed):
         assert route.split()[:3] == ["eth0", "00004D0A", "00000000"]  # 10.77.0.0, no gateway
 
 
-def test_both_methods_train_across_the_nodes_and_the_laptop_reads_them(bed, calm):
+def test_both_methods_train_across_the_nodes_and_the_laptop_reads_them(bed, undisturbed):
     for job in JOBS:
         first, second, _, curve = outcome(job)
         assert first == second
         assert curve[-1][1] < curve[0][1] / 2
-        assert "| en-fr" in calm[job]
+        assert "| en-fr" in undisturbed[job]
     for name in ("head", "worker"):
         assert len(list(bed.hosts[name].disk.glob("home/.cache/denoisemt/*/prepared/*"))) == 2
 
@@ -147,7 +147,7 @@ def test_both_methods_train_across_the_nodes_and_the_laptop_reads_them(bed, calm
     assert (locate(ROOT) / "demo/eval/test/de-en.txt").read_text().startswith(answer.stdout)
 
 
-def test_a_node_that_dies_and_returns_changes_nothing(bed, calm):
+def test_a_node_that_dies_and_returns_changes_nothing(bed, undisturbed):
     job = bed.jobs.submit("struck", *train("demo", "struck"))
     reach("struck", 100, job)
     bed.hosts["worker"].pull_plug()
@@ -162,7 +162,7 @@ def test_a_node_that_dies_and_returns_changes_nothing(bed, calm):
     assert outcome("struck") == outcome("demo")
 
 
-def test_a_stopped_job_resumes_and_no_second_launch_joins_it(bed, calm):
+def test_a_stopped_job_resumes_and_no_second_launch_joins_it(bed, undisturbed):
     method = "demo-unsupervised"
     job = bed.jobs.submit("stopped", *train(method, "stopped"))
     reach("stopped", 20, job)
@@ -179,7 +179,7 @@ def test_a_stopped_job_resumes_and_no_second_launch_joins_it(bed, calm):
     assert [path.stat().st_ino for path in corpora] == before != []
 
 
-def test_a_tracking_server_that_vanishes_holds_up_nothing_and_misses_nothing(bed, calm):
+def test_a_tracking_server_that_vanishes_holds_up_nothing_and_misses_nothing(bed, undisturbed):
     job, host = bed.jobs.submit("unheard", *train("demo", "unheard")), bed.hosts["mlflow"]
     reach("unheard", 20, job)
     host.pull_plug()
@@ -241,7 +241,7 @@ def test_a_root_on_one_node_is_refused_with_the_remedy(bed):
 
 def test_more_gpus_than_there_can_be_are_refused(bed):
     log = bed.jobs.run("greedy", *train("demo", "greedy", {"cluster.gpu": True}), succeeds=False)
-    assert "error: cluster.workers=2 needs 2 GPUs, of 0 in the cluster" in log
+    assert "error: cluster.workers=2 needs 2 GPUs and 2 CPUs, but the cluster has room for 0" in log
 
 
 def test_wrong_credentials_are_one_line_without_them(bed):

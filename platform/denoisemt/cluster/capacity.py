@@ -1,71 +1,133 @@
-"""Whether a cluster can run the job: a run never waits in silence, or for what cannot come."""
+"""Make a cluster grow for a job, say what the job waits for, and refuse one that cannot fit."""
 
 import logging
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NoReturn
 
 import ray
-from ray._private.state import state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.locks import RunLock
-from denoisemt.cluster.launch import Placement
-from denoisemt.cluster.resources import Allotment, allot
+from denoisemt.cluster.autoscaler_internals import Report, free_resources, next_report
+from denoisemt.cluster.resources import Allotment, choices, warn_of_unused_gpus
+from denoisemt.cluster.settings import ClusterSettings
 
-# Nodes that are started by hand may be about to join.
-JOINING_SECONDS = 60
+JOINING_SECONDS = 60  # nodes that are started by hand may be about to join
 REMINDER_SECONDS = 60
-PROBE_SECONDS = 600  # a node may first have to install the runtime environment
+GROWTH_SECONDS = 600  # the longest that a sweep waits to see how far version 1 will grow
+IDLE_ROUNDS = 3  # a node can be up for a round or two before it joins
 
 log = logging.getLogger(__name__)
 
 
-def share_of_cluster(placement: Placement) -> Allotment:
-    limits = state.get_max_resources_from_cluster_config()  # the autoscaler's, if there is one
-    deadline, told = time.monotonic() + JOINING_SECONDS, False
+def allot_on_cluster(settings: ClusterSettings, runs: int) -> Allotment:
+    """Wait until the cluster has the nodes for one run, and find how many of `runs` can fit."""
+    deadline = None
     while True:
-        present = _counts(ray.cluster_resources())
-        cpus, gpus = map(max, present, _counts(limits or {}))
-        allotment = allot(placement.settings, gpus)
-        if not (shortage := allotment.shortage(cpus, gpus)):
-            return allotment.fitted(placement.runs, cpus, gpus)
-        if limits:
-            raise InputError(f"{shortage} that the cluster can grow to; ask for less")
-        if time.monotonic() > deadline:
-            raise InputError(f"{shortage} in the cluster; ask for less, or add nodes")
-        if not told:
-            log.warning("%s in the cluster. Waiting %d s for nodes", shortage, JOINING_SECONDS)
-            told = True
+        for allotment in choices(settings):
+            if room := _grow(allotment, runs):
+                warn_of_unused_gpus(settings, allotment, int(ray.cluster_resources().get("GPU", 0)))
+                return replace(allotment, runs=room)
+        problem = f"{allotment.shortage(_nodes(), 'the cluster')}, and cannot grow large enough"
+        if deadline is None:
+            log.warning("%s. Waiting %d s for nodes to join", problem, JOINING_SECONDS)
+            deadline = time.monotonic() + JOINING_SECONDS
+        elif time.monotonic() > deadline:
+            raise InputError(f"{problem}. Ask for less, or give the cluster more or larger nodes")
         time.sleep(1)
 
 
-def _counts(resources: Mapping[str, float]) -> list[int]:
-    return [int(resources.get(name, 0)) for name in ("CPU", "GPU")]
+def _grow(allotment: Allotment, runs: int) -> int:
+    """Ask for the nodes of `runs` runs. Return how many runs can fit, once the first does."""
+    if allotment.runs_on(_nodes()) >= runs:
+        return runs
+    taken, idle_rounds, remind_at, deadline = _taken(allotment), 0, 0.0, None
+    with reserve(allotment, allotment.group_sizes(runs, taken)) as groups:
+        while idle_rounds < IDLE_ROUNDS and (report := next_report()):
+            present = min(runs, allotment.runs_on(_nodes()))
+            if report.refused is not None:
+                accepted = sum(size for id_, size in groups.items() if id_ not in report.refused)
+                if present:
+                    return max(present, (taken + accepted) // allotment.workers)
+                if not accepted and not report.starting:
+                    break
+            elif present:
+                deadline = deadline or time.monotonic() + GROWTH_SECONDS
+                if present == runs or time.monotonic() > deadline:
+                    break
+            idle_rounds = 0 if report.starting else idle_rounds + 1
+            if report.starting and time.monotonic() > remind_at:
+                log.warning("Waiting for nodes: %s%s", allotment.needs, _progress(report))
+                remind_at = time.monotonic() + REMINDER_SECONDS
+    present = min(runs, allotment.runs_on(_nodes()))
+    if not present and _taken(allotment) != taken:  # another job came or went meanwhile
+        return _grow(allotment, runs)
+    return present
+
+
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _taken(allotment: Allotment) -> int:
+    """Return how many more workers the nodes could hold if other jobs were not using them."""
+    return max(0, allotment.workers_on(_nodes()) - allotment.workers_on(free_resources()))
+
+
+def _progress(report: Report | None) -> str:
+    if not (report and report.starting):
+        return ""
+    nodes = ", ".join(f"{n} of type {kind}" for kind, n in Counter(report.starting).items())
+    failure = report.failure and f". Its last launch failed: {report.failure}"
+    return f". The autoscaler is starting {nodes}{failure}"
+
+
+@contextmanager
+def reserve(allotment: Allotment, sizes: list[int]) -> Iterator[dict[str, int]]:
+    """Request a placement group for each number of workers, and yield the numbers by group id.
+
+    Unlike `request_resources`, groups end with a job that is killed and replace no other request.
+    """
+    groups = [ray.util.placement_group([allotment.per_worker] * size) for size in sizes]
+    try:
+        yield {group.id.hex(): size for group, size in zip(groups, sizes, strict=True)}
+    finally:
+        for group in groups:
+            ray.util.remove_placement_group(group)
 
 
 def check_nodes(lock: RunLock, allotment: Allotment) -> None:
-    """Every node that could get a worker must see the folder. Later ones are checked by theirs."""
-    needed, own = "GPU" if allotment.gpu else "CPU", ray.get_runtime_context().get_node_id()
+    """Check that every node that could get a worker sees the run's folder.
+
+    Each worker repeats the check when it starts, which covers the nodes that join after this.
+    """
+    own = ray.get_runtime_context().get_node_id()
     probe = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(lambda: lock.is_held())
-    answers = {
-        node["NodeManagerAddress"]: probe.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        ).remote()
+    answers = [
+        (node["NodeManagerAddress"], probe.options(scheduling_strategy=there).remote())
         for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get(needed) and node["NodeID"] != own
-    }
-    for address, answer in answers.items():
+        if node["Alive"] and node["NodeID"] != own and allotment.workers_on([node["Resources"]])
+        for there in [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)]
+    ]
+    for address, answer in answers:
+        while not ray.wait([answer], timeout=REMINDER_SECONDS)[0]:
+            log.warning("Waiting for the node %s to install the job's packages", address)
         try:
-            seen = ray.get(answer, timeout=PROBE_SECONDS)
+            if not ray.get(answer):
+                refuse_unseen(lock.folder, address)
         except ray.exceptions.RayTaskError as error:
             raise InputError(f"on the node {address}: {error.cause}") from error
+        except ray.exceptions.RuntimeEnvSetupError as error:
+            raise InputError(f"on the node {address}: {one_line(error)}") from error
         except ray.exceptions.RayError:
-            continue  # it has just died
-        if not seen:
-            refuse_unseen(lock.folder, address)
+            continue  # the node has just died
 
 
 def refuse_unseen(folder: Location, node: str) -> NoReturn:
@@ -76,7 +138,7 @@ def refuse_unseen(folder: Location, node: str) -> NoReturn:
 
 
 def report_waits(allotment: Allotment) -> NoReturn:
-    """For a thread. Train itself would ask for its workers for ever, and say nothing."""
+    """Warn whenever workers wait for nodes, as Ray Train waits silently. Run this in a thread."""
     due = None
     while True:
         time.sleep(5)
@@ -85,7 +147,9 @@ def report_waits(allotment: Allotment) -> NoReturn:
             due = None
             continue
         due = due or time.monotonic() + 10
-        free = _counts(ray.available_resources())
-        if time.monotonic() >= due and (shortage := allotment.shortage(*free)):
-            log.warning("Workers are waiting for the cluster: %s that are free", shortage)
+        if time.monotonic() >= due and not allotment.runs_on(free := free_resources()):
+            shortage = allotment.shortage(free, "what is free")
+            log.warning(
+                "Workers are waiting for the cluster: %s%s", shortage, _progress(next_report())
+            )
             due = time.monotonic() + REMINDER_SECONDS

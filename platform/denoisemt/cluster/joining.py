@@ -1,4 +1,4 @@
-"""Joining a Ray cluster that is already running."""
+"""Join a Ray cluster that is already running."""
 
 import threading
 from contextlib import ExitStack
@@ -7,7 +7,7 @@ import ray
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locks import RunLock
-from denoisemt.cluster.capacity import check_nodes, report_waits, share_of_cluster
+from denoisemt.cluster.capacity import allot_on_cluster, check_nodes, report_waits, reserve
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
 
@@ -18,7 +18,9 @@ def join(placement: Placement, lock: RunLock, cleanup: ExitStack) -> Allotment:
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"cannot join Ray at {placement.address}: {error}") from error
     cleanup.callback(ray.shutdown)
-    allotment = share_of_cluster(placement)
-    check_nodes(lock, allotment)
+    allotment = allot_on_cluster(placement.settings, placement.runs)
+    # The autoscaler would take a node that is still installing packages for idle, and remove it.
+    with reserve(allotment, [allotment.workers] * allotment.runs):
+        check_nodes(lock, allotment)
     threading.Thread(target=report_waits, args=(allotment,), daemon=True).start()
     return allotment

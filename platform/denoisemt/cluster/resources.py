@@ -1,67 +1,96 @@
-"""What each worker is given, of the CPUs and GPUs that there are."""
+"""The CPUs and GPUs that each worker gets, and how many workers fit on given nodes."""
 
 import logging
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-
-import torch
 
 from denoisemt.base.errors import InputError
 from denoisemt.cluster.settings import ClusterSettings
 
-# Small networks gain nothing from more threads.
-MOST_THREADS = 8
-# By default glibc hands each step's tensors back to the system, and the next step pays for
-# their pages again. Huge pages make those that it still needs cheaper.
+MOST_THREADS = 8  # small networks gain nothing from more
+MOST_GROUPS = 256  # Ray shows the autoscaler only so many pending placement groups (1,000)
+# By default glibc returns each step's tensors to the system, and the next step pays for the page
+# faults again. Huge pages make the remaining faults cheaper.
 KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
+Nodes = Sequence[Mapping[str, float]]  # each node's resources, such as {"CPU": 4, "GPU": 1}
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Allotment:
+    """The workers of one run, and how many such runs train at once."""
+
     workers: int
     cpus: int  # for each worker
     gpu: bool
     restarts: int
-    private: bool = False  # on a Ray of its own
-    runs: int = 1  # at once, each with such workers
+    private: bool = False  # on a local Ray that was started for this command
+    runs: int = 1
+
+    @property
+    def per_worker(self) -> dict[str, float]:
+        return {"GPU": 1, "CPU": self.cpus} if self.gpu else {"CPU": self.cpus}
+
+    @property
+    def needs(self) -> str:
+        amounts = {name: self.workers * each for name, each in self.per_worker.items()}
+        total = " and ".join(f"{n} {name}{'s' * (n > 1)}" for name, n in amounts.items())
+        size = f" (cluster.cpus_per_worker={self.cpus}, on one node)" * (self.cpus > 1)
+        return f"cluster.workers={self.workers} needs {total}{size}"
+
+    def workers_on(self, nodes: Nodes) -> int:
+        """Return how many workers fit on the nodes. A worker cannot span two nodes."""
+        needed = self.per_worker.items()
+        return sum(int(min(node.get(name, 0) // n for name, n in needed)) for node in nodes)
+
+    def runs_on(self, nodes: Nodes) -> int:
+        return self.workers_on(nodes) // self.workers
+
+    def shortage(self, nodes: Nodes, place: str) -> str:
+        return f"{self.needs}, but {place} has room for {self.workers_on(nodes)} of those workers"
 
     def fitted(self, runs: int, cpus: int, gpus: int) -> "Allotment":
-        """With as many of `runs` as there is room for, and at least one."""
-        room = min(cpus // self.cpus, gpus if self.gpu else cpus) // self.workers
-        return replace(self, runs=max(1, min(runs, room)))
+        """Return a copy with as many of `runs` as fit on one machine, and at least one."""
+        return replace(self, runs=max(1, min(runs, self.runs_on([{"CPU": cpus, "GPU": gpus}]))))
 
-    def shortage(self, cpus: int, gpus: int) -> str | None:
-        for name, each, found in (("CPUs", self.cpus, cpus), ("GPUs", int(self.gpu), gpus)):
-            if self.workers * each > found:
-                return (
-                    f"cluster.workers={self.workers} needs {self.workers * each} {name}, of {found}"
-                )
-        return None
+    def group_sizes(self, runs: int, taken: int) -> list[int]:
+        """Return the workers to ask for, run by run, less the room that other jobs will free."""
+        whole, rest = divmod(taken, self.workers)
+        return [self.workers - rest] + [self.workers] * (min(runs - whole, MOST_GROUPS) - 1)
 
 
-def allot(settings: ClusterSettings, gpus: int, threads: int = 1) -> Allotment:
-    gpu = gpus >= settings.workers if settings.gpu == "auto" else settings.gpu
-    if gpus and settings.gpu == "auto" and not gpu:
+def choices(settings: ClusterSettings) -> list[Allotment]:
+    """Return the allotments that the settings allow, the preferred one first."""
+    return [
+        Allotment(settings.workers, settings.cpus_per_worker or 1, gpu, settings.max_restarts)
+        for gpu in ((True, False) if settings.gpu == "auto" else (settings.gpu,))
+    ]
+
+
+def warn_of_unused_gpus(settings: ClusterSettings, allotment: Allotment, gpus: int) -> None:
+    if settings.gpu == "auto" and not allotment.gpu and 0 < gpus < settings.workers:
         log.warning(
-            "Training on CPUs, as %d workers cannot share %d GPUs; try cluster.workers=%d",
+            "Training on CPUs: %d workers need a GPU each, but %d exist. Try cluster.workers=%d",
             *(settings.workers, gpus, gpus),
         )
-    return Allotment(
-        settings.workers, settings.cpus_per_worker or threads, gpu, settings.max_restarts
-    )
 
 
 def allot_locally(settings: ClusterSettings, runs: int) -> Allotment:
+    import torch
+
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     gpus = torch.cuda.device_count()
-    allotment = allot(settings, gpus).fitted(runs, cpus, gpus)
-    if shortage := allotment.shortage(cpus, gpus):
-        raise InputError(f"{shortage} on this machine; ask for less, or set cluster.address")
+    allotment = choices(settings)[0 if gpus >= settings.workers else -1].fitted(runs, cpus, gpus)
+    if not allotment.runs_on(machine := [{"CPU": cpus, "GPU": gpus}]):
+        shortage = allotment.shortage(machine, "this machine")
+        raise InputError(f"{shortage}. Ask for less, or set cluster.address")
+    warn_of_unused_gpus(settings, allotment, gpus)
     threads = min(MOST_THREADS, cpus // (allotment.workers * allotment.runs))
     return replace(allotment, cpus=settings.cpus_per_worker or threads, private=True)

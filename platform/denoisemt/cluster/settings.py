@@ -8,14 +8,17 @@ from denoisemt.base.settings.fields import Section, setting
 
 @dataclass(frozen=True)
 class ClusterSettings(Section):
-    address: str | None = setting(None, "Ray's. If null, `RAY_ADDRESS`, else a private local Ray.")
-    workers: int = setting(2, "DDP workers.", ge=1)
+    address: str | None = setting(
+        None, "The Ray cluster to join. If null, `RAY_ADDRESS`, or else a private local Ray."
+    )
+    workers: int = setting(2, "The number of DDP workers.", ge=1)
     gpu: Literal["auto"] | bool = setting(
-        "auto", "Give each worker a GPU. `auto` does if there are enough."
+        "auto", "Give each worker a GPU. `auto` does if the cluster has enough, or can add enough."
     )
     cpus_per_worker: int | None = setting(
         None,
-        "Threads for each worker. If null, a share of this machine up to 8; on a cluster, 1.",
+        "Threads for each worker. If null, 1 on a cluster; locally, the cores are divided among "
+        "the workers, up to 8 each.",
         ge=1,
     )
-    max_restarts: int = setting(5, "Times that a launch starts dead workers again.", ge=0)
+    max_restarts: int = setting(5, "How many times one launch restarts workers that died.", ge=0)
