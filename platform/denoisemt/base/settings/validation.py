@@ -1,11 +1,12 @@
-"""From a document's text to typed settings, or to one message that names the key."""
+"""Turning a document into typed settings, or into one error that names the faulty key."""
 
 import dataclasses
 import difflib
 import functools
 import re
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import pydantic
@@ -15,20 +16,27 @@ from denoisemt.base.settings.document import Document
 from denoisemt.base.storage.credentials import without_credentials
 
 T = TypeVar("T")
+Sections = Mapping[str, type]
 
-# A sweep validates thousands of jobs.
+MIN_SIMILARITY = 0.75  # of a name that is suggested, by difflib: one slip in four letters
+# Cached, because a sweep validates thousands of jobs.
 _adapter: Callable[[type], Any] = functools.cache(pydantic.TypeAdapter)
-_FORM = re.compile(r"|str|int|.*\[.*|[A-Z]\w*Settings")
+_UNION_MEMBER = re.compile(r"|str|int|.*\[.*|[A-Z]\w*Settings")
 
 
-def refuse_other_sections(document: Document, sections: Mapping[str, type]) -> None:
-    for name in document.tree:
+def refuse_other_sections(document: Document, sections: Sections) -> None:
+    for name in map(str, document.tree):
         if name not in sections:
-            known = [key for section, kind in sections.items() for key in _keys(kind, section)]
-            raise InputError(_unknown(document, str(name), [*sections, *known]))
+            raise _unknown_key(document, name, sections, {})
 
 
-def validate(document: Document, section: str, sections: Mapping[str, type[T]]) -> T:
+def validate(
+    document: Document,
+    section: str,
+    sections: Mapping[str, type[T]],
+    methods: Callable[[], Mapping[str, Sections]] = dict,
+) -> T:
+    """Return a section's settings. `methods` gives each method's sections, for error messages."""
     content = document.tree.get(section)
     try:
         validated: T = _adapter(sections[section]).validate_python(
@@ -36,12 +44,10 @@ def validate(document: Document, section: str, sections: Mapping[str, type[T]]) 
         )
         return validated
     except pydantic.ValidationError as error:
-        problems = error.errors()
-    problem = min(problems, key=_unlikeliness)
-    key = ".".join([section, *_place(problem)])
+        problem = min(error.errors(), key=_rank)
+    key = ".".join([section, *_key_parts(problem)])
     if problem["type"] == "unexpected_keyword_argument":
-        known = [key for name, kind in sections.items() for key in _keys(kind, name)]
-        raise InputError(_unknown(document, key, known))
+        raise _unknown_key(document, key, sections, methods())
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
@@ -55,33 +61,49 @@ def validate(document: Document, section: str, sections: Mapping[str, type[T]]) 
     raise InputError(without_credentials(f"{document.origin(key)}: {key}: {cause}"))
 
 
-def _place(problem: Mapping[str, Any]) -> list[str]:
-    """Without the names that pydantic gives to the forms of a union."""
+def _key_parts(problem: Mapping[str, Any]) -> list[str]:
+    """Return the error's location, without the names that pydantic gives to a union's members."""
     *inner, last = ["", *map(str, problem["loc"])]
     if problem["type"] == "unexpected_keyword_argument":
-        return [part for part in inner if not _FORM.fullmatch(part)] + [last]
-    return [part for part in (*inner, last) if not _FORM.fullmatch(part)]
+        return [part for part in inner if not _UNION_MEMBER.fullmatch(part)] + [last]
+    return [part for part in (*inner, last) if not _UNION_MEMBER.fullmatch(part)]
 
 
-def _unlikeliness(problem: Mapping[str, Any]) -> tuple[bool, bool, int]:
-    """A misspelt key is the likely cause of a missing one. Of a union, the form that fits most."""
+def _rank(problem: Mapping[str, Any]) -> tuple[bool, bool, int]:
+    """Put a misspelt key first, as it explains a missing one, and then a union's best member."""
     kind = problem["type"]
-    return kind != "unexpected_keyword_argument", kind.endswith("_type"), -len(_place(problem))
+    return kind != "unexpected_keyword_argument", kind.endswith("_type"), -len(_key_parts(problem))
 
 
-def _unknown(document: Document, key: str, known: Iterable[str]) -> str:
-    def likeness(candidate: str) -> float:
-        # The last part counts twice, to find a right name put in the wrong section.
-        pairs = [(key, candidate), (key.rpartition(".")[2], candidate.rpartition(".")[2])]
-        return sum(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+def _unknown_key(
+    document: Document, key: str, sections: Sections, methods: Mapping[str, Sections]
+) -> InputError:
+    parent, _, name = re.sub(r"\.\d+(?=\.)", ".N", key).rpartition(".")
+    name, groups = name.lower().replace("-", "_"), defaultdict(list)
+    for known in _keys(sections):
+        groups[known.rpartition(".")[0]].append(known.rpartition(".")[2])
+    group = parent
+    while group not in groups:  # the user names a mapping's entries, such as a sweep's axes
+        group = group.rpartition(".")[0]
+    near = difflib.get_close_matches(name, groups[group], 1, MIN_SIMILARITY)
+    near = near or [each for each in groups[group] if each.startswith(f"{name}_")]
+    near = [f"{parent}.{each}".lstrip(".") for each in near]
+    near = near or [f"{section}.{name}" for section in sections if name in groups[section]]
 
-    return f"{document.origin(key)}: unknown key {key}; the nearest is {max(known, key=likeness)}"
+    hint = f"the keys of {parent} are " if parent else "the sections are "
+    hint += ", ".join(groups[group])
+    if owners := [method for method, theirs in methods.items() if key in _keys(theirs)]:
+        hint = f"it belongs to the method {' or '.join(owners)}, and here {hint}"
+    elif near:
+        hint = f"the nearest is {' or '.join(near)}"
+    return InputError(f"{document.origin(key)}: unknown key {key}; {hint}")
 
 
-def _keys(kind: Any, prefix: str) -> Iterator[str]:
-    for field in dataclasses.fields(kind):
-        yield f"{prefix}.{field.name}"
-        for item in typing.get_args(field.type):
-            if dataclasses.is_dataclass(item):
-                listed = typing.get_origin(field.type) is tuple
-                yield from _keys(item, f"{prefix}.{field.name}{'.N' * listed}")
+def _keys(sections: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yield every dotted key, with N for an index into a list."""
+    for name, annotation in sections.items():
+        yield prefix + name
+        index = ".N" if typing.get_origin(annotation) is tuple else ""
+        for kind in filter(dataclasses.is_dataclass, (annotation, *typing.get_args(annotation))):
+            fields = {field.name: field.type for field in dataclasses.fields(kind)}
+            yield from _keys(fields, f"{prefix}{name}{index}.")
