@@ -11,7 +11,7 @@ from denoisemt import InputError
 from denoisemt.base.randomness import shuffled
 from denoisemt.data import sources
 from denoisemt.data.epoch import Epoch
-from denoisemt.data.tokenizing import flat
+from denoisemt.data.tokenizing import encode_flat
 from denoisemt.runs.job import load_job
 from denoisemt.tracking.store import open_client
 
@@ -126,7 +126,7 @@ def test_encoding_word_by_word_gives_what_the_tokenizer_gives(tmp_path, kind):
     lines = ["".join(draw.choices(parts, k=draw.randrange(12))) for _ in range(3000)]
     job = pair_job(tmp_path, *sides(zip(lines[:200], lines[200:400], strict=True)))
     vocabulary = prepared(job, {"tokenizer.kind": kind}).vocabulary
-    tokens, lengths = flat(vocabulary, lines)
+    tokens, lengths = encode_flat(vocabulary, lines)
     ours = [each.tolist() for each in np.split(tokens, np.cumsum(lengths)[:-1])]
     assert ours == vocabulary.encode(lines)
 

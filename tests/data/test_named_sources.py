@@ -133,7 +133,11 @@ def test_a_named_set_has_its_own_text_in_each_direction(tmp_path, monkeypatch):
         ("de-en", "de-en src", "de-en ref"),
         ("en-de", "en-de src", "en-de ref"),
     ]
-    for name, message in {"wmt14/ful": "nearest is wmt14/full", "mtedx/test": "no de-en"}.items():
+    for name, message in {
+        "wmt14/ful": "nearest is wmt14/full",
+        "flores200": "no set flores200; `sacrebleu --list` shows its sets$",
+        "mtedx/test": "no de-en",
+    }.items():
         with pytest.raises(InputError, match=message):
             prepared(job, {"data.parallel.0.test": {"sacrebleu": name}})
 

@@ -1,18 +1,27 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
 from itertools import product
+from pathlib import Path
 from random import Random
 
 import pytest
 import torch
 
+import denoisemt
 from bare import monolingual_job, small_job
 from denoisemt import InputError
 from denoisemt.data.demo import lexicon as demo
 from denoisemt.data.normalisation import normalise
+from denoisemt.data.sources import Source
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.runs.job import load_job
 from denoisemt.training.lexicon import decipherment
 from denoisemt.training.lexicon.stems import roots
-from denoisemt.training.lexicon.stored import Lexicon
+from denoisemt.training.lexicon.stored import Lexicon, keep_lexicon
+from denoisemt.training.lexicon.word_lists import read_word_list
 
 # Two scripts and no structure: nothing but what the user brings can match these words.
 GERMAN = ["".join(each) for each in product("абвгдежз", repeat=2)]
@@ -25,14 +34,17 @@ def lexicon_of(job):
     return Lexicon.read(corpus.lexicon, corpus.vocabulary.languages), corpus
 
 
-def induced(folder, shared=(), **files):
+def random_job(folder, shared=(), **files):
     random = Random(1)
     texts = (
         "".join(" ".join(random.choices([*words, *shared], k=8)) + "\n" for _ in range(300))
         for words in (GERMAN, ENGLISH)
     )
-    job = monolingual_job(folder, *(text.encode() for text in texts), **files)
-    return lexicon_of(load_job(job))[0]
+    return monolingual_job(folder, *(text.encode() for text in texts), **files)
+
+
+def induced(folder, shared=(), **files):
+    return lexicon_of(load_job(random_job(folder, shared, **files)))[0]
 
 
 def vec(words, vectors):
@@ -139,6 +151,20 @@ def test_a_word_list_is_the_lexicon_however_it_was_saved(tmp_path, content):
     assert induced(tmp_path, word_list=(content, None)).entries["de"] == TRUE
 
 
+@pytest.mark.parametrize("separator", ["\t", " ", "   ", ";", ",", ", "])
+def test_words_that_look_like_a_header_or_a_separator_are_entries(tmp_path, separator):
+    pairs = [("deutsch", "german"), ("es", "it"), ("de", "en"), ("source", "target")]
+    pairs += [(mark, mark) for mark in ',;"|' if separator.isspace()]
+    (tmp_path / "list").write_text("".join(f"{a}{separator}{b}\n" for a, b in pairs))
+    assert read_word_list(Source("list", tmp_path / "list"), ("de", "en")) == pairs
+
+
+@pytest.mark.parametrize("header", ["English;German", "sep=;\nen-GB;de_AT", "Target;Source"])
+def test_a_word_list_takes_the_headers_that_any_table_does(tmp_path, header):
+    (tmp_path / "list").write_text(f"{header}\nice cream;Eis\n")
+    assert read_word_list(Source("list", tmp_path / "list"), ("de", "en")) == [("eis", "ice cream")]
+
+
 def test_sampling_draws_among_a_words_translations_and_keeps_the_unknown(tmp_path):
     lexicon = induced(tmp_path, word_list=(listing("{de} {en}\n{de} aa\n"), None))
     drawn = {lexicon.sample("аб otto", "de", Random(seed)) for seed in range(20)}
@@ -169,3 +195,43 @@ def test_a_bad_word_list_is_named(tmp_path, content, message):
 def test_texts_that_share_no_word_get_a_warning(tmp_path, caplog):
     assert induced(tmp_path).vectors.isfinite().all()
     assert "share no word: give vectors or a word_list" in caplog.text
+
+
+PREPARE_NEW_AND_STORED = """
+import json, sys
+from denoisemt.runs.job import load_job
+
+for name in ("new", "run"):
+    print(load_job(json.loads(sys.argv[1]), {"run.name": name}).prepare().lexicon)
+"""
+
+
+def test_a_changed_constant_gives_new_runs_a_new_lexicon_and_leaves_stored_runs_theirs(tmp_path):
+    settings = random_job(tmp_path)
+    job = load_job(settings)
+    before, corpus = lexicon_of(job)
+    job.folder.mkdir()
+    (job.folder / "run.json").write_text(json.dumps({"fingerprints": corpus.fingerprints}))
+
+    package = shutil.copytree(Path(denoisemt.__file__).parent, tmp_path / "edited/denoisemt")
+    code = package / "training/lexicon/induction.py"
+    code.write_bytes(code.read_bytes().replace(b"VECTOR_SIZE = 300", b"VECTOR_SIZE = 7"))
+    command = [sys.executable, "-c", PREPARE_NEW_AND_STORED, json.dumps(settings)]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(package.parent)})
+    new, stored = (Lexicon.read(Path(x), ["de", "en"]) for x in output.decode().splitlines())
+    assert new.vectors.shape[2] == 7
+    assert stored.vectors.equal(before.vectors)
+
+
+def test_a_run_resumes_with_the_lexicon_in_its_folder_if_the_cache_has_another(tmp_path):
+    for word in ("dog", "hound"):
+        entries = {"de": {"hund": word}, "en": {word: "hund"}}
+        Lexicon(entries, {"de": {"hund": {word: 1.0}}}, torch.zeros(2, 1, 1)).save(tmp_path / word)
+
+    def launch(cached, resuming):
+        keep_lexicon(tmp_path / cached, tmp_path / "run", resuming)
+        lexicon = Lexicon.read(tmp_path / cached, ["de", "en"], tmp_path / "run")
+        return lexicon.substitute("hund", "de"), lexicon.sample("hund", "de", Random(0))
+
+    assert launch("dog", resuming=False) == launch("hound", resuming=True) == ("dog", "dog")
+    assert launch("hound", resuming=False) == ("hound", "hound")

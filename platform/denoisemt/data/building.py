@@ -1,5 +1,6 @@
 """Writing a prepared corpus: read, clean, hold out, tokenize and count."""
 
+import io
 import logging
 import tempfile
 from collections import defaultdict
@@ -10,7 +11,7 @@ import numpy as np
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.files import write_json, write_text
-from denoisemt.data.arrow import Keys, StoredText, sentence_keys
+from denoisemt.data.arrow import StoredText, sentence_hashes
 from denoisemt.data.cleaning import Cleaner
 from denoisemt.data.counts import Count, Tally, count_of
 from denoisemt.data.heldout import (
@@ -25,12 +26,11 @@ from denoisemt.data.readers import Row
 from denoisemt.data.settings import DataSettings, MonolingualSettings
 from denoisemt.data.texts import locate_text
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.data.tokenizing import flat, learn_vocabulary, nothing_left, write_tokens
+from denoisemt.data.tokenizing import encode_flat, learn_vocabulary, nothing_left, write_tokens
 from denoisemt.data.vocabulary import Vocabulary
 
-PAIRS_ONE_IN = 20
-# The round trip needs text in each language.
-LINES_ONE_IN, MOST_LINES = 10, 200
+PAIRS_ONE_IN = 20  # are held out, if a pair of languages has no validation set
+LINES_ONE_IN, MAX_LINES = 10, 200  # of monolingual text, for round-trip validation
 
 Lines = dict[str, list[str]]  # by language
 
@@ -44,7 +44,8 @@ def build_corpus(
     cache: Path,
     folder: Path,
 ) -> None:
-    # Held-out files are small: a fault in one shows before the long work starts.
+    version = int(fingerprints.get("cleaning", 1))  # the runs of release 0.1.0 have no entry
+    # The small files are read first, so that a fault in one shows before the long work starts.
     valid, test = read_directions(data, "valid", cache), read_directions(data, "test", cache)
     round_trip: Lines = {entry.language: [] for entry in data.monolingual}
     for entry in data.monolingual:
@@ -55,14 +56,14 @@ def build_corpus(
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         texts = [locate_text(entry, "train", data.root, cache) for entry in data.corpora]
         corpora = [
-            Cleaner(StoredText(text, entry.shard, Path(scratch, str(index))), data)
-            for index, (text, entry) in enumerate(zip(texts, data.corpora, strict=True))
+            Cleaner(StoredText(text, entry.shard, version, Path(scratch, str(n))), data, version)
+            for n, (text, entry) in enumerate(zip(texts, data.corpora, strict=True))
         ]
         for corpus in corpora:
             _show_first_pair(corpus)
-        _drop_overlap(corpora, valid + test, round_trip)
+        _drop_overlap(corpora, valid + test, round_trip, version)
         held_out = _hold_out(data, corpora, round_trip)
-        _drop_overlap(corpora, held_out, round_trip)
+        _drop_overlap(corpora, held_out, round_trip, version)
 
         if isinstance(tokenizer, Vocabulary):
             vocabulary = tokenizer
@@ -83,7 +84,8 @@ def build_corpus(
             _count(vocabulary, split, {way.source: way.sources, way.target: way.references})
             for way in directions[::2]
         ]
-    np.save(folder / "token_counts.npy", token_counts)
+    np.save(saved := io.BytesIO(), token_counts)  # numpy's own writes can hide a full disk
+    (folder / "token_counts.npy").write_bytes(saved.getvalue())
     write_text(folder / "tokenizer.json", vocabulary.tokenizer.to_str())
     write_json(folder / "round_trip.json", round_trip)
     manifest = {
@@ -99,7 +101,7 @@ def build_corpus(
 
 
 def _show_first_pair(corpus: Cleaner) -> None:
-    """Nothing in a file need say which language is which, so the user gets to see."""
+    """Log the first row, so that the user can check which language is which."""
     text = corpus.text
     (row,) = text.rows([int(corpus.kept.argmax())])
     sides = (f"{key} {line[:60]!r}" for key, line in zip(text.languages, row, strict=True))
@@ -107,21 +109,21 @@ def _show_first_pair(corpus: Cleaner) -> None:
 
 
 def _drop_overlap(
-    corpora: Sequence[Cleaner], directions: Iterable[Direction], round_trip: Lines
+    corpora: Sequence[Cleaner], directions: Iterable[Direction], round_trip: Lines, version: int
 ) -> None:
     lines = defaultdict(list, {language: list(each) for language, each in round_trip.items()})
     for direction in directions:
         lines[direction.source] += direction.sources
         lines[direction.target] += [line for each in direction.all_references for line in each]
-    keys: dict[str, Keys] = {key: sentence_keys(each) for key, each in lines.items() if each}
+    hashes = {language: sentence_hashes(each, version) for language, each in lines.items()}
     for corpus in corpora:
-        corpus.drop_overlap(keys)
+        corpus.drop_overlap(hashes)
         if not corpus.kept.any():
             raise nothing_left(corpus)
 
 
 def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines) -> list[Direction]:
-    """Validation text for all that lacks it. Monolingual lines are added to `round_trip`."""
+    """Return pairs held out for validation, and add held-out monolingual lines to `round_trip`."""
     validated = [set(pair) for pair in data.validated_pairs]
     trained = [set(pair) for pair in data.trained_pairs]
     pairs: dict[tuple[str, ...], list[Row]] = {}
@@ -129,7 +131,7 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
         languages = entry.languages
         if isinstance(entry, MonolingualSettings):
             if not entry.valid:
-                rows = corpus.hold_out(LINES_ONE_IN, MOST_LINES)
+                rows = corpus.hold_out(LINES_ONE_IN, MAX_LINES)
                 round_trip[entry.language] += [line for (line,) in rows]
         elif set(languages) not in validated:
             rows = corpus.hold_out(PAIRS_ONE_IN, data.hold_out // trained.count(set(languages)))
@@ -151,5 +153,7 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
 
 
 def _count(vocabulary: Vocabulary, split: str, sides: Lines) -> Count:
-    tallies = {key: Tally(vocabulary).add(*flat(vocabulary, lines)) for key, lines in sides.items()}
+    tallies = {
+        key: Tally(vocabulary).add(*encode_flat(vocabulary, lines)) for key, lines in sides.items()
+    }
     return count_of(split, tallies, {})

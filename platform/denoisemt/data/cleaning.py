@@ -1,65 +1,87 @@
-"""Which training rows are dropped, and why. A row goes whole, so later ones stay aligned."""
+"""The rules that drop training rows. A row is dropped whole, so that later ones stay aligned."""
 
+import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from denoisemt.data.arrow import Keys, StoredText
+from denoisemt.data.arrow import Hashes, StoredText
 from denoisemt.data.readers import Row
 from denoisemt.data.settings import DataSettings
 
 CHUNK_ROWS = 1_000_000
-# Short sentences differ wildly in their ratio: `Yes.` and `Ja, das ist so.`
+# The ratio of lengths says little about short sentences: `Yes.` and `Ja, das ist so.`
 RATIO_FROM_TOKENS = 16
-# A page in one cell would slow every validation.
+# Longer rows are not held out, as they would slow down every validation.
 HELD_OUT_CHARACTERS = 1000
 
 Mask = NDArray[np.bool_]
 
+log = logging.getLogger(__name__)
+
 
 class Cleaner:
-    """A dropped row is counted once, under the first reason that it meets."""
+    """A cleaner marks the rows that are kept, and counts each other row under its first fault."""
 
-    def __init__(self, text: StoredText, data: DataSettings) -> None:
+    def __init__(self, text: StoredText, data: DataSettings, version: int) -> None:
         self.text, self.data = text, data
         self.dropped: Counter[str] = Counter()
         self.kept: Mask = np.ones(len(text), bool)
-        self._drop("empty", text.sentence_keys.min(1) == 0)
-        if data.drop_duplicates:
-            self._drop("duplicate", _repeats(text.row_keys))
+        shard, empty = text.shard, text.sentence_hashes.min(1) == 0
+        self._drop("empty", empty[shard])
+        if data.drop_duplicates and version == 1:  # it saw only the shard's own rows
+            self._drop("duplicate", _repeats(text.row_hashes[shard]))
+        elif data.drop_duplicates:
+            self._drop("duplicate", _repeats(text.row_hashes)[shard])
+        if version > 1 and shard.step > 1:
+            self._drop_other_shards(empty)
 
-    def drop_overlap(self, held_out: Mapping[str, Keys]) -> None:
-        """One shared sentence is enough: its translation, or its wording, would be learned."""
-        if not self.data.drop_overlap:
-            return
-        for side, language in enumerate(self.text.languages):
-            if language in held_out:
-                self._drop("overlap", _among(self.text.sentence_keys[:, side], held_out[language]))
+    def _drop_other_shards(self, empty: Mask) -> None:
+        """Leave each sentence to the shard that it first appears in, on either side of a pair."""
+        shard, foreign = self.text.shard, np.zeros_like(self.kept)
+        for side in self.text.sentence_hashes.T:
+            first = ~_repeats(np.where(empty, 0, side))[shard]
+            foreign |= ~_among(side[shard], side[shard][first])
+        if self.data.drop_duplicates:
+            self._drop("in_other_shard", foreign)
+        elif count := (self.kept & foreign).sum():
+            log.warning(
+                "%s: %d rows of shard %s have a sentence that another shard has too; "
+                "set data.drop_duplicates=true to drop them",
+                *(self.text.name, count, self.text.shard_name),
+            )
+
+    def drop_overlap(self, held_out: Mapping[str, Hashes]) -> None:
+        """Drop the rows that have a validation or test sentence on either side."""
+        sides = self.text.sentence_hashes[self.text.shard].T
+        for language, side in zip(self.text.languages, sides, strict=True):
+            if self.data.drop_overlap and language in held_out:
+                self._drop("overlap", _among(side, held_out[language]))
 
     def hold_out(self, one_in: int, most: int) -> list[Row]:
-        """The rows with the lowest hashes: the same in any order, format or seed."""
+        """Take out the rows with the lowest hashes, which no order, format or seed can change."""
         count = min(most, int(self.kept.sum()) // one_in)
         if not count:
             return []
-        keys = np.where(self.kept, self.text.row_keys, np.iinfo(np.uint64).max)
-        lowest = np.argpartition(keys, 2 * count)[: 2 * count]
-        places = lowest[np.argsort(keys[lowest])].tolist()
-        fitting = [
-            (place, row)
-            for place, row in zip(places, self.text.rows(places), strict=True)
+        hashes = np.where(self.kept, self.text.row_hashes[self.text.shard], np.iinfo(np.uint64).max)
+        lowest = np.argpartition(hashes, 2 * count)[: 2 * count]
+        indices = lowest[np.argsort(hashes[lowest])].tolist()
+        chosen = [
+            (index, row)
+            for index, row in zip(indices, self.text.rows(indices), strict=True)
             if max(map(len, row)) <= HELD_OUT_CHARACTERS
         ][:count]
-        self.kept[[place for place, _ in fitting]] = False
-        return [row for _, row in fitting]
+        self.kept[[index for index, _ in chosen]] = False
+        return [row for _, row in chosen]
 
-    def fitting(self, lengths: NDArray[np.int64], usual_ratio: float) -> Mask:
-        """Of kept rows, by their [languages, rows] lengths in tokens."""
+    def check_lengths(self, lengths: NDArray[np.int64], median_ratio: float) -> Mask:
+        """Return which rows of a batch to keep, given their [languages, rows] token counts."""
         longest, limit = lengths.max(0), self.data.max_ratio
         faults = {"empty": lengths.min(0) == 0, "too_long": longest > self.data.max_length}
         if limit and len(lengths) == 2:
-            first, second = lengths[0], lengths[1] * usual_ratio
+            first, second = lengths[0], lengths[1] * median_ratio
             uneven = (first > limit * second) | (second > limit * first)
             faults["length_ratio"] = uneven & (longest >= RATIO_FROM_TOKENS)
         fits = np.ones(len(longest), bool)
@@ -73,23 +95,19 @@ class Cleaner:
         self.kept &= ~faulty
 
 
-def usual_ratio(lengths: Sequence[Sequence[int]]) -> float:
-    """A vocabulary may spend several times as many tokens on one script as on another."""
-    ratios = [row[0] / row[-1] for row in zip(*lengths, strict=True) if all(row)]
-    return float(np.median(ratios)) if ratios else 1.0
-
-
-def _repeats(keys: Keys) -> Mask:
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    repeats = np.zeros(len(keys), bool)
+def _repeats(hashes: Hashes) -> Mask:
+    """Mark each value that an earlier one equals."""
+    order = np.argsort(hashes, kind="stable")
+    ordered = hashes[order]
+    repeats = np.zeros(len(hashes), bool)
     repeats[order[1:][ordered[1:] == ordered[:-1]]] = True
     return repeats
 
 
-def _among(keys: Keys, others: Keys) -> Mask:
-    others = np.sort(others)
-    chunks = (keys[start : start + CHUNK_ROWS] for start in range(0, len(keys), CHUNK_ROWS))
+def _among(hashes: Hashes, others: Hashes) -> Mask:
+    """Return `np.isin(hashes, others)` with far less memory. A blank line is always among them."""
+    others = np.sort(np.append(others, np.uint64(0)))
+    chunks = np.split(hashes, range(CHUNK_ROWS, len(hashes), CHUNK_ROWS))
     return np.concatenate(
         [others.take(np.searchsorted(others, each), mode="clip") == each for each in chunks]
     )

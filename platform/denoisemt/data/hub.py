@@ -1,4 +1,4 @@
-"""A split of a Hugging Face data set. Only its own files are fetched, and only once."""
+"""Finding a split of a Hugging Face data set. Only that split is downloaded, and only once."""
 
 import json
 import logging
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import one_line, without_credentials
-from denoisemt.base.storage.files import write_json
+from denoisemt.base.storage.files import DISK_FULL, naming_full_disk, write_json
 from denoisemt.base.storage.locations import is_web, locate
 from denoisemt.data.settings import SourceSettings, Split
 from denoisemt.data.sources import Source, cache_key, fetch
@@ -17,15 +17,15 @@ log = logging.getLogger(__name__)
 
 
 def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) -> list[Source]:
-    """A folder of the data set's name in `root` is taken for a copy of it."""
+    """Return the split's files, from a folder of the data set's name in `root` or from the Hub."""
     split = settings.split or {"valid": "validation"}.get(role, role)
     copy = _copy(settings, root, cache)
     if copy.is_dir():
         with _explained(str(copy)):
             return [Source(file, Path(file)) for file in _files(str(copy), settings, split)]
 
-    memo = cache / "downloads" / cache_key(settings.hub, settings.config, settings.revision, split)
-    paths = json.loads(memo.read_bytes()) if memo.exists() else {}
+    index = cache / "downloads" / cache_key(settings.hub, settings.config, settings.revision, split)
+    paths = json.loads(index.read_bytes()) if index.exists() else {}
     if not paths or not all(Path(path).exists() for path in paths.values()):
         import datasets
 
@@ -33,12 +33,12 @@ def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) 
         with _explained(f"{settings.hub} is not in {without_credentials(root)}, and from the Hub"):
             urls = _files(str(settings.hub), settings, split)
             paths = dict(zip(urls, datasets.DownloadManager().download(urls), strict=True))
-        write_json(memo, paths)
+        write_json(index, paths)
     return [Source(url, Path(path)) for url, path in paths.items()]
 
 
 def _copy(settings: SourceSettings, root: str, cache: Path) -> Path:
-    """`datasets` reads the layout from a folder, so a config in remote storage is fetched."""
+    """Return where a local copy would be. One in remote storage is downloaded for `datasets`."""
     name = Path(str(settings.hub)).expanduser()
     if name.is_absolute() or is_web(root) or isinstance(place := locate(root), Path):
         return Path(root, name)
@@ -56,7 +56,7 @@ def _files(place: str, settings: SourceSettings, split: str) -> list[str]:
     import datasets
 
     config = settings.config
-    # A copy of the data alone lacks the card that maps configs to folders.
+    # Without its README.md, a copy does not say which folder holds which config.
     bare = config and Path(place, config).is_dir() and not Path(place, "README.md").exists()
     choice = {"data_dir": config} if bare else {"name": config}
     builder = datasets.load_dataset_builder(place, revision=settings.revision, **choice)
@@ -70,5 +70,10 @@ def _files(place: str, settings: SourceSettings, split: str) -> list[str]:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # those of `datasets`, the Hub's client and its HTTP library
+    except Exception as error:  # `datasets`, the Hub's client and its HTTP library share no base
+        if getattr(error, "errno", None) in DISK_FULL:
+            from huggingface_hub.constants import HF_HOME
+
+            with naming_full_disk(HF_HOME):
+                raise
         raise InputError(f"{name}: {one_line(error)}") from error

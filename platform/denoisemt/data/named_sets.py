@@ -4,31 +4,39 @@ import difflib
 from pathlib import Path
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.storage.files import naming_full_disk
 from denoisemt.data.languages import base_language
 from denoisemt.data.sources import Source
 from denoisemt.data.texts import AlignedText
 
 
 def locate_named_set(name: str, languages: tuple[str, ...]) -> list[AlignedText]:
-    """A text for each direction that the set has: most years' two are different sentences."""
+    """Return a text for each direction that the set has. In most years the two differ."""
     from sacrebleu import DATASETS
+    from sacrebleu.utils import SACREBLEU_DIR
 
     if name not in DATASETS:
-        (nearest,) = difflib.get_close_matches(name, DATASETS, 1, 0)
-        raise InputError(f"sacreBLEU has no set {name}; the nearest is {nearest}")
-    dataset, texts = DATASETS[name], []
+        near = difflib.get_close_matches(name.lower(), DATASETS, 1, 0.8)
+        hint = f"the nearest is {near[0]}" if near else "`sacrebleu --list` shows its sets"
+        raise InputError(f"sacreBLEU has no set {name}; {hint}")
+    dataset, folder, texts = DATASETS[name], Path(SACREBLEU_DIR, name), []
     for source, target in (languages, languages[::-1]):
         if (pair := f"{base_language(source)}-{base_language(target)}") not in dataset.langpairs:
             continue
+        before = set(folder.rglob("*"))
         try:
-            files = [dataset.get_source_file(pair), *dataset.get_reference_files(pair)]
-        except (OSError, SystemExit) as error:  # it exits on a bad checksum
+            with naming_full_disk(folder):
+                files = [dataset.get_source_file(pair), *dataset.get_reference_files(pair)]
+        except (OSError, SystemExit) as error:  # sacreBLEU exits on a bad checksum
+            # It would take a half-written file for a whole one next time.
+            for partial in filter(Path.is_file, set(folder.rglob("*")) - before):
+                partial.unlink()
             raise InputError(
                 f"sacreBLEU's {name} cannot be downloaded ({error}); "
-                "set SACREBLEU to a folder that holds it"
+                "SACREBLEU may also be set to a folder that holds it"
             ) from error
-        spoken = (source, *[target] * (len(files) - 1))
-        texts.append(AlignedText(spoken, [[Source(f, Path(f))] for f in files], tuple(files)))
+        sides = (source, *[target] * (len(files) - 1))
+        texts.append(AlignedText(sides, [[Source(f, Path(f))] for f in files], tuple(files)))
     if not texts:
         pairs = ", ".join(dataset.langpairs)
         raise InputError(f"sacreBLEU's {name} has no {'-'.join(languages)}; it has {pairs}")

@@ -1,6 +1,8 @@
-"""A job's data is prepared once for each content and settings."""
+"""Preparing a job's data, once for each combination of text, settings and code."""
 
+import hashlib
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +15,11 @@ from denoisemt.data.sources import cache_key, locate_file
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.vocabulary import Vocabulary
 
+# Raise this when the same text would give other rows, and keep the old rules for stored runs.
+CLEANING_VERSION = 2
+# These packages write a prepared corpus's folder, so a change to them must not find an old one.
+CACHED_CODE = ("data", "training/lexicon")
+
 log = logging.getLogger(__name__)
 
 
@@ -22,9 +29,13 @@ def prepare_corpus(
     shared: Location,
     stored_fingerprints: dict[str, str] | None = None,
 ) -> PreparedCorpus:
-    """With a vocabulary of its own, or with a trained model's. `shared` is the root's cache."""
+    """Return the prepared corpus from the cache `shared`, building it first if it is not there.
+
+    `tokenizer` is a trained model's vocabulary, or the settings for learning a new one.
+    `stored_fingerprints` are those of the run or sweep that is being resumed, if any.
+    """
     cache = local_cache(shared)
-    fingerprints = _fingerprints(data, cache)
+    fingerprints = _text_fingerprints(data, cache) | _code_fingerprints(stored_fingerprints)
     key = cache_key(
         FORMAT_VERSION,
         fingerprints,
@@ -34,7 +45,7 @@ def prepare_corpus(
     )
 
     def build(draft: Path) -> None:
-        from denoisemt.data.building import build_corpus  # slow, and unused when cached
+        from denoisemt.data.building import build_corpus  # slow to import
 
         log.info("Reading, cleaning and tokenizing the corpus")
         build_corpus(data, tokenizer, fingerprints, cache, draft)
@@ -44,7 +55,17 @@ def prepare_corpus(
     return corpus
 
 
-def _fingerprints(data: DataSettings, cache: Path) -> dict[str, str]:
+def _code_fingerprints(stored: Mapping[str, str] | None) -> dict[str, str]:
+    """Identify the code. A stored run keeps the entries that it has, and so its cache key."""
+    if stored is not None:
+        return {key: stored[key] for key in ("cleaning", "code") if key in stored}
+    package = Path(__file__).parents[1]
+    files = sorted(file for name in CACHED_CODE for file in (package / name).rglob("[a-z]*.py"))
+    code = hashlib.sha256(b"".join(map(Path.read_bytes, files)))
+    return {"cleaning": str(CLEANING_VERSION), "code": code.hexdigest()}
+
+
+def _text_fingerprints(data: DataSettings, cache: Path) -> dict[str, str]:
     found: dict[str, str] = {}
     for key, entry in data.entries.items():
         for split in SPLITS:
@@ -69,4 +90,7 @@ def _warn(corpus: PreparedCorpus) -> None:
                     "single bytes" if corpus.vocabulary.lossless else "unknown",
                 )
         if count["dropped"] > count["kept"]:
-            log.warning("Most of a %s corpus is dropped", "-".join(count["languages"]))
+            log.warning(
+                "Most of a %s corpus is dropped; `denoisemt prepare` counts the reasons",
+                "-".join(count["languages"]),
+            )

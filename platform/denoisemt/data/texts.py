@@ -1,19 +1,18 @@
-"""One split of one corpus: its files found, and the reader that suits them."""
+"""Finding the files of one split of one corpus, and choosing the reader for them."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.hub import locate_split
-from denoisemt.data.lines import COMPRESSIONS, MAX_LINE_BYTES
+from denoisemt.data.lines import COMPRESSIONS, MAX_LINE_BYTES, blank_lines_hint, read_lines
 from denoisemt.data.progress import with_progress
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.aligned import read_aligned
-from denoisemt.data.settings import Entry, Format, SourceSettings, Split, read_shard
+from denoisemt.data.settings import Entry, Format, SourceSettings, Split
 from denoisemt.data.sources import Source, cache_key, locate_files, remembered
 
 FORMATS: dict[str, Format] = {
@@ -32,15 +31,19 @@ _BREAK = re.compile(r"\s*[\n\0]\s*")
 
 @dataclass(frozen=True)
 class AlignedText:
-    """Files of lines. A language that comes twice has a further reference."""
+    """Line-aligned files. A language that is listed again has one more reference."""
 
     languages: tuple[str, ...]
-    files: list[list[Source]]  # for each of `languages`, those that are read one after another
+    files: list[list[Source]]  # for each of `languages`, the files to read in order
     names: tuple[str, ...]
 
     def rows(self) -> Iterator[Row]:
         for sources in zip(*self.files, strict=True):
-            yield from read_aligned(sources)
+            sides = [read_lines(source.path, source.name) for source in sources]
+            for row in zip_longest(*sides):
+                if None in row:
+                    raise _not_aligned(sources)
+                yield row
 
     def fingerprints(self, cache: Path) -> list[str]:
         digests = [[source.digest(cache) for source in side] for side in self.files]
@@ -69,7 +72,7 @@ class TableText:
                 yield [_BREAK.sub(" ", cell) for cell in row] if broken else row
 
     def fingerprints(self, cache: Path) -> list[str]:
-        """Of the text, so that a table may be saved again or in another format."""
+        """Hash the text and not the bytes, so that a table may be saved in another format."""
 
         def compute() -> str:
             digests = [hashlib.sha256() for _ in self.languages]
@@ -82,7 +85,7 @@ class TableText:
         return remembered(self.files, purpose, compute, cache).split()
 
     def _read(self, source: Source) -> Iterator[Row]:
-        """The readers are imported here, as their libraries are slow to load."""
+        # The readers are imported only when used, as their libraries are slow to load.
         suffix, languages, columns = _suffix(source), self.languages, self.options.columns
         match self.options.format or FORMATS.get(suffix, "tsv"):
             case "parquet":
@@ -107,13 +110,13 @@ Text = AlignedText | TableText
 
 
 def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
-    """Of any source but a sacreBLEU set, whose two directions may differ."""
+    """Locate any source but a sacreBLEU set, which may have a text for each direction."""
     given, languages = entry.source(split), entry.languages
     assert given
     if isinstance(given, tuple):
         sides = [(side,) if isinstance(side, str) else side for side in given]
-        spoken = [lang for lang, side in zip(languages, sides, strict=True) for _ in side]
-        return _aligned(spoken, [file for side in sides for file in side], root, cache)
+        repeated = [lang for lang, side in zip(languages, sides, strict=True) for _ in side]
+        return _aligned(repeated, [file for side in sides for file in side], root, cache)
     options = SourceSettings(given) if isinstance(given, str) else given
     if options.hub:
         files = locate_split(options, split, root, cache)
@@ -130,15 +133,12 @@ def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
     return TableText(languages, files, (name,) * len(languages), options)
 
 
-def read_rows(text: Text, shard: str = "1/1") -> Iterator[Row]:
-    """By row number, before any cleaning: shards of aligned files then hold no translations."""
-    first, step = read_shard(shard)
+def read_rows(text: Text) -> Iterator[Row]:
     row = None
-    for row in islice(text.rows(), first - 1, None, step):
+    for row in text.rows():
         yield row
     if row is None:
-        cause = "has no lines" if step == 1 else f"shard {shard} has no lines"
-        raise InputError(f"{name_of(text)}: {cause}")
+        raise InputError(f"{name_of(text)}: has no lines")
 
 
 def name_of(text: Text) -> str:
@@ -167,6 +167,18 @@ def _aligned(
                 "give a table alone, or several by a glob"
             )
     return AlignedText(tuple(languages), files, tuple(map(_name, files, patterns)))
+
+
+def _not_aligned(sources: Sequence[Source]) -> InputError:
+    counts = {each: sum(1 for _ in read_lines(each.path, each.name)) for each in sources}
+    first = sources[0]
+    other = next(each for each in sources if counts[each] != counts[first])
+    longer = first if counts[first] > counts[other] else other
+    return InputError(
+        f"the sides are not aligned: {first.name} has {counts[first]} lines, "
+        f"but {other.name} has {counts[other]}"
+        + blank_lines_hint(read_lines(longer.path, longer.name))
+    )
 
 
 def _name(files: Sequence[Source], pattern: str) -> str:

@@ -1,4 +1,4 @@
-"""From cleaned text to a vocabulary, and to files of token ids."""
+"""Learning a vocabulary from cleaned text, and writing that text as token ids."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.cleaning import Cleaner, Mask, usual_ratio
+from denoisemt.data.cleaning import Cleaner, Mask
 from denoisemt.data.counts import Tally, reasons_text
 from denoisemt.data.prepared import Side
 from denoisemt.data.progress import with_progress
@@ -21,12 +21,10 @@ from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
 from denoisemt.data.vocabulary import Vocabulary
 
-SAMPLE_CHARACTERS = 2000  # of a line: learning is slow on huge words
+SAMPLE_CHARACTERS = 2000  # are used of each line, because learning is slow on huge words
 RATIO_ROWS = 2000
 _SPACE = r"[\s\pZ\v\x85]"
 WIDE_GAP = f"(^|{_SPACE}) | ($|{_SPACE})"
-
-Flat = tuple[NDArray[np.int32], NDArray[np.int64]]  # all tokens, and each sentence's length
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +32,7 @@ log = logging.getLogger(__name__)
 def learn_vocabulary(
     corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
-    """Corpora share the sample equally, and what a small one cannot fill goes to the others."""
+    """Learn from an equal sample of each corpus. Larger ones make up for any that is too small."""
     samples, room = [], settings.sample_size
     for done, corpus in enumerate(sorted(corpora, key=lambda each: int(each.kept.sum()))):
         sides = len(corpus.text.languages)
@@ -56,26 +54,29 @@ def write_tokens(
     corpus: Cleaner, vocabulary: Vocabulary, folder: Path, index: int
 ) -> dict[str, Tally]:
     text = corpus.text
-    probe = text.rows(np.flatnonzero(_sample(corpus.kept, RATIO_ROWS)).tolist())
-    ratio = usual_ratio([flat(vocabulary, side)[1].tolist() for side in zip(*probe, strict=True)])
+    # One script may take several times as many tokens as another, so the ratio is measured.
+    sample = text.rows(np.flatnonzero(_sample(corpus.kept, RATIO_ROWS)).tolist())
+    sizes = np.stack([encode_flat(vocabulary, side)[1] for side in zip(*sample, strict=True)])
+    sizes = sizes[:, sizes.all(0)]
+    ratio = float(np.median(sizes[0] / sizes[-1])) if sizes.size else 1.0
     tallies = {language: Tally(vocabulary) for language in text.languages}
     for language in tallies:
-        np.zeros(1, "<i8").tofile(Side.paths(folder, index, language)[1])
+        Side.paths(folder, index, language)[1].write_bytes(np.zeros(1, "<i8").tobytes())
 
     total = int(corpus.kept.sum())
     batches = text.columns(corpus.kept)
-    # The library lets go of the interpreter, so the two sides overlap.
+    # The tokenizer releases the GIL, so threads encode both sides at once.
     with ThreadPoolExecutor(len(tallies)) as pool:
         for columns in with_progress(batches, text.name, "tokenized", lambda c: len(c[0]), total):
-            sides = list(pool.map(lambda lines: flat(vocabulary, lines), columns))
-            fits = corpus.fitting(np.stack([lengths for _, lengths in sides]), ratio)
+            sides = list(pool.map(lambda lines: encode_flat(vocabulary, lines), columns))
+            fits = corpus.check_lengths(np.stack([lengths for _, lengths in sides]), ratio)
             for (language, tally), (tokens, lengths) in zip(tallies.items(), sides, strict=True):
                 tokens, lengths = tokens[np.repeat(fits, lengths)], lengths[fits]
                 ends = (tally.tokens.sum() + np.cumsum(lengths)).astype("<i8")
                 paths = Side.paths(folder, index, language)
                 for path, values in zip(paths, (tokens, ends), strict=True):
                     with path.open("ab") as file:
-                        values.tofile(file)
+                        file.write(values.tobytes())  # `tofile` can hide a full disk
                 tally.add(tokens, lengths)
     if not tallies[text.languages[0]].sentences:
         raise nothing_left(corpus)
@@ -92,10 +93,12 @@ def nothing_left(corpus: Cleaner) -> InputError:
     )
 
 
-def flat(vocabulary: Vocabulary, lines: Sequence[str]) -> Flat:
-    """What `vocabulary.encode` gives, several times as fast: each distinct word is encoded once."""
+def encode_flat(
+    vocabulary: Vocabulary, lines: Sequence[str]
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Return all tokens and each line's length. For speed, each distinct word is encoded once."""
     text = pyarrow.array(lines, pyarrow.large_string())
-    # No token spans a lone space. A line with wider gaps goes whole, as one word.
+    # No token spans a single space. A line with wider gaps is encoded in one piece.
     whole = compute.match_substring_regex(text, WIDE_GAP)
     marked = compute.if_else(whole, text, compute.replace_substring(text, " ", "\n"))
     sentences = compute.split_pattern(marked, "\n")
@@ -107,10 +110,10 @@ def flat(vocabulary: Vocabulary, lines: Sequence[str]) -> Flat:
 
 
 def _sample(kept: Mask, size: int) -> Mask:
-    """From all over the corpus. The seed is fixed, so that runs of any seed share a vocabulary."""
-    places = np.flatnonzero(kept)
-    if len(places) <= size:
+    """Draw kept rows with a fixed seed, so that runs of any seed share a vocabulary."""
+    indices = np.flatnonzero(kept)
+    if len(indices) <= size:
         return kept
     sample = np.zeros_like(kept)
-    sample[np.random.default_rng(0).choice(places, size, replace=False)] = True
+    sample[np.random.default_rng(0).choice(indices, size, replace=False)] = True
     return sample

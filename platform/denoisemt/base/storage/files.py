@@ -1,8 +1,8 @@
-"""Files that appear whole or not at all, and that say which format they are in."""
+"""Writing files atomically, to a folder or to remote storage, and reading versioned JSON."""
 
+import errno
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,43 +13,59 @@ from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.remote import PARTIAL, Remote
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def naming_full_disk(place: str | Path) -> Iterator[None]:
+    """Name `place` if the block fills the disk. A failed write names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.errno not in DISK_FULL:
+            raise
+        advice = "free some space there, and run the command again"
+        raise OSError(error.errno, f"{os.strerror(error.errno)}; {advice}", str(place)) from error
+
 
 @contextmanager
 def atomic(path: Location) -> Iterator[Path]:
-    """Yield a place for a file or a new folder, which becomes `path` if the block succeeds."""
+    """Yield a temporary path for a file or a folder, which becomes `path` if the block succeeds."""
     if isinstance(path, Remote):
-        with tempfile.TemporaryDirectory() as place:
-            yield Path(place, path.name)
-            path.upload(Path(place, path.name))
+        with tempfile.TemporaryDirectory() as scratch:
+            with naming_full_disk(tempfile.gettempdir()):
+                yield Path(scratch, path.name)
+            path.upload(Path(scratch, path.name))
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=path.parent))
-    try:
-        draft = scratch / path.name
-        yield draft
-        for file in draft.rglob("*") if draft.is_dir() else [draft]:
-            if file.is_file():
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-        draft.replace(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    with naming_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            prefix=PARTIAL, dir=path.parent, ignore_cleanup_errors=True
+        ) as scratch:
+            draft = Path(scratch, path.name)
+            yield draft
+            for file in draft.rglob("*") if draft.is_dir() else [draft]:
+                if file.is_file():
+                    with file.open("r+b") as written:
+                        os.fsync(written.fileno())
+            draft.replace(path)
 
 
 @contextmanager
 def local_copy(source: Location) -> Iterator[Path]:
-    """For libraries that open a file or a folder by its name."""
+    """Yield a local path with the content of `source`, for libraries that need a file name."""
     if isinstance(source, Path):
         yield source
         return
-    with tempfile.TemporaryDirectory() as place:
-        download(source, Path(place, source.name))
-        yield Path(place, source.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        with naming_full_disk(tempfile.gettempdir()):
+            download(source, Path(scratch, source.name))
+        yield Path(scratch, source.name)
 
 
 @contextmanager
 def appending(path: Location) -> Iterator[Path]:
-    """A file to append to. What is added reaches remote storage at the end."""
+    """Yield a local file to append to. A remote one is uploaded when the block ends."""
     if isinstance(path, Path):
         yield path
         return
@@ -90,7 +106,7 @@ def write_json(path: Location, content: Any) -> None:
 
 
 def read_versioned(path: Location, version: int) -> dict[str, Any]:
-    """Read a JSON object, refusing one that a later release wrote."""
+    """Read a JSON object, and refuse one that a later release wrote."""
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         found = content.pop("format_version")

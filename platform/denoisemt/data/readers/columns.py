@@ -43,7 +43,7 @@ def find_columns(
     return tuple(places[0] if places else None for places in found)
 
 
-def lacking(names: Sequence[str], wanted: Sequence[object]) -> str:
+def expected_but_found(names: Sequence[str], wanted: Sequence[object]) -> str:
     shown = ", ".join(repr(name[:LONGEST_NAME]) for name in names[:12]) or "nothing"
     return f"expected {' and '.join(map(str, wanted))}, but found {shown}"
 

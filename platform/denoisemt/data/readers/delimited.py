@@ -13,12 +13,12 @@ from typing import NamedTuple
 from denoisemt.base.errors import InputError
 from denoisemt.data.lines import MAX_LINE_BYTES, read_lines
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import find_columns, lacking, looks_like_header
+from denoisemt.data.readers.columns import expected_but_found, find_columns, looks_like_header
 from denoisemt.data.settings import SourceSettings
 from denoisemt.data.sources import Source
 
-SEPARATORS = "\t,;|"
-HEAD_LINES = 200  # the layout is judged on these
+SEPARATORS = {"\t": "a tab", ";": "a semicolon", ",": "a comma", "|": "a bar", " ": "a space"}
+HEAD_LINES = 200  # the separator and the header are detected in these
 TITLE_ROWS = 10
 QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')  # how a spreadsheet saves a cell that holds quotes
 QUOTE_CHOICE = "which in a TSV are text; give format: csv to remove them, or tsv to keep them"
@@ -44,9 +44,10 @@ class Table:
     source: Source
     languages: tuple[str, ...]
     options: SourceSettings
+    word_list: bool = False  # then spaces may separate cells too, and blank cells are skipped
 
-    def rows(self, tabs: bool) -> Iterator[Row]:
-        """`tabs` is whether the file is meant to be a TSV."""
+    def records(self, tabs: bool) -> tuple[Dialect, Iterator[Record]]:
+        """Detect the separator and split the lines. `tabs` says that a TSV is expected."""
         lines = read_lines(self.source.path, self.source.name)
         head = list(islice(lines, HEAD_LINES))
         separator = self.options.separator
@@ -55,16 +56,20 @@ class Table:
         if tabs and (separator or "\t") == "\t" and any("\t" in line for line in head):
             dialect = Dialect("\t", quoted=False)
         else:
-            dialect = Dialect(separator or self._separator(head), quoted=True)
-        records = self._records(chain(head, lines), dialect)
+            dialect = self._dialect(separator or self._separator(head))
+        if not dialect.quoted and self.options.format is None:
+            self._refuse_quoting(list(self._split(head, dialect)))
+        return dialect, self._split(chain(head, lines), dialect)
+
+    def rows(self, tabs: bool) -> Iterator[Row]:
+        """Yield the languages' cells of each row that is not a title or a header."""
+        dialect, records = self.records(tabs)
         if not (first := list(islice(records, HEAD_LINES))):
             return
-        watching = not dialect.quoted and self.options.format is None
-        if watching:
-            self._refuse_quoting(first)
+        warn_of_quotes = not dialect.quoted and self.options.format is None
         columns, width, header = self._layout(first)
         if max(columns) >= width:
-            raise self._fault(
+            raise self.error(
                 first[0][0],
                 f"has {width} of the {max(columns) + 1} columns needed; separate them by tabs, "
                 "commas or semicolons, or name a file for each language",
@@ -76,41 +81,50 @@ class Table:
                 self._check_width(number, cells, width, dialect)
                 cells += [""] * (max(columns) + 1 - len(cells))
             row = [cells[column] for column in columns]
-            if watching and any(cell[:1] == '"' and QUOTED.fullmatch(cell) for cell in row):
-                log.warning("%s", self._fault(number, f"a cell has doubled quotes, {QUOTE_CHOICE}"))
-                watching = False
+            if warn_of_quotes and any(cell[:1] == '"' and QUOTED.fullmatch(cell) for cell in row):
+                log.warning("%s", self.error(number, f"a cell has doubled quotes, {QUOTE_CHOICE}"))
+                warn_of_quotes = False
             yield row
 
-    def _fault(self, line: int, cause: str) -> InputError:
+    def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source.name}, line {line}: {cause}")
 
-    def _records(self, lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
-        """Those that are not blank."""
-        if not dialect.quoted:
-            yield from ((n, line.split("\t")) for n, line in enumerate(lines, 1) if line.strip())
-            return
+    def _dialect(self, separator: str) -> Dialect:
+        return Dialect(separator, quoted=not (self.word_list and separator.isspace()))
+
+    def _split(self, lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
+        """Yield the rows that are not blank."""
+        rows: Iterator[Record]
+        if dialect.quoted:
+            rows = self._split_csv(lines, dialect.separator)
+        else:
+            rows = enumerate((line.split(dialect.separator) for line in lines), 1)
+        for number, cells in rows:
+            if any(map(str.strip, cells)):
+                yield number, list(filter(str.strip, cells)) if self.word_list else cells
+
+    def _split_csv(self, lines: Iterable[str], separator: str) -> Iterator[Record]:
         csv.field_size_limit(max(MAX_LINE_BYTES, csv.field_size_limit()))
-        # The library would end a row at a lone CR. No line holds a NUL, so one stands in for it.
+        # The csv module would end a row at a lone CR. No line holds a NUL, so one reindices it.
         ended = (line.replace("\r", "\0") + "\n" for line in lines)
-        reader = csv.reader(ended, delimiter=dialect.separator, strict=True, skipinitialspace=True)
+        reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
         number = 1
         try:
             for cells in reader:
-                if "".join(cells).strip():
-                    yield number, [cell.replace("\0", "\r") for cell in cells]
+                yield number, [cell.replace("\0", "\r") for cell in cells]
                 number = reader.line_num + 1
         except csv.Error as error:
-            raise self._fault(
+            raise self.error(
                 number, f'a quoted cell does not end as CSV needs ({error}); write "" for a quote'
             ) from error
 
     def _separator(self, head: list[str]) -> str:
-        """The one that splits a header, or else the only one that splits most rows alike."""
+        """Return the separator that splits a header, or else that splits most rows alike."""
         fitting = []
-        for separator in SEPARATORS:
+        for separator in (each for each in SEPARATORS if each != " " or self.word_list):
             records: list[Record] = []
             with suppress(InputError):  # the head may end inside a quoted cell
-                records += self._records(head, Dialect(separator, quoted=True))
+                records += self._split(head, self._dialect(separator))
             if not records:
                 continue
             if len(self.languages) > 1 and self._header(records):
@@ -119,9 +133,9 @@ class Table:
             if width > 1 and 2 * count >= len(records):
                 fitting.append((count, separator))
         best = [separator for count, separator in fitting if count == max(fitting)[0]]
-        if len(best) > 1:
+        if len(best) > 1 and not self.word_list:  # `dog, Hund` fits a comma and a space
             raise InputError(
-                f"{self.source.name}: {best[0]!r} and {best[1]!r} could each separate its "
+                f"{self.source.name}: {min(best)!r} and {max(best)!r} could each separate its "
                 "columns; give it a header, or a separator"
             )
         return best[0] if best else ","
@@ -129,33 +143,33 @@ class Table:
     def _refuse_quoting(self, records: list[Record]) -> None:
         cells = [cell for _, row in records for cell in row if cell]
         if len(records) > 1 and all(cell[0] == cell[-1] == '"' for cell in cells):
-            raise self._fault(records[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
+            raise self.error(records[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
 
-    def _numbers(self) -> tuple[int, ...] | None:
+    def _column_numbers(self) -> tuple[int, ...] | None:
         chosen = [str(column) for column in self.options.columns or ()]
         numbered = chosen and all(map(str.isdecimal, chosen))
         return tuple(int(column) - 1 for column in chosen) if numbered else None
 
     def _header(self, records: list[Record]) -> Layout | None:
-        """The first row that names the columns. Any above it are a title."""
+        """Find the first row that names the columns. The rows above it are a title."""
         if self.options.header is False:
             return None
-        chosen = None if self._numbers() else self.options.columns
+        chosen = None if self._column_numbers() else self.options.columns
         for number, cells in records[: TITLE_ROWS + 1]:
             try:
-                places = find_columns(tuple(cells), self.languages, chosen)
+                indices = find_columns(tuple(cells), self.languages, chosen)
             except InputError as error:
-                if self._numbers():
+                if self._column_numbers():
                     return Layout((), len(cells), (number, cells))
-                raise self._fault(number, str(error)) from None
-            if None not in places:
+                raise self.error(number, str(error)) from None
+            if None not in indices:
                 return Layout(
-                    tuple(p for p in places if p is not None), len(cells), (number, cells)
+                    tuple(p for p in indices if p is not None), len(cells), (number, cells)
                 )
         return None
 
     def _layout(self, records: list[Record]) -> Layout:
-        options, numbers = self.options, self._numbers()
+        options, numbers = self.options, self._column_numbers()
         if layout := self._header(records):
             assert layout.header
             if (above := records.index(layout.header)) and options.header is None:
@@ -166,7 +180,7 @@ class Table:
         start = next(record for record in records if len(record[1]) == width)
         number, cells = start
         if options.columns and not numbers:
-            raise self._fault(number, lacking(cells, options.columns))
+            raise self.error(number, expected_but_found(cells, options.columns))
         columns = numbers or tuple(range(len(self.languages)))
         if options.header or max(columns) >= width:
             return Layout(columns, width, start)
@@ -190,27 +204,27 @@ class Table:
         number, cells = records[0]
         filled = [sum(bool(cell.strip()) for cell in row) for _, row in records]
         if filled[0] == 1 < max(filled) and (cells[0].strip() and len(self.languages) > 1):
-            raise self._fault(
+            raise self.error(
                 number,
                 "has one cell, so it may be a title or half a pair; "
                 "remove it, put a header below it, or give header: false",
             )
         if looks_like_header(cells, self.languages):
-            raise self._fault(
+            raise self.error(
                 number,
-                f"looks like a header: {lacking(cells, self.languages)}; "
+                f"looks like a header: {expected_but_found(cells, self.languages)}; "
                 "give columns, or header: false",
             )
 
     def _check_first_columns(self, records: list[Record], width: int) -> None:
-        """With no header, the languages come first. Ids and labels there would be learned."""
+        """Refuse a table without a header whose first columns look like ids or labels."""
         rows = [cells for _, cells in records[1:] or records if len(cells) == width]
         for column in range(len(self.languages)):
             values = [cells[column].strip() for cells in rows]
             ids = all(re.fullmatch(r"\S*\d\S*|", value) for value in values)
             labels = len(values) >= 4 and len(set(values)) <= max(1, len(values) // 40)
             if ids or labels or len(self.languages) == 1:
-                raise self._fault(
+                raise self.error(
                     records[0][0],
                     f"no header names {' and '.join(self.languages)}, and column {column + 1} of "
                     f"{width} may be something else; give columns, such as columns: "
@@ -218,17 +232,17 @@ class Table:
                 )
 
     def _check_width(self, number: int, cells: list[str], width: int, dialect: Dialect) -> None:
-        """Missing cells are empty. Surplus ones may be the rest of a sentence."""
-        if self._numbers():
+        """Refuse a row whose extra cells may be the rest of a sentence."""
+        if self._column_numbers():
             return
         if "".join(cells[width:]).strip():
-            raise self._fault(
+            raise self.error(
                 number,
                 f"has {len(cells)} cells, not {width}: is there a {dialect.separator!r} inside a "
                 "sentence? To ignore surplus cells, give columns by number",
             )
         if not dialect.quoted and cells[-1].startswith('"') and cells[-1].count('"') % 2:
-            raise self._fault(
+            raise self.error(
                 number,
                 "a quoted cell seems to go on in the next line, which a TSV's cannot; "
                 "give format: csv",

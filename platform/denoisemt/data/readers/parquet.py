@@ -1,14 +1,12 @@
 """Parquet, with a column for each language or one `translation` column, as on the Hub."""
 
-import glob
 from collections.abc import Iterator
 
-import datasets
-import pyarrow
+import pyarrow.parquet
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import find_columns, lacking
+from denoisemt.data.readers.columns import expected_but_found, find_columns
 from denoisemt.data.sources import Source
 
 BATCH_ROWS = 10_000
@@ -18,11 +16,10 @@ def read_parquet(
     source: Source, languages: tuple[str, ...], chosen: tuple[object, ...] | None
 ) -> Iterator[Row]:
     try:
-        stream = datasets.IterableDataset.from_parquet(
-            glob.escape(str(source.path)), batch_size=BATCH_ROWS
-        )
-        for table in stream.with_format("arrow").iter(BATCH_ROWS):
-            yield from zip(*_columns(table, languages, chosen), strict=True)
+        # Without buffering ahead, only one row group is in memory at a time.
+        with pyarrow.parquet.ParquetFile(source.path, pre_buffer=False) as file:
+            for batch in file.iter_batches(BATCH_ROWS):
+                yield from zip(*_columns(pyarrow.table(batch), languages, chosen), strict=True)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{source.name}: {error}") from error
 
@@ -33,11 +30,11 @@ def _columns(
     if "translation" in table.column_names and table["translation"].type.num_fields:
         table = table.select(["translation"]).flatten()
     names = tuple(name.removeprefix("translation.") for name in table.column_names)
-    for place in find_columns(names, languages, chosen):
-        if place is None:
-            raise InputError(f"{lacking(names, chosen or languages)}; give columns")
-        column = table[place]
-        other = column.type.num_fields or pyarrow.types.is_primitive(column.type)
-        if other and column.null_count < len(column):
-            raise InputError(f"column {names[place]} is not text, but {column.type}")
+    for index in find_columns(names, languages, chosen):
+        if index is None:
+            raise InputError(f"{expected_but_found(names, chosen or languages)}; give columns")
+        column = table[index]
+        not_text = column.type.num_fields or pyarrow.types.is_primitive(column.type)
+        if not_text and column.null_count < len(column):
+            raise InputError(f"column {names[index]} is not text, but {column.type}")
         yield column.cast(pyarrow.string()).fill_null("").to_pylist()

@@ -8,7 +8,7 @@ from typing import Any
 from denoisemt.base.errors import InputError
 from denoisemt.data.lines import decode_lines, open_bytes, read_lines
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import find_columns, lacking
+from denoisemt.data.readers.columns import expected_but_found, find_columns
 from denoisemt.data.sources import Source
 
 # A file that is one JSON value is read whole.
@@ -38,7 +38,7 @@ def read_records(
         seen.update(side for side, each in enumerate(places) if each is not None)
         yield row
     if first and len(seen) < len(languages):
-        cause = lacking(first[1], chosen or languages)
+        cause = expected_but_found(first[1], chosen or languages)
         raise InputError(f"{source.name}, {first[0]}: {cause}; give the keys as columns")
 
 

@@ -7,7 +7,7 @@ from xml.parsers import expat
 from denoisemt.base.errors import InputError
 from denoisemt.data.lines import MAX_LINE_BYTES, open_bytes
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import find_columns, lacking
+from denoisemt.data.readers.columns import expected_but_found, find_columns
 from denoisemt.data.sources import Source
 
 # These hold the original document's formatting codes, not its text.
@@ -34,7 +34,9 @@ def read_tmx(
             line = units.parser.CurrentLineNumber
             raise InputError(f"{source.name}, line {line}: {error}") from error
     if len(units.found) < len(languages):
-        raise InputError(f"{source.name}: {lacking(sorted(units.codes), chosen or languages)}")
+        raise InputError(
+            f"{source.name}: {expected_but_found(sorted(units.codes), chosen or languages)}"
+        )
 
 
 class _Units:

@@ -16,8 +16,9 @@ from denoisemt.data.settings import DataSettings
 from denoisemt.data.sources import locate_file
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.training.lexicon.induction import Matcher
-from denoisemt.training.lexicon.readers import read_vectors, read_word_list
 from denoisemt.training.lexicon.stored import Lexicon
+from denoisemt.training.lexicon.vectors import read_vectors
+from denoisemt.training.lexicon.word_lists import read_word_list
 from denoisemt.training.lexicon.words import Words
 
 MOST_WORDS = 5000
