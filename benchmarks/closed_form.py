@@ -14,7 +14,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from denoisemt.models.diffusion import method
+from denoisemt.models.diffusion import model
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound
 from denoisemt.models.diffusion.schedule import cosine
@@ -78,7 +78,7 @@ def alone(loss: Loss, size: int) -> Callable[[], Tensor]:
 def peak_megabytes(loss: Loss, settings: dict[str, Any]) -> float:
     """Of a whole process that trains. Call it in a new one."""
     torch.set_num_threads(1)
-    with patch.object(method, "bound", loss):
+    with patch.object(model, "bound", loss):
         bare_trainer(JOB, settings | {"tokenizer.vocab_size": 8192}).step()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
@@ -95,7 +95,7 @@ def main() -> None:
     trainer = bare_trainer(JOB, settings)
 
     def step(loss: Loss) -> float:
-        with patch.object(method, "bound", loss):
+        with patch.object(model, "bound", loss):
             return seconds(trainer.step, 3)
 
     timings = {

@@ -41,7 +41,7 @@ BATCHES = 200
 
 
 def data_costs(trainer: Trainer) -> tuple[float, float]:
-    """Seconds to make a batch, and the share of its tokens that are padding."""
+    """Return the seconds to make a batch, and the fraction of its tokens that are padding."""
     places, batches = count(1), []
     each = seconds(lambda: batches.append(trainer.passes(next(places))[0][0]), BATCHES)
     tokens = torch.cat([side.flatten() for b in batches for side in (b.source, b.target)])
@@ -49,7 +49,7 @@ def data_costs(trainer: Trainer) -> tuple[float, float]:
 
 
 def measure(trainer: Trainer) -> dict[str, str]:
-    """No batch is seen twice: a CPU compiles bfloat16 kernels for each new shape."""
+    """No batch is timed twice, because a CPU compiles bfloat16 kernels for each new shape."""
     kind = torch.bfloat16 if trainer.updaters[0].bfloat16 else torch.float32
     seconds(trainer.step, WARM if kind == torch.bfloat16 else 2)
     flops, steps, peaks = side_by_side(
@@ -60,11 +60,11 @@ def measure(trainer: Trainer) -> dict[str, str]:
     )
     rates = ratios(flops, steps)
     waiting, padding = data_costs(trainer)
-    fixed = getattr(trainer.method, "fixed", False)
+    fixed = getattr(trainer.method.model, "fixed_length", False)
     return {
         "Precision": str(kind).removeprefix("torch."),
         "GFLOP/s": f"{median(rates) / 1e9:.0f} of {median(peaks) / 1e9:.0f}",
-        "Share of the matrix rate": spread(ratios(rates, peaks), ".0%"),
+        "Utilisation": spread(ratios(rates, peaks), ".0%"),
         "Waiting for data": f"{waiting / median(steps):.1%}",
         "Padding": "fixed length" if fixed else f"{padding:.1%}",
     }
@@ -83,7 +83,7 @@ def main() -> None:
         for name, (job, more) in CASES.items()
         for each in precisions
     ]
-    show("The limit", rows)
+    show("Utilisation of the processor", rows)
 
 
 if __name__ == "__main__":

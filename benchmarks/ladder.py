@@ -1,4 +1,4 @@
-"""From the diffusion paper's recipe to ours, one change a rung, each trained for as long.
+"""Go from the diffusion paper's recipe to ours one change at a time, with equal training time.
 
     python benchmarks/ladder.py runs/ladder [--minutes 3] [--cores 2] [KEY=VALUE ...]
 
@@ -9,7 +9,6 @@ import argparse
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -18,11 +17,12 @@ import pandas
 import torch
 
 from denoisemt.cluster.resources import KEEP_MEMORY
+from denoisemt.evaluation.scoring import Scorer
 from denoisemt.runs.job import load_job
 from denoisemt.runs.stored import load_model
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
-from denoisemt.training.validation import Validation, shared_translator
+from denoisemt.translation.model_folder import ModelFolder
 
 Changes = dict[str, Any]
 
@@ -92,9 +92,9 @@ def climb(settings: Changes, decodings: dict[str, Changes]) -> list[dict[str, An
     trainer.run()
     rows = []
     for name, decoding in decodings.items():
-        model = load_model(job.folder / "model", decoding, "cpu")
-        validation = Validation(trainer.corpus, model, replace(job.train, validation_lines=LINES))
-        bleu = validation.measure(shared_translator(model, peers))["valid/bleu"]
+        scorer = Scorer(load_model(ModelFolder.find(job.folder), decoding, "cpu"))
+        directions = [each.first(LINES) for each in trainer.corpus.directions("valid")]
+        bleu = scorer.validate(directions, {})["valid/bleu"]
         rows.append({"Rung": name, "Steps": trainer.progress.step, "BLEU": bleu})
         print(f"{name}: {bleu:.1f}", file=sys.stderr)
     return rows

@@ -38,13 +38,13 @@ def places(given: argparse.Namespace) -> dict[str, Any]:
 
 
 def as_a_worker(**more: str) -> None:
-    """Start again with a worker's settings for glibc, which reads them only at the start."""
+    """Restart this process with a worker's glibc settings, which are read only at start-up."""
     if not os.environ.items() >= (wanted := KEEP_MEMORY | more).items():
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | wanted)
 
 
 def bare_trainer(job: Any, overrides: Mapping[str, Any], device: str = "cpu") -> Trainer:
-    """A fresh one, past its first step."""
+    """Return a new trainer that runs without Ray and has taken its first step."""
     loaded = load_job(
         job, {"run.name": "steps", "train.max_minutes": None} | STEPS_ONLY | overrides
     )
@@ -64,14 +64,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 
 def matmul_rate(kind: torch.dtype, device: torch.device) -> float:
-    """FLOP/s on large square matrices: the best of three."""
+    """Return the FLOP/s of multiplying large square matrices, as the best of three."""
     size = 1536 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device).to(kind)
     return 2 * size**3 / min(seconds(lambda: matrix @ matrix) for _ in range(3))
 
 
 def model_flops(trainer: Trainer, batches: range) -> float:
-    """In the matrix products of a step's forward and backward passes; the optimiser's are not."""
+    """Return the mean FLOPs of a step's forward and backward passes, without the optimiser."""
     counter = FlopCounterMode(display=False)
     # The counter does not know the fused kernels of attention and of the LSTM.
     with (
@@ -87,7 +87,7 @@ def model_flops(trainer: Trainer, batches: range) -> float:
 
 
 def side_by_side(*cases: Callable[[], float], rounds: int = ROUNDS) -> list[list[float]]:
-    """Each case's readings. They take turns, so that a slow spell of the machine hits them all."""
+    """Return each case's readings. Cases take turns, so that a slow period affects them all."""
     turns = [[case() for case in cases] for _ in range(rounds)]
     return [list(readings) for readings in zip(*turns, strict=True)]
 
@@ -97,7 +97,7 @@ def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
 
 
 def spread(values: Sequence[float], form: str = ".2f") -> str:
-    """The median, and the range."""
+    """Format the median and the range."""
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 

@@ -6,8 +6,8 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
-from denoisemt.models.registry import METHODS
 from denoisemt.runs.job import sections
+from denoisemt.training.recipes.registry import METHODS
 
 PAGE = Path(__file__).with_suffix(".md")
 OWN = ("method", "decode")  # to each method

@@ -3,8 +3,11 @@
 import json
 
 import torch
+from tokenizers import Tokenizer, models
 
+from denoisemt.data.batch import Batch
 from denoisemt.data.preparation import prepare_corpus
+from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.runs.job import load_job
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
@@ -115,6 +118,17 @@ def plan_for(job):
 
 def trainer_for(job, device="cpu"):
     return Trainer(plan_for(job), Peers(torch.device(device)))
+
+
+def first_batch(trainer):
+    return Batch.collate([trainer.epoch.example(each) for each in trainer.epoch.batch(0)], "cpu")
+
+
+def small_vocabulary(pieces):
+    """Return a vocabulary of these pieces, in order. Its languages are those that have a tag."""
+    ids = {piece: index for index, piece in enumerate(pieces.split())}
+    languages = [piece[1:-1] for piece in ids if piece.startswith("<")]
+    return Vocabulary(Tokenizer(models.WordPiece(ids)), languages)
 
 
 def records(folder, key):

@@ -1,4 +1,4 @@
-"""All that is public. Each function imports what it needs, so that importing this is instant.
+"""The public API. Each function imports what it needs, so importing the package is fast.
 
 `overrides` is a list of `key=value` strings, or a mapping from dotted keys to values.
 """
@@ -56,12 +56,12 @@ def load(
     A `precision` of `bfloat16` or `int8` translates faster, and a little differently.
     """
     from denoisemt.runs.stored import load_model
-    from denoisemt.translation.model_folder import find_model
+    from denoisemt.translation.model_folder import ModelFolder
     from denoisemt.translation.precision import at_precision
     from denoisemt.translation.translator import Translator
 
-    model = load_model(find_model(locate(run)), overrides, device)
-    return Translator(at_precision(model, precision))
+    trained = load_model(ModelFolder.find(locate(run)), overrides, device)
+    return Translator(at_precision(trained, precision))
 
 
 def evaluate(
@@ -75,16 +75,16 @@ def evaluate(
 ) -> list[DirectionScores]:
     """Score a model in every direction of `split`. `data.*` may be overridden too.
 
-    With `via`, only the directions between other languages, translated through that one.
+    With `via`, score only the directions between other languages, translated through that one.
     """
-    from denoisemt.runs.evaluation import evaluate_model
+    from denoisemt.runs.evaluation import evaluate_model, known_split
 
-    folder = locate(run)
-    return evaluate_model(folder, split, overrides, shuffle_sources, via, device).scores
+    folder, known = locate(run), known_split(split)
+    return evaluate_model(folder, known, overrides, shuffle_sources, via, device).scores
 
 
 def score(hypotheses: Lines, references: Lines, *more: Lines, language: str = "") -> Scores:
-    """sacreBLEU's defaults on the text as given. Each side is a file, or its lines.
+    """Score the text as given, with sacreBLEU's defaults. Each side is a file, or its lines.
 
     `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer.
     """
@@ -128,7 +128,7 @@ def report(sweep: str | Location, *, output: str | Location | None = None) -> Re
 def compare(
     first: str | Location, second: str | Location, overrides: Overrides = (), *, split: str = "test"
 ) -> list[Difference]:
-    """A paired bootstrap for each direction and metric. `data.*` says where the data now lies."""
+    """Run a paired bootstrap for each direction and metric. `data.*` can locate moved data."""
     from denoisemt.runs.comparison import compare_runs
 
     return compare_runs(locate(first), locate(second), split, overrides)

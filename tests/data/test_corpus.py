@@ -149,10 +149,10 @@ def examples_of(corpus, number, **options):
 
 
 def sources_by_direction(corpus, batches):
-    languages = {corpus.vocabulary.tag(name): name for name in corpus.vocabulary.languages}
+    languages = corpus.vocabulary.languages
     sources = {}
     for example in (example for batch in batches for example in batch):
-        direction = "-".join(languages[tag] for tag in example.tags)
+        direction = "-".join(languages[index] for index in example.languages)
         sources.setdefault(direction, Counter())[tuple(example.source)] += 1
     return sources
 

@@ -53,7 +53,7 @@ def test_an_epoch_has_each_sentence_once_and_never_two_languages_in_an_example(t
         epoch = Epoch(corpus, 1, 0, batch_size=4, balance=balance, by_length=True)
         examples = [epoch.example(each) for i in range(len(epoch)) for each in epoch.batch(i)]
         assert len({tuple(each.source) for each in examples}) == sum(sizes)
-        assert Counter(each.tags for each in examples) == {(3, 3): sizes[0], (4, 4): sizes[1]}
+        assert Counter(each.languages for each in examples) == {(0, 0): sizes[0], (1, 1): sizes[1]}
 
 
 def test_prepare_counts_each_text(tmp_path):

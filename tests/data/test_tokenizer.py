@@ -9,7 +9,7 @@ from denoisemt.data.normalisation import normalise
 from denoisemt.data.tokenizers.lossless import learn_lossless
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
-from denoisemt.data.vocabulary import UNK, Vocabulary
+from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.evaluation.metrics import normalised_bleu, standard_scores
 from denoisemt.translation.pieces import split_sentences, split_tokens
 
@@ -47,7 +47,7 @@ def test_control_tokens_in_text_are_text(lines, tmp_path, kind, form):
     kind(lines).tokenizer.save(str(tmp_path / "tokenizer.json"))
     vocabulary = Vocabulary.read(tmp_path / "tokenizer.json", ["de", "en"])
     (tokens,) = vocabulary.encode([CONTROLS])
-    assert min(tokens) >= vocabulary.controls
+    assert set(tokens).isdisjoint(vocabulary.controls)
     assert vocabulary.decode(tokens) == form(CONTROLS)
 
 
@@ -60,7 +60,8 @@ def test_a_reference_encoded_and_decoded_scores_perfectly(lines):
 
 
 def test_an_unseen_character_is_unknown(lines):
-    assert learn(lines).encode(["猫"]) == [[UNK]]
+    vocabulary = learn(lines)
+    assert vocabulary.encode(["猫"]) == [[vocabulary.unk]]
 
 
 @pytest.mark.parametrize("size", [270, 400])  # the smaller has room for few characters

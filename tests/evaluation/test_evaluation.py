@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 import torch
@@ -7,10 +8,12 @@ import denoisemt
 from bare import pair_job, pairs_of, plan_for, records, small_job, trainer_for
 from denoisemt import InputError
 from denoisemt.data.normalisation import normalise
+from denoisemt.data.portable import portable
 from denoisemt.evaluation.metrics import length_ratio, normalised_bleu, repetition_rate
 from denoisemt.evaluation.results import Results, Sample
 from denoisemt.evaluation.tables import samples_text, scores_markdown
 from denoisemt.runs.job import load_job
+from denoisemt.runs.record import RunRecord, save_config
 from denoisemt.training.peers import Peers
 from denoisemt.training.worker import train_and_test
 
@@ -42,14 +45,22 @@ def test_rows_are_the_scores_of_what_translate_gives(trained, root, german, name
 
 
 def test_via_scores_the_other_directions_and_spares_the_runs_own_scores(run, root, german):
+    job = small_job(root, "via")
+    run = shutil.copytree(run, job.folder)
+    save_config(job)
+    RunRecord({}, {}).save(run)
+    denoisemt.evaluate(run)
+    before = {path: path.read_bytes() for path in (run / "eval/test").iterdir()}
+    assert len(before) == 7
     rows = denoisemt.evaluate(run, via="en")
     assert [(row.direction, row.via) for row in rows] == [("de-fr", "en"), ("fr-de", "en")]
     answers = denoisemt.load(run).translate(german, "de", "fr", via="en")
     french = (root / ".cache/demo/test.fr").read_text(encoding="utf-8").splitlines()
     assert rows[0].bleu == normalised_bleu(answers, french)
     assert "de-fr (via en)" in scores_markdown(rows)
-    kept = Results.read(run / "eval/test")
-    assert kept is None or len(kept.scores) == 6
+    assert {path: path.read_bytes() for path in (run / "eval/test").iterdir()} == before
+    (variant,) = run.glob("eval/test-*")
+    assert Results.read(variant).scores == rows
     with pytest.raises(InputError, match="none can go via it"):
         denoisemt.evaluate(run, split="valid", via="en")
 
@@ -116,3 +127,34 @@ def test_many_languages_and_scripts_train_from_one_table(tmp_path):
     assert [name for name, row in scores.items() if "tok:zh" in row.signature] == ["en-zh", "hi-zh"]
     assert [name for name, row in scores.items() if row.zero_shot] == ["hi-zh", "zh-hi"]
     assert pairs_of(job.prepare(), 1)[0] == ("dog 10", "कुत्ता 10")
+
+
+def test_a_model_folder_holds_no_absolute_path_and_its_run_still_finds_the_data(tmp_path):
+    sides = b"eins zwei\ndrei\n", b"one two\nthree\n"
+    settings = {"train.steps": 1, "method.width": 16, "data.drop_overlap": False}
+    settings["data.parallel.0.test"] = [
+        str(tmp_path / "private" / f"test.{x}") for x in ("de", "en")
+    ]
+    job = load_job(pair_job(tmp_path / "private", *sides, test=sides), settings)
+    trainer_for(job).run()
+    save_config(job)
+    RunRecord({}, {}).save(job.folder)
+    copy = shutil.copytree(job.folder / "model", tmp_path / "copy")
+    assert not [path for path in copy.iterdir() if str(tmp_path).encode() in path.read_bytes()]
+
+    rows = denoisemt.evaluate(job.folder)
+    assert denoisemt.evaluate(copy, {"data.root": tmp_path / "private"}) == rows
+    with pytest.raises(InputError, match=r"test\.de: No such file.*; set data\.root"):
+        denoisemt.evaluate(copy)
+
+
+@pytest.mark.parametrize(
+    ("root", "stored"),
+    [("home/corpora", "~/corpora"), ("project/text", "text"), ("mnt/text", ".")],
+)
+def test_the_stored_data_root_is_relative_where_it_can_be(tmp_path, monkeypatch, root, stored):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    job = load_job("multi30k-diffusion", {"data.root": tmp_path / root})
+    assert portable(job.data)["root"] == stored

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from denoisemt.base.randomness import Draws
-from denoisemt.data.vocabulary import MASK
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound, bound_terms
 from denoisemt.models.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
@@ -14,12 +13,14 @@ from denoisemt.models.diffusion.sampler import sample_by_confidence, sample_post
 from denoisemt.models.diffusion.schedule import SCHEDULES, cosine
 from denoisemt.models.diffusion.timesteps import TimeSampler
 
+MASK = 2
+
 K, T, N = 6, 12, 40_000
 DRAWS = Draws(torch.arange(N))
 
 
 def prior(name, size=K):
-    return fixed_prior(name, torch.arange(2 * size).view(2, size) ** 2)
+    return fixed_prior(name, torch.arange(2 * size).view(2, size) ** 2, MASK)
 
 
 def unwatched(_):
@@ -139,7 +140,7 @@ def test_auxiliary_cross_entropy_adds_to_the_bound(noise):
 
 
 def test_the_unigram_is_of_all_languages_and_leaves_no_token_out():
-    found = fixed_prior("unigram", torch.tensor([[0, 3, 0], [0, 1, 3]]))
+    found = fixed_prior("unigram", torch.tensor([[0, 3, 0], [0, 1, 3]]), MASK)
     assert found.tolist() == pytest.approx([0.1, 0.5, 0.4])
 
 
@@ -152,14 +153,16 @@ def test_a_learned_prior_gets_the_gradient_of_the_enumerated_bound(step):
     noisy = torch.cartesian_prod(torch.arange(K), torch.arange(K))
     clean, t = torch.tensor([4, 1]).expand_as(noisy), torch.full((len(noisy),), step)
     flat = torch.randn(2 * len(t), K).double(), clean.flatten(), noisy.flatten(), t.repeat(2)
-    chances = transition(noise, 0, step)[clean, noisy].prod(1)
-    exact = chances @ (T * dense_loss(noise, *flat)).view(-1, 2).sum(1)
+    probabilities = transition(noise, 0, step)[clean, noisy].prod(1)
+    exact = probabilities @ (T * dense_loss(noise, *flat)).view(-1, 2).sum(1)
 
     losses = bound(noise, *flat, 0.0).view(-1, 2).sum(1)
     score_function = ScoreFunction(T)
     score_function.baseline.normal_()
-    log_chances = noise.log_chance(clean, noisy, t).sum(1)
-    estimate = chances.detach() @ (losses + score_function(losses, log_chances, 2 + 0 * t, t))
+    log_probabilities = noise.log_probability(clean, noisy, t).sum(1)
+    estimate = probabilities.detach() @ (
+        losses + score_function(losses, log_probabilities, 2 + 0 * t, t)
+    )
     torch.testing.assert_close(estimate, exact)
     torch.testing.assert_close(*(torch.autograd.grad(each, weights) for each in (estimate, exact)))
 
@@ -208,8 +211,8 @@ def masks_seen(sureness, steps, pace, apart):
         predict, noise, present, draws, steps, 0.0, unwatched, torch.arange(K), pace, apart
     )
     assert torch.equal(tokens, present * 4)
-    chances = sureness.exp() / (sureness.exp() + K - 1)
-    torch.testing.assert_close(sums, (chances.log() * present).sum(1))
+    probabilities = sureness.exp() / (sureness.exp() + K - 1)
+    torch.testing.assert_close(sums, (probabilities.log() * present).sum(1))
     return [list(each) for each in zip(*seen, strict=True)]
 
 
@@ -239,7 +242,7 @@ def test_importance_sampling_follows_the_root_of_the_mean_square_and_is_unbiased
         t, weights = sampler.draw(DRAWS)
         assert_frequencies(t - 1, torch.full((4,), 0.25))
         assert (weights == 1).all()
-        sampler.observe(**sampler.tally(times, losses))
+        sampler.update(**sampler.statistics(times, losses))
     t, weights = sampler.draw(DRAWS)
     assert_frequencies(t - 1, (losses + 0.04) / (losses + 0.04).sum())
     assert (weights * losses[t - 1]).mean().item() == pytest.approx(4, rel=1e-3)

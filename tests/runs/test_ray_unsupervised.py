@@ -25,7 +25,7 @@ def test_two_workers_keep_both_networks_equal_and_mlflow_has_it_all(root, tmp_pa
     client = MlflowClient(f"sqlite:///{root}/mlflow.db")
     run = client.get_run(run_id)
     stored = trainer_for(job).method
-    assert stored.discriminator is not None
+    assert stored.adversary is not None
     assert (
         run.data.tags["weights.rank.0"] == run.data.tags["weights.rank.1"] == state_digest(stored)
     )

@@ -1,18 +1,28 @@
+import json
 import shutil
+from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 import denoisemt
 from bare import is_unsupervised, monolingual_job, pair_job, trainer_for
 from denoisemt import InputError
+from denoisemt.data.batch import Batch
 from denoisemt.runs.job import load_job
 from denoisemt.runs.record import save_config
+from denoisemt.training import checkpoints
+from denoisemt.training.fine_tuning import extend_counts
 from denoisemt.training.worker import state_digest
-from denoisemt.translation.model_folder import TrainedModel
+from denoisemt.translation.decoding import translate_lines
+from denoisemt.translation.model_folder import ModelFolder
 
 GERMAN = "".join(f"Der Satz {n} ist neu.\n" for n in range(12)).encode()
 ENGLISH = "".join(f"Sentence {n} is new!\n" for n in range(12)).encode()
+STORED = Path(__file__).parents[1] / "stored/1"
 
 
 def tuning_job(folder, run, recipe="reparameterised", overrides=None):
@@ -25,22 +35,24 @@ def tuning_job(folder, run, recipe="reparameterised", overrides=None):
 
 
 def test_it_starts_as_the_trained_model_and_resumes_exactly(tmp_path, trained, recipe):
-    origin = TrainedModel.load(trained[recipe] / "model", torch.device("cpu"))
+    origin = ModelFolder.find(trained[recipe]).load("cpu")
     job = tuning_job(tmp_path / "a", trained[recipe], recipe)
     trainer = trainer_for(job)
-    assert (job.method, job.decode) == (origin.settings, origin.decode)
+    assert (asdict(job.method), job.decode) == (origin.config.method, origin.decode)
     assert trainer.corpus.vocabulary.tokenizer.to_str() == origin.vocabulary.tokenizer.to_str()
-    before = origin.method.network
-    network, started = trainer.method.network, state_digest(trainer.method.network)
+    before = origin.model.network
+    network = trainer.method.model.network
+    started = state_digest(network)
     if is_unsupervised(recipe):
-        assert trainer.method.iteration == 2
+        assert trainer.method.tasks["cd"].steps == job.method.iteration_steps
         assert len(network.embeddings.weight) > len(before.embeddings.weight)
         for language in (0, 1):
             # Each token that the language had is still read as it was.
-            tokens, tags = origin.token_counts[language].nonzero().T, torch.tensor([3 + language])
-            ours, theirs = (each.eval().encode(tokens, tags) for each in (network, before))
+            tokens = origin.model.token_counts[language].nonzero()[:, 0].tolist()
+            batch = Batch.collate([(0, (language, language), tokens, [])], "cpu")
+            ours, theirs = (x.eval().encode(batch) for x in (trainer.method.model, origin.model))
             assert torch.equal(ours.states, theirs.states)
-        network.train()
+        trainer.method.train()
     else:
         assert started == state_digest(before)
     trainer.run()
@@ -64,7 +76,7 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
     (answer,) = translator.translate(["Der Satz 3 ist neu."], "DE-at", "en_GB")
     assert (answer[:9], answer[-8:]) == ("Sentence ", " is new!")
     assert translator.languages == ("de", "en", "fr")
-    model = TrainedModel.load(job.folder / "model", torch.device("cpu"))
+    model = ModelFolder.find(job.folder).load("cpu")
     assert [model.is_zero_shot(*pair) for pair in (("fr", "en"), ("de", "fr"))] == [False, True]
     assert load_job(job.folder / "config.yaml") == job
     with pytest.raises(InputError, match="origin is neither a run folder nor a model folder"):
@@ -82,3 +94,44 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
 def test_a_job_that_does_not_fit_the_model_is_refused(tmp_path, trained, overrides, message):
     with pytest.raises(InputError, match=message):
         tuning_job(tmp_path, trained["reparameterised"], overrides=overrides)
+
+
+def skewed_job(folder, name):
+    """Fine-tune a stored model on many copies of one pair that it has already seen."""
+    sides = [(STORED / f"text/train.{x}").read_bytes().splitlines(True)[0] for x in ("de", "en")]
+    job = pair_job(folder, *(side * 3000 for side in sides))
+    del job["method"]
+    settings = {"data.drop_duplicates": False, "data.hold_out": 0, "train.steps": 1}
+    return load_job(job, settings | {"train.init_from": STORED / name})
+
+
+@pytest.mark.parametrize("name", ["diffusion", "autoregressive"])
+def test_at_step_0_it_translates_as_its_parent_does(tmp_path, name):
+    lines = (STORED / "text/train.de").read_text(encoding="utf-8").splitlines()[:40]
+    trained = trainer_for(skewed_job(tmp_path, name)).trained
+    trained.model.eval()
+    expected = denoisemt.load(STORED / name).translate(lines, "de", "en")
+    assert translate_lines(trained, lines, "de", "en") == expected
+
+
+def test_new_tokens_are_added_on_the_parents_scale():
+    parent, new = torch.tensor([[6, 4, 0, 0, 0]]), torch.tensor([[100, 0, 699, 200, 1]])
+    assert extend_counts(parent, new).tolist() == [[6, 4, 6, 2, 1]]
+
+
+def test_a_stored_run_that_summed_the_counts_resumes_with_them(tmp_path):
+    job = skewed_job(tmp_path, "autoregressive")
+    trainer = trainer_for(job)
+    trainer.run()
+    parent = trainer.method.model.token_counts
+    assert torch.equal(trainer_for(job).method.model.token_counts, parent)
+
+    (path,) = checkpoints.listed(job.folder)
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    progress = json.loads(metadata["progress"])
+    del progress["sums_token_counts"]
+    tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    save_file(tensors, path, metadata | {"progress": json.dumps(progress)})
+    summed = parent + torch.from_numpy(trainer.corpus.token_counts())
+    assert torch.equal(trainer_for(job).method.model.token_counts, summed)

@@ -10,19 +10,24 @@ from torch import nn
 import denoisemt
 from bare import monolingual_job, plan_for, records, small_job, trainer_for
 from denoisemt import TrainingError
+from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
-from denoisemt.data.epoch import Member
+from denoisemt.data.epoch import ExampleId
 from denoisemt.data.vocabulary import PAD
 from denoisemt.evaluation.round_trip import score_round_trip
-from denoisemt.models.layers.recurrent import RecurrentEncoder, RecurrentSettings
+from denoisemt.evaluation.scoring import Scorer
+from denoisemt.models.layers.search import SearchSettings
 from denoisemt.models.layers.softmax import linear_cross_entropy
-from denoisemt.models.unsupervised.method import GREEDY, Unsupervised
+from denoisemt.models.recurrent.lstm import RecurrentEncoder, RecurrentSettings
+from denoisemt.models.recurrent.model import Recurrent
 from denoisemt.runs.job import load_job
 from denoisemt.training.iterations import iterations_frame
+from denoisemt.training.lexicon.stored import Lexicon
 from denoisemt.training.peers import Peers
 from denoisemt.training.worker import state_digest, train_and_test
+from denoisemt.translation.model_folder import ModelFolder
 
-CPU = torch.device("cpu")
+CPU, GREEDY = torch.device("cpu"), SearchSettings()
 
 
 @pytest.fixture
@@ -33,7 +38,7 @@ def begin(root, request):
         overrides = {key.replace("__", "."): value for key, value in settings.items()}
         name = f"{request.node.name}-{len(list(root.iterdir()))}"
         trainer = trainer_for(small_job(root, name, "adversarial", overrides))
-        members = [Member(n, n // 7, 500 * n) for n in range(14)]
+        members = [ExampleId(n, n // 7, 500 * n) for n in range(14)]
         examples = [trainer.epoch.example(each) for each in members]
         return trainer, Batch.collate(examples, CPU)
 
@@ -45,7 +50,7 @@ def moved(method, loss):
     method.zero_grad()
     loss.backward()
     names = (n for n, p in method.named_parameters() if p.grad is not None and p.grad.any())
-    return {name.removeprefix("network.").split(".")[0] for name in names}
+    return {name.removeprefix("model.network.").split(".")[0] for name in names}
 
 
 def unpadded(tokens):
@@ -55,12 +60,12 @@ def unpadded(tokens):
 def test_each_loss_moves_only_its_own_networks(begin):
     trainer, batch = begin()
     method = trainer.method
-    assert moved(method, method.translation_loss(batch).terms["adv"]) == {"embeddings", "encoder"}
-    assert moved(method, method.discriminator_loss(batch).total) == {"discriminator"}
-    everything = moved(method, method.translation_loss(batch).total)
+    assert moved(method, method(batch).terms["adv"]) == {"embeddings", "encoder"}
+    assert moved(method, method.discriminator_loss(batch).total) == {"adversary"}
+    everything = moved(method, method(batch).total)
     assert everything == {"embeddings", "encoder", "decoders", "output_bias"}
     owned = [{id(p) for p in updater.parameters} for updater in trainer.updaters]
-    parts = method.network, method.discriminator
+    parts = method.model, method.adversary
     assert owned == [{id(p) for p in part.parameters()} for part in parts]
     assert isinstance(trainer.learners[1].optimizer, torch.optim.RMSprop)
 
@@ -69,45 +74,43 @@ def test_the_losses_equal_their_plain_forms(begin):
     trainer, batch = begin(
         method__label_smoothing=0, method__lambda_auto=2, method__lambda_cd=3, method__lambda_adv=5
     )
-    method, network, vocabulary = trainer.method, trainer.method.network, trainer.model.vocabulary
+    method, model, vocabulary = trainer.method, trainer.method.model, trainer.corpus.vocabulary
+    network, noise = model.network, method.tasks["auto"].noise
+    lexicon = Lexicon.read(trainer.corpus.lexicon, vocabulary.languages)
     plain = dict.fromkeys(("auto", "cd", "adv", "own", "right"), 0.0)
 
-    def encode(tokens, tag, draws):
-        return network.encode(method.noise(torch.tensor([tokens]), draws), torch.tensor([tag]))
+    def encode(tokens, language, draws):
+        noisy = noise(torch.tensor([tokens]), draws)
+        return model.encode(Batch(draws, torch.tensor([[language, language]]), noisy, noisy))
 
-    def surprise(source, tokens, tag):
-        """One token at a time, as in translating."""
-        language = tag - vocabulary.tag("de")
-        search = network._search(source, language, torch.tensor([0]))
-        own = network.embeddings.tokens[network.embeddings.spans[language]].tolist()
-        fed, state, total = search.first, search.state, 0.0
-        for place, token in enumerate([*tokens, PAD]):
-            logits, state = search.step(fed, place, state)
-            fed = torch.tensor([own.index(token)])
-            total -= logits.log_softmax(1)[0, fed].item()
+    def negative_log_likelihood(source, tokens, language):
+        """Decode one token at a time, as in translating."""
+        span, decoder = network.embeddings.spans[language], network.decoder(language)
+        own, table = network.embeddings.tokens[span].tolist(), network.embeddings.weight[span]
+        fed, state, total = vocabulary.tags[language], decoder.initial_state(source.states), 0.0
+        for position, token in enumerate([*tokens, PAD]):
+            embedded = table[own.index(fed)][None, None] * table.shape[1] ** 0.5
+            output, state = decoder(embedded, *source, state, position)
+            logits = table @ output[0, 0] + network.output_bias[span]
+            total, fed = total - logits.log_softmax(0)[own.index(token)].item(), token
         return total
 
     with torch.no_grad():
-        # Translating forbids control tokens; here the end competes as it does in training.
-        network.controls = 0
-        for row, (tag, _) in enumerate(batch.tags.tolist()):
+        for row, (index, _) in enumerate(batch.languages.tolist()):
             tokens = [token for token in batch.source[row].tolist() if token != PAD]
-            draws = replace(batch.draws, keys=batch.draws.keys[row : row + 1])
-            language = vocabulary.language(tag)
-            other = vocabulary.tag("en" if language == "de" else "de")
-            source = encode(tokens, tag, draws.fork("auto"))
-            plain["auto"] += surprise(source, tokens, tag)
-            for english in method.discriminator.layers(source.states[0]).sigmoid()[:, 0].tolist():
+            draws, language = Draws(batch.draws.keys[row : row + 1]), vocabulary.languages[index]
+            source = encode(tokens, index, draws.fork("auto"))
+            plain["auto"] += negative_log_likelihood(source, tokens, index)
+            for english in method.adversary.layers(source.states[0]).sigmoid()[:, 0].tolist():
                 right = english if language == "en" else 1 - english
                 plain["own"] -= 0.9 * math.log(right) + 0.1 * math.log(1 - right)
                 plain["adv"] -= 0.1 * math.log(right) + 0.9 * math.log(1 - right)
                 plain["right"] += right > 0.5
             words = vocabulary.decode(tokens).split()
-            (there,) = vocabulary.encode(
-                [" ".join(map(method.lexicon.entries[language].get, words))]
-            )
-            plain["cd"] += surprise(encode(there, other, draws.fork("cd")), tokens, tag)
-        loss, own = method.translation_loss(batch), method.discriminator_loss(batch)
+            (there,) = vocabulary.encode([" ".join(map(lexicon.entries[language].get, words))])
+            source = encode(there, 1 - index, draws.fork("cd"))
+            plain["cd"] += negative_log_likelihood(source, tokens, index)
+        loss, own = method(batch), method.discriminator_loss(batch)
     found = {**loss.terms, "own": own.total, "right": own.terms["accuracy"]}
     assert {name: value.item() for name, value in found.items()} == pytest.approx(plain, rel=1e-5)
     assert loss.total.item() == pytest.approx(
@@ -138,53 +141,74 @@ def test_a_weight_of_zero_skips_that_terms_work_and_leaves_the_others(begin, zer
     whole, batch = begin()
     trainer, _ = begin(**{f"method__lambda_{zero}": 0})
     method, rows = trainer.method, []
-    for decoder in method.network.decoders:
+    for decoder in method.model.network.decoders:
         decoder.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
     if zero == "cd":
-        del method.lexicon
-    expected = dict(whole.method.translation_loss(batch).terms)
-    del expected[zero]
-    torch.testing.assert_close(dict(method.translation_loss(batch).terms), expected)
-    assert sum(rows) == len(batch.tags) * (2 if zero == "adv" else 1)
-    assert (method.frozen is None, len(trainer.learners)) == (zero == "cd", 2 - (zero == "adv"))
+        replace_lexicon(method, None)
+    loss, expected = method(batch), whole.method(batch)
+    assert loss.tokens == expected.tokens
+    others = {name: term for name, term in expected.terms.items() if name != zero}
+    torch.testing.assert_close(dict(loss.terms), others)
+    assert sum(rows) == len(batch) * (2 if zero == "adv" else 1)
+    assert (method.tasks["cd"].frozen is None) == (zero == "cd")
+    assert len(trainer.learners) == 2 - (zero == "adv")
+
+
+def replace_lexicon(method, translate):
+    task = method.tasks["cd"]
+    task.iterations = replace(task.iterations, first_translator=translate)
+
+
+def back_translations(method, batch):
+    return unpadded(method.tasks["cd"](batch, method.model).source)
+
+
+def greedy_translations(method, batch):
+    languages = torch.stack([batch.languages[:, 0], 1 - batch.languages[:, 0]], dim=1)
+    tokens = method.model.eval().translate(replace(batch, languages=languages), GREEDY)
+    method.train()
+    return unpadded(tokens)
 
 
 def test_the_frozen_model_is_the_last_iterations_and_stays_so(begin):
     trainer, batch = begin(method__iteration_steps=3, method__dropout=0.3)
-    method = trainer.method
-    batch = replace(batch, tags=torch.stack([batch.tags[:, 0], 7 - batch.tags[:, 0]], dim=1))
+    method, task = trainer.method, trainer.method.tasks["cd"]
     frozen, live, used, own = {}, {}, {}, {}
-    method.noise.drop = method.noise.reach = 0
+    task.noise.drop = task.noise.distance = 0
     for step in range(1, 8):
         trainer.advance()
-        frozen[step], live[step] = state_digest(method.frozen), state_digest(method.network)
-        used[step] = unpadded(method._cross_domain_sources(batch)[0])
-        own[step] = unpadded(method.network.eval().translate(batch, GREEDY))
-        method.train()
+        frozen[step], live[step] = state_digest(task.frozen), state_digest(method.model)
+        used[step], own[step] = back_translations(method, batch), greedy_translations(method, batch)
     assert [frozen[step] for step in range(3, 8)] == [live[3]] * 3 + [live[6]] * 2
     assert [used[step] for step in range(3, 8)] == [own[3]] * 3 + [own[6]] * 2
     assert used[1] == used[2] != own[2]
     assert own[3] != own[5]
-    assert all(parameter.grad is None for parameter in method.frozen.parameters())
+    assert all(parameter.grad is None for parameter in task.frozen.parameters())
 
 
-def test_the_current_model_back_translates(begin):
-    trainer, batch = begin(method__iteration_steps=2, method__back_translator="current")
-    method = trainer.method
+def test_the_current_model_back_translates_without_dropout(begin):
+    trainer, batch = begin(
+        method__iteration_steps=2,
+        method__back_translator="current",
+        method__noisy_back_translation=False,
+        method__dropout=0.3,
+    )
     for _ in range(3):
         trainer.advance()
-    assert torch.equal(method._previous_model(batch), method.translate(batch, GREEDY))
-    assert method.network.training
+    used = back_translations(trainer.method, batch)
+    assert trainer.method.model.training
+    assert used == greedy_translations(trainer.method, batch)
 
 
 @pytest.mark.parametrize("noisy", [False, True])
-def test_a_networks_back_translations_get_noise_only_if_asked(begin, noisy):
+def test_a_networks_back_translations_get_noise_only_if_asked(begin, noisy, monkeypatch):
     trainer, batch = begin(method__noisy_back_translation=noisy)
     method = trainer.method
-    method._word_by_word = method._previous_model = lambda batch: batch.source
-    assert not torch.equal(method._cross_domain_sources(batch)[0], batch.source)
-    method.steps += method.iteration_steps
-    assert torch.equal(method._cross_domain_sources(batch)[0], batch.source) != noisy
+    replace_lexicon(method, lambda batch: batch.source)
+    monkeypatch.setattr(Recurrent, "translate", copy_input)
+    assert back_translations(method, batch) != unpadded(batch.source)
+    method.tasks["cd"].steps += method.iteration_steps
+    assert (back_translations(method, batch) == unpadded(batch.source)) != noisy
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
@@ -204,11 +228,11 @@ def test_the_fused_cross_entropy_equals_torchs_in_value_and_gradient(smoothing):
 def test_empty_back_translations_give_a_finite_loss(begin, length):
     trainer, batch = begin(method__word_drop=0.99)
     method = trainer.method
-    method._word_by_word = lambda batch: torch.full((len(batch.tags), length), PAD)
-    loss = method.translation_loss(batch)
+    replace_lexicon(method, lambda batch: torch.full((len(batch), length), PAD))
+    loss = method(batch)
     assert moved(method, loss.total)
     assert loss.total.isfinite()
-    assert all(parameter.grad.isfinite().all() for parameter in method.network.parameters())
+    assert all(parameter.grad.isfinite().all() for parameter in method.model.parameters())
 
 
 def test_a_beam_is_independent_of_the_batch_and_differs_from_greedy(trained, german):
@@ -237,14 +261,14 @@ def test_a_model_that_copies_is_never_chosen(begin, monkeypatch):
     trainer, _ = begin(train__validate_every=1)
     trainer.advance()
     trainer.progress.best_bleu = 0.0  # so that even a round trip of 0 would win a tie
-    monkeypatch.setattr(Unsupervised, "translate", copy_input)
+    monkeypatch.setattr(Recurrent, "translate", copy_input)
     trainer.advance()
     last = records(trainer.plan.folder, "valid/copy_rate")[-1]
     assert (last["step"], last["valid/copy_rate"], last["valid/best_step"]) == (2, 1, 1)
 
 
 def test_a_run_that_only_copies_fails_with_no_model(root, monkeypatch):
-    monkeypatch.setattr(Unsupervised, "translate", copy_input)
+    monkeypatch.setattr(Recurrent, "translate", copy_input)
     job = small_job(root, "copier", "unsupervised", {"train.steps": 2})
     with pytest.raises(TrainingError, match="copied its input"):
         train_and_test(plan_for(job), Peers(CPU))
@@ -254,8 +278,8 @@ def test_a_run_that_only_copies_fails_with_no_model(root, monkeypatch):
 def test_parallel_validation_text_is_logged_but_not_chosen_on(begin):
     trainer, _ = begin(train__validate_every=1)
     scripted = iter([(5, 5), (9, 1), (8, 30)])
-    trainer.method.baseline = lambda: None
-    trainer.validation.measure = lambda _: dict(
+    trainer.method.baseline = None
+    trainer.measure = lambda: dict(
         zip(("valid/round_trip", "valid/bleu"), next(scripted), strict=True)
     )
     for _ in range(3):
@@ -277,7 +301,9 @@ def test_monolingual_text_alone_trains_and_is_chosen_on_the_round_trip(root, tra
     assert list(table.iteration) == [0, 1, 2, 70 / 30]
     assert list(table.step[table.chosen]) == [best["step"]]
     assert best["valid/round_trip"] > 0
-    assert denoisemt.load(job.folder).translate(["Die Frau."], "de", "en") != [""]
+    kept = Scorer(ModelFolder.find(job.folder).load(CPU))
+    again = kept.validate([], job.prepare().round_trip_lines())
+    assert again["valid/round_trip"] == best["valid/round_trip"]
 
 
 def test_iteration_0_is_logged_once_though_the_first_launch_saved_nothing(root):

@@ -17,20 +17,20 @@ VOCABULARY = Vocabulary(
 )
 
 
-def noised(sentence, drop, reach, times=2000):
+def noised(sentence, drop, distance, times=2000):
     tokens = torch.tensor([sentence] * times)
-    return WordNoise(VOCABULARY, drop, reach)(tokens, Draws(torch.arange(times))).tolist()
+    return WordNoise(VOCABULARY, drop, distance)(tokens, Draws(torch.arange(times))).tolist()
 
 
 @pytest.mark.parametrize("drop", [0, 0.3])
-@pytest.mark.parametrize("reach", [0, 1, 3])
-def test_no_word_moves_more_than_k_and_some_move_that_far(drop, reach):
+@pytest.mark.parametrize("distance", [0, 1, 3])
+def test_no_word_moves_more_than_k_and_some_move_that_far(drop, distance):
     moves = set()
-    for row in noised(WORDS, drop, reach):
+    for row in noised(WORDS, drop, distance):
         kept = [token for token in row if token != PAD]
         assert row[: len(kept)] == kept
         moves |= {place - sorted(kept).index(token) for place, token in enumerate(kept)}
-    assert moves == set(range(-reach, reach + 1))
+    assert moves == set(range(-distance, distance + 1))
 
 
 @pytest.mark.parametrize("drop", [0, 0.1, 0.5])

@@ -3,22 +3,24 @@
 from collections import Counter
 
 import pytest
-import torch
 
 import denoisemt
-from bare import pair_job, small_job, trainer_for
+from bare import first_batch, pair_job, small_job, trainer_for
 from denoisemt import InputError
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.evaluation.tables import scores_markdown
 from denoisemt.runs.job import load_job
-from denoisemt.training.tasks.zero_resource import bridges
+from denoisemt.training.recipes.supervised import unseen_routes
 from denoisemt.training.worker import state_digest
 
 
-def test_a_bridge_joins_only_languages_that_have_no_corpus():
-    assert bridges([("de", "en"), ("en", "fr")]) == [("de", "en", "fr"), ("fr", "en", "de")]
-    assert bridges([("de", "en"), ("fr", "en"), ("de", "fr")]) == []
+def test_a_route_joins_only_languages_that_have_no_corpus():
+    both_ways = [("de", "en"), ("en", "de"), ("en", "fr"), ("fr", "en")]
+    assert unseen_routes(both_ways) == [("de", "en", "fr"), ("fr", "en", "de")]
+    assert unseen_routes([*both_ways, ("de", "fr"), ("fr", "de")]) == []
+    assert unseen_routes([*both_ways, ("de", "fr")]) == [("fr", "en", "de")]
+    assert unseen_routes([("de", "en"), ("en", "fr")]) == []  # Nothing could write the German.
 
 
 def test_a_job_with_no_unseen_pair_is_refused(tmp_path):
@@ -27,21 +29,24 @@ def test_a_job_with_no_unseen_pair_is_refused(tmp_path):
 
 
 def test_made_examples_have_a_real_target_and_the_models_own_source(root):
-    trainer = trainer_for(small_job(root, "made", "zero-resource", {"train.batch_size": 4000}))
-    batch = Batch.collate([trainer.epoch.example(each) for each in trainer.epoch.batch(0)], "cpu")
-    name = trainer.corpus.vocabulary.language
-    asked = []
+    overrides = {"method.zero_resource": 0.5, "method.zero_resource_denoising": 0.2}
+    job = small_job(root, "made", "zero-resource", overrides | {"train.batch_size": 4000})
+    trainer = trainer_for(job)
+    batch, method, asked = first_batch(trainer), trainer.method, []
+    name = trainer.corpus.vocabulary.languages.__getitem__
 
-    def translate(part):
-        asked.extend((name(a), name(b)) for a, b in part.tags.tolist())
+    def translate(part, _):
+        asked.extend((name(a), name(b)) for a, b in part.languages.tolist())
         return part.source.flip(1)
 
-    joined = trainer.method.unseen(batch, 0.5, 0.2, translate)
-    made = joined.rows(torch.arange(len(batch.tags), len(joined.tags)))
+    method.model.translate = translate
+    parts = [method.tasks[each](batch, method.model) for each in ("denoising", "back_translation")]
+    assert set(parts[0].draws.keys.tolist()).isdisjoint(parts[1].draws.keys.tolist())
+    made = Batch.concatenate(parts)
     assert set(asked) == {("en", "de"), ("en", "fr")}
-    ways = [(name(a), name(b)) for a, b in made.tags.tolist()]
+    ways = [(name(a), name(b)) for a, b in made.languages.tolist()]
     assert set(ways) == {("de", "fr"), ("fr", "de"), ("de", "de"), ("fr", "fr")}
-    english = sum(name(tag) == "en" for tag in batch.tags[:, 0].tolist())
+    english = sum(name(index) == "en" for index in batch.languages[:, 0].tolist())
     assert len(asked) / english == pytest.approx(0.4, abs=0.05)
     assert (len(ways) - len(asked)) / english == pytest.approx(0.1, abs=0.03)
 

@@ -1,14 +1,17 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from random import Random
 
 import pytest
+import torch
 
 import denoisemt
 from denoisemt import InputError
 from denoisemt.evaluation.language import on_target
-from denoisemt.translation.model_folder import TrainedModel
+from denoisemt.translation.model_folder import ModelFolder
+from denoisemt.translation.precision import at_precision
 
 STOCHASTIC = {"decode.temperature": 1.0}
 
@@ -106,7 +109,7 @@ def test_control_tokens_are_neither_obeyed_nor_written(trained, recipe, german):
 
 def test_the_tag_chooses_the_language(trained, recipe, root):
     english = (root / ".cache/demo/test.en").read_text().splitlines()[:50]
-    model = TrainedModel.load(trained[recipe] / "model", "cpu")
+    model = ModelFolder.find(trained[recipe]).load("cpu").model
     for wanted in set(model.vocabulary.languages) - {"en"}:
         answers = denoisemt.load(trained[recipe]).translate(english, "EN", wanted)
         assert on_target(answers, wanted, model.vocabulary, model.token_counts) > 0.9
@@ -167,3 +170,11 @@ def test_a_lower_precision_changes_a_few_words(trained, recipe, german, precisio
         for each in ("float32", precision)
     )
     assert 50 < denoisemt.score(rounded, exact).chrf < 100
+
+
+def test_int8_replaces_every_linear_layer_through_torchs_deprecated_module():
+    """`translation/precision.py` needs another way to quantise once this fails."""
+    stored = ModelFolder.find(Path(__file__).parents[1] / "stored/1/autoregressive")
+    model = at_precision(stored.load("cpu"), "int8").model
+    assert not any(isinstance(each, torch.nn.Linear) for each in model.modules())
+    assert model.network.encoder.layers[0].self_attention.query.weight().dtype == torch.qint8

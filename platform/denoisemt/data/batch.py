@@ -1,7 +1,7 @@
-"""What a method is handed."""
+"""Sentence pairs as padded tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -13,8 +13,8 @@ from denoisemt.data.vocabulary import PAD
 
 
 class Example(NamedTuple):
-    key: int  # seeds everything random about this example
-    tags: tuple[int, int]  # the source's language, then the target's
+    key: int  # seeds every random choice about this example
+    languages: tuple[int, int]  # the source's and the target's index in `Vocabulary.languages`
     source: Sequence[int]
     target: Sequence[int] = ()
 
@@ -22,36 +22,44 @@ class Example(NamedTuple):
 @dataclass(frozen=True)
 class Batch:
     draws: Draws
-    tags: Tensor  # [batch, 2]
+    languages: Tensor  # [batch, 2]
     source: Tensor  # [batch, source length], padded
-    target: Tensor  # [batch, target length], padded; of length 0 when translating
+    target: Tensor  # [batch, target length], padded; the length is 0 when translating
 
     @classmethod
     def collate(cls, examples: Sequence[Example], device: torch.device) -> "Batch":
-        keys, tags, sources, targets = zip(*examples, strict=True)
+        keys, *columns = zip(*examples, strict=True)
         draws = Draws(torch.tensor(keys, device=device))
-        return cls(draws, padded(tags, device), padded(sources, device), padded(targets, device))
+        return cls(draws, *(padded(column, device) for column in columns))
 
     @classmethod
-    def joined(cls, parts: Sequence["Batch"]) -> "Batch":
+    def concatenate(cls, parts: Sequence["Batch"]) -> "Batch":
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             Draws(torch.cat([part.draws.keys for part in parts])),
-            torch.cat([part.tags for part in parts]),
-            stacked([part.source for part in parts]),
-            stacked([part.target for part in parts]),
+            torch.cat([part.languages for part in parts]),
+            _pad_and_concatenate([part.source for part in parts]),
+            _pad_and_concatenate([part.target for part in parts]),
         )
 
-    def rows(self, rows: Tensor) -> "Batch":
+    def __len__(self) -> int:
+        return len(self.languages)
+
+    def rows(self, rows: Tensor | slice) -> "Batch":
         draws = Draws(self.draws.keys[rows])
-        return Batch(draws, self.tags[rows], self.source[rows], self.target[rows])
+        return Batch(draws, self.languages[rows], self.source[rows], self.target[rows])
 
-
-def stacked(parts: Sequence[Tensor]) -> Tensor:
-    length = max(part.shape[1] for part in parts)
-    return torch.cat([functional.pad(part, (0, length - part.shape[1])) for part in parts])
+    def truncate(self, length: int) -> "Batch":
+        return replace(self, source=self.source[:, :length], target=self.target[:, :length])
 
 
 def padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
     length = max(map(len, rows))
     filled = [[*row, *[PAD] * (length - len(row))] for row in rows]
     return torch.tensor(filled, dtype=torch.long, device=device)
+
+
+def _pad_and_concatenate(parts: Sequence[Tensor]) -> Tensor:
+    length = max(part.shape[1] for part in parts)
+    return torch.cat([functional.pad(part, (0, length - part.shape[1])) for part in parts])

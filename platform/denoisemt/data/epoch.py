@@ -1,10 +1,11 @@
-"""Which examples an epoch holds, in which batches. Every worker computes the same answer.
+"""The order of an epoch's examples and batches, which every worker computes identically.
 
-The order is a function of a place, never a list, so it costs the same for a corpus of any size.
+The order is computed on demand and never stored, so it costs the same for a corpus of any size.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +19,14 @@ from denoisemt.data.prepared import PreparedCorpus, Side
 POOL_BATCHES = 100
 
 
-class Member(NamedTuple):
+class ExampleId(NamedTuple):
     number: int  # in the epoch, before it is shuffled
     direction: int
     row: int
 
 
 class Epoch:
-    """Both directions of every pair that is drawn. A monolingual sentence is its own target."""
+    """A pair appears once in each trained direction. A monolingual sentence is its own target."""
 
     def __init__(
         self,
@@ -37,15 +38,21 @@ class Epoch:
         balance: bool,
         by_length: bool,
         weights: Sequence[float] | None = None,
+        one_way: Sequence[bool] = (),
     ) -> None:
         self._key = derive_key(seed, "epoch", number)
-        self._tag = corpus.vocabulary.tag
+        self._language_index = corpus.vocabulary.languages.index
         self._batch_size, self._by_length = batch_size, by_length
-        corpora: list[list[tuple[Side, Side]]] = [[pair, pair[::-1]] for pair in corpus.training]
+        corpora: list[list[tuple[Side, Side]]] = [
+            [pair] if forward_only else [pair, pair[::-1]]
+            for pair, forward_only in zip_longest(corpus.training, one_way)
+        ]
         corpora += [[(side, side)] for side in corpus.monolingual]
         self._directions = [way for ways in corpora for way in ways]
         self._corpus = [index for index, ways in enumerate(corpora) for _ in ways]
-        draws = _draws([ways[0] for ways in corpora], weights or [1.0] * len(corpora), balance)
+        draws = _rows_per_epoch(
+            [ways[0] for ways in corpora], weights or [1.0] * len(corpora), balance
+        )
         self._starts = np.cumsum([0, *(draws[index] for index in self._corpus)])
         self._size = int(self._starts[-1])
         self._pool: tuple[int, list[NDArray[np.int64]]] = (-1, [])
@@ -53,23 +60,23 @@ class Epoch:
     def __len__(self) -> int:
         return -(-self._size // self._batch_size)
 
-    def batch(self, index: int) -> Sequence[Member]:
-        """The examples of one optimiser step, over all workers."""
-        pool, place = divmod(index, POOL_BATCHES)
+    def batch(self, index: int) -> Sequence[ExampleId]:
+        """Return the examples of one optimiser step, for all workers together."""
+        pool, position = divmod(index, POOL_BATCHES)
         if self._pool[0] != pool:
             self._pool = pool, self._batches(pool)
-        return [Member(*each) for each in self._pool[1][place].tolist()]
+        return [ExampleId(*each) for each in self._pool[1][position].tolist()]
 
-    def example(self, member: Member) -> Example:
-        source, target = self._directions[member.direction]
-        tags = self._tag(source.language), self._tag(target.language)
-        key = derive_key(self._key, member.number)
-        return Example(key, tags, source.sentence(member.row), target.sentence(member.row))
+    def example(self, example: ExampleId) -> Example:
+        source, target = self._directions[example.direction]
+        languages = self._language_index(source.language), self._language_index(target.language)
+        key = derive_key(self._key, example.number)
+        return Example(key, languages, source.sentence(example.row), target.sentence(example.row))
 
     def _batches(self, pool: int) -> list[NDArray[np.int64]]:
         span = POOL_BATCHES * self._batch_size
-        places = np.arange(pool * span, min((pool + 1) * span, self._size))
-        numbers = shuffled(places, self._size, self._key)
+        positions = np.arange(pool * span, min((pool + 1) * span, self._size))
+        numbers = shuffled(positions, self._size, self._key)
         directions = np.searchsorted(self._starts, numbers, side="right") - 1
         rows, lengths = np.empty_like(numbers), np.empty((2, len(numbers)), np.int64)
         for index, sides in enumerate(self._directions):
@@ -78,26 +85,27 @@ class Epoch:
             key = derive_key(self._key, "rows", self._corpus[index])
             rows[own] = shuffled((numbers[own] - self._starts[index]) % size, size, key)
             lengths[:, own] = [side.lengths(rows[own]) for side in sides]
-        members = np.stack([numbers, directions, rows], 1)
+        examples = np.stack([numbers, directions, rows], 1)
         if self._by_length:
-            # By the longer side, then to and fro in the difference, so that neighbours are alike.
-            longer, surplus = lengths.max(0), lengths[0] - lengths[1]
-            members = members[np.lexsort((np.where(longer % 2, surplus, -surplus), longer))]
+            # Sort by the longer side, then by the difference in length. The second order
+            # alternates, so that neighbours stay similar where the longer side changes.
+            longer, difference = lengths.max(0), lengths[0] - lengths[1]
+            examples = examples[np.lexsort((np.where(longer % 2, difference, -difference), longer))]
         generator = np.random.default_rng(derive_key(self._key, "pool", pool))
-        starts = generator.permutation(np.arange(0, len(members), self._batch_size))
-        return [members[start : start + self._batch_size] for start in starts]
+        starts = generator.permutation(np.arange(0, len(examples), self._batch_size))
+        return [examples[start : start + self._batch_size] for start in starts]
 
 
-def _draws(
+def _rows_per_epoch(
     corpora: Sequence[tuple[Side, Side]], weights: Sequence[float], balance: bool
 ) -> list[int]:
-    """How many rows of each. Corpora in the same languages are balanced as one."""
+    """Return the rows to draw from each corpus. Those in the same languages balance as one."""
     groups = [frozenset(side.language for side in sides) for sides in corpora]
     totals: Counter[frozenset[str]] = Counter()
     for group, sides in zip(groups, corpora, strict=True):
         totals[group] += len(sides[0])
-    shares = [min(totals.values()) / totals[group] if balance else 1.0 for group in groups]
+    fractions = [min(totals.values()) / totals[group] if balance else 1.0 for group in groups]
     return [
-        max(1, round(len(sides[0]) * weight * share))
-        for sides, weight, share in zip(corpora, weights, shares, strict=True)
+        max(1, round(len(sides[0]) * weight * fraction))
+        for sides, weight, fraction in zip(corpora, weights, fractions, strict=True)
     ]

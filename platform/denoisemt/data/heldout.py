@@ -52,7 +52,7 @@ def load_directions(path: Location) -> list[Direction]:
 
 
 def locate_texts(entry: Entry, split: Split, root: str, cache: Path) -> list[Text]:
-    """None, or one for both directions, or one for each."""
+    """Return no text, one for both directions, or one for each direction."""
     given = entry.source(split)
     if isinstance(given, SourceSettings) and given.sacrebleu:
         return [*locate_named_set(given.sacrebleu, entry.languages)]
@@ -60,7 +60,7 @@ def locate_texts(entry: Entry, split: Split, root: str, cache: Path) -> list[Tex
 
 
 def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direction]:
-    """Both directions of every corpus that has this split."""
+    """Return both directions of every corpus that has this split."""
     directions = []
     for entry in data.parallel:
         found: dict[str, Direction] = {}
@@ -69,6 +69,13 @@ def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direc
             found = {backward.source: backward} | found | {forward.source: forward}
         directions += [found[language] for language in entry.languages if found]
     return directions
+
+
+def scored(directions: Sequence[Direction], data: DataSettings, split: Split) -> list[Direction]:
+    """Leave out the reverse directions of `one_way` corpora."""
+    tested = [way for entry in data.parallel if entry.test for way in entry.directions]
+    wanted = tested if split == "test" else data.validated_directions
+    return [each for each in directions if (each.source, each.target) in wanted]
 
 
 def both_directions(
@@ -106,5 +113,5 @@ def read_whole(text: Text) -> list[Row]:
 
 
 def composed(row: Row) -> list[str]:
-    """Models write composed accents, which would match no decomposed ones."""
+    """Normalise to NFC. Models write composed accents, which never match decomposed ones."""
     return [normalize("NFC", line).strip() for line in row]

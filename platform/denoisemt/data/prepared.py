@@ -53,7 +53,7 @@ class PreparedCorpus:
     def __init__(self, folder: Path) -> None:
         manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
         self.folder = folder
-        self.lexicon = folder / "lexicon"  # if a method has added one
+        self.lexicon = folder / "lexicon"  # exists only if a recipe has induced one
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]
@@ -68,12 +68,12 @@ class PreparedCorpus:
         ]
 
     def token_counts(self) -> NDArray[np.int64]:
-        """[languages, vocabulary]: how often training text in each language uses each token."""
+        """Return [languages, vocabulary] counts of the tokens in the training text."""
         counts: NDArray[np.int64] = np.load(self.folder / "token_counts.npy")
         return counts
 
     def round_trip_lines(self) -> dict[str, list[str]]:
-        """Monolingual validation text, by language."""
+        """Return the monolingual validation text, by language."""
         lines: dict[str, list[str]] = json.loads((self.folder / "round_trip.json").read_bytes())
         return lines
 
@@ -81,5 +81,5 @@ class PreparedCorpus:
         return load_directions(self.folder / f"{split}.json")
 
     def held_out(self) -> list[Direction]:
-        """The validation sets that were taken from training text."""
+        """Return the validation sets that were taken from training text."""
         return [each for each in self.directions("valid") if each.name in self._held_out]

@@ -10,13 +10,14 @@ from denoisemt.data.languages import language_code
 
 Split = Literal["train", "valid", "test"]
 Shard = tuple[int, int]
+LanguagePair = tuple[str, str]
 Format = Literal["tsv", "csv", "json", "parquet", "tmx"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 DEMO_ROOT = "generated:demo"
 
 
 def read_shard(text: str) -> Shard:
-    """Of `train`: 2/3 is lines 2, 5, 8..."""
+    """Parse a shard of the training text: 2/3 means lines 2, 5, 8 and so on."""
     shaped = re.fullmatch(r"(\d{1,9}) ?/ ?(\d{1,9})", text)
     if not (shaped and 1 <= int(shaped[1]) <= int(shaped[2])):
         raise ValueError(f"shard must be like 1/2 or 2/2, not {text!r}")
@@ -25,7 +26,7 @@ def read_shard(text: str) -> Shard:
 
 @dataclass(frozen=True)
 class SourceSettings(Section):
-    """Where one split lies, when a file's name does not say enough."""
+    """The source of one split, for when a file's name does not say enough."""
 
     file: str | None = None
     format: Format | None = None  # if null, by the file's name
@@ -71,6 +72,7 @@ class ParallelSettings(Section):
     test: str | Aligned | SourceSettings | None = None
     shard: str = "1/1"
     weight: float = setting(1.0, "How often an epoch holds each pair.", gt=0, le=1000)
+    one_way: bool = False  # train and score only from the first language to the second
 
     def __post_init__(self) -> None:
         first, second = map(language_code, self.languages)
@@ -80,6 +82,11 @@ class ParallelSettings(Section):
             raise ValueError("names no train, valid or test files")
         object.__setattr__(self, "languages", (first, second))
         _check_entry(self)
+
+    @property
+    def directions(self) -> list[LanguagePair]:
+        first, second = self.languages
+        return [(first, second)] if self.one_way else [(first, second), (second, first)]
 
     def source(self, split: Split) -> str | Aligned | SourceSettings | None:
         return {"train": self.train, "valid": self.valid, "test": self.test}[split]
@@ -131,24 +138,27 @@ def _check_entry(entry: Entry) -> None:
 class DataSettings(Section):
     root: str = setting(".", "The folder, URL or storage URI that file names are relative to.")
     parallel: tuple[ParallelSettings, ...] = setting(
-        (), "Corpora: two `languages`, any of `train`, `valid`, `test`; a `shard`, a `weight`."
+        (),
+        "Corpora: two `languages`, any of `train`, `valid`, `test`; `shard`, `weight`, `one_way`.",
     )
     monolingual: tuple[MonolingualSettings, ...] = setting(
         (), "Texts: a `language` and `train`; `valid`, `shard`, `weight`, `vectors`, `word_list`."
     )
     max_length: int = setting(128, "Drop a training pair or line with more tokens.", ge=1)
     max_ratio: float | None = setting(
-        3.0, "Drop a pair whose ratio of lengths is this many times off its corpus's.", gt=1
+        3.0, "Drop a pair whose length ratio differs from its corpus's median by this factor.", gt=1
     )
     drop_duplicates: bool = setting(True, "Keep only a corpus's first copy of a pair or line.")
     drop_overlap: bool = setting(
         True, "Drop a pair or line that has a sentence of any validation or test set."
     )
     hold_out: int = setting(
-        1000, "With no `valid` for a pair, hold out one training pair in 20, up to this.", ge=0
+        1000,
+        "If a language pair has no `valid`, hold out one training pair in 20, up to this many.",
+        ge=0,
     )
     balance: bool = setting(
-        True, "Draw every pair of languages down to the smallest, afresh each epoch."
+        True, "Downsample every language pair to the size of the smallest, anew in each epoch."
     )
 
     def __post_init__(self) -> None:
@@ -160,7 +170,7 @@ class DataSettings(Section):
 
     @property
     def entries(self) -> dict[str, Entry]:
-        """By their dotted keys."""
+        """All parallel and monolingual entries, by their dotted keys."""
         return {
             f"data.{kind}.{index}": entry
             for kind in ("parallel", "monolingual")
@@ -173,12 +183,12 @@ class DataSettings(Section):
         return [entry for entry in self.entries.values() if entry.train]
 
     @property
-    def trained_pairs(self) -> list[tuple[str, str]]:
+    def trained_pairs(self) -> list[LanguagePair]:
         return [entry.languages for entry in self.parallel if entry.train]
 
     @property
-    def validated_pairs(self) -> list[tuple[str, str]]:
-        """Those with a validation set of their own."""
+    def validated_pairs(self) -> list[LanguagePair]:
+        """The language pairs for which the job names a validation set."""
         return [entry.languages for entry in self.parallel if entry.valid]
 
     @property
@@ -186,7 +196,18 @@ class DataSettings(Section):
         return sorted({language for entry in self.corpora for language in entry.languages})
 
     @property
-    def trained_directions(self) -> list[tuple[str, str]]:
+    def trained_directions(self) -> list[LanguagePair]:
         alone = dict.fromkeys(entry.language for entry in self.monolingual)
-        paired = dict.fromkeys(way for a, b in self.trained_pairs for way in ((a, b), (b, a)))
+        paired = dict.fromkeys(
+            way for each in self.parallel if each.train for way in each.directions
+        )
         return [*paired, *permutations(alone, 2)]
+
+    @property
+    def validated_directions(self) -> list[LanguagePair]:
+        """The directions that have validation text, whether given or held out."""
+        given = [set(pair) for pair in self.validated_pairs]
+        entries = [entry for entry in self.parallel if entry.valid]
+        if self.hold_out:
+            entries += [e for e in self.parallel if e.train and set(e.languages) not in given]
+        return list(dict.fromkeys(way for entry in entries for way in entry.directions))

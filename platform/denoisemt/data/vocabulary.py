@@ -1,4 +1,4 @@
-"""Text to token ids and back, with the control tokens and language tags."""
+"""The mapping between text and token ids, including control tokens and language tags."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,53 +10,54 @@ from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.languages import matching
 
-PAD, UNK, MASK, FIRST_TAG = range(4)
+# Tensors are padded with zeros, so this is the only id that is the same in every vocabulary.
+PAD = 0
+UNKNOWN_TOKEN = "[UNK]"
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def control_tokens(languages: Sequence[str]) -> list[str]:
-    """The first ids of every vocabulary.
+    """Return the padding, unknown and mask tokens, followed by a tag for each language.
 
-    They are ordinary entries, not the library's special tokens. The pre-tokenizer splits
-    brackets from letters, so no text can spell one.
+    They are ordinary vocabulary entries, not the library's special tokens. The pre-tokenizer
+    splits brackets from letters, so no text can be encoded as one of them.
     """
-    return ["[PAD]", "[UNK]", "[MASK]", *(f"<{language}>" for language in languages)]
+    return ["[PAD]", UNKNOWN_TOKEN, "[MASK]", *(f"<{language}>" for language in languages)]
 
 
-def commonest_characters(counts: Counter[str], room: int) -> list[str]:
-    """Ties are broken here, as the library's trainers break them in hash order."""
-    return sorted(sorted(counts, key=lambda character: (-counts[character], character))[:room])
+def commonest_characters(counts: Counter[str], limit: int) -> list[str]:
+    """Choose an alphabet repeatably. The library's trainers would break ties in hash order."""
+    return sorted(sorted(counts, key=lambda character: (-counts[character], character))[:limit])
 
 
 class Vocabulary:
+    """A vocabulary looks its control tokens up by name, so they may have any ids."""
+
     def __init__(self, tokenizer: Tokenizer, languages: Sequence[str]) -> None:
-        self.tokenizer = tokenizer
-        self.languages = tuple(languages)
-        self.size: int = tokenizer.get_vocab_size()
-        self.controls = len(control_tokens(languages))
-        self._pieces = {token: piece for piece, token in tokenizer.get_vocab().items()}
+        ids: dict[str, int] = tokenizer.get_vocab()
+        self.tokenizer, self.languages, self.size = tokenizer, tuple(languages), len(ids)
+        self.controls = [ids[token] for token in control_tokens(languages)]
+        _, self.unk, self.mask, *self.tags = self.controls
         self.lossless = isinstance(tokenizer.model, models.BPE)
+        # A lossless vocabulary encodes a character that it lacks as bytes.
+        self.unknown = [self.unk, *(ids[byte] for byte in BYTES if self.lossless)]
+        self._pieces = {token: piece for piece, token in ids.items()}
         self._continuation: str = tokenizer.model.continuing_subword_prefix or ""
-        # A lossless vocabulary spells what it does not know in bytes.
-        self.unknown = [UNK, *range(self.controls, self.controls + len(BYTES) * self.lossless)]
 
     @classmethod
     def read(cls, path: Location, languages: Sequence[str]) -> "Vocabulary":
         try:
-            tokenizer = Tokenizer.from_buffer(path.read_bytes())
+            return cls(Tokenizer.from_buffer(path.read_bytes()), languages)
         except StorageError:
             raise
-        except Exception as error:  # the library raises nothing narrower
+        except Exception as error:  # The library raises no narrower type.
             raise InputError(f"{path}: missing or damaged ({error})") from error
-        return cls(tokenizer, languages)
 
-    def language(self, tag: int) -> str:
-        return self.languages[tag - FIRST_TAG]
+    def language_index(self, language: str) -> int:
+        return self.languages.index(self.resolve_language(language))
 
-    def tag(self, language: str) -> int:
-        return FIRST_TAG + self.languages.index(self.known_as(language))
-
-    def known_as(self, language: str) -> str:
+    def resolve_language(self, language: str) -> str:
+        """Return this vocabulary's code for a language given in any case or with any region."""
         found = matching(language, self.languages)
         if len(found) > 1:
             raise InputError(f"{language!r} could be the model's {' or '.join(found)}")
@@ -69,8 +70,8 @@ class Vocabulary:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(lines))]
 
     def decode(self, tokens: Iterable[int]) -> str:
-        """One line, without control tokens. WordPiece joins its words by single spaces."""
-        written = [token for token in tokens if token >= self.controls]
+        """Return one line without control tokens. WordPiece joins its words by single spaces."""
+        written = [token for token in tokens if token not in self.controls]
         if self.lossless:
             text: str = self.tokenizer.decode(written)
             return text.replace("\n", " ").replace("\0", "").strip()
@@ -79,9 +80,9 @@ class Vocabulary:
             for token in written
         ).strip(" ")
 
-    def show(self, tokens: Iterable[int]) -> str:
-        """As `decode`, with `_` for each mask."""
-        runs = groupby(tokens, lambda token: token == MASK)
+    def decode_draft(self, tokens: Iterable[int]) -> str:
+        """Decode a partly masked sentence, with `_` for each mask token."""
+        runs = groupby(tokens, lambda token: token == self.mask)
         shown = (" ".join("_" for _ in run) if masks else self.decode(run) for masks, run in runs)
         return " ".join(filter(None, shown))
 

@@ -1,4 +1,4 @@
-"""Which of a model's languages a sentence is in."""
+"""Language identification among a model's own languages."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,16 @@ from denoisemt.data.vocabulary import Vocabulary
 def on_target(
     lines: Sequence[str], language: str, vocabulary: Vocabulary, token_counts: Tensor
 ) -> float:
-    """The share of lines, 0 to 1, that are in `language`. An empty line is in none.
+    """Return the fraction of lines that are in `language`. An empty line is in no language.
 
-    Naive Bayes over the training text's token counts, [languages, vocabulary], so it knows any
-    language that the model does and needs no download.
+    This is naive Bayes on the training text's [languages, vocabulary] token counts, so it knows
+    every language that the model does and needs no download.
     """
     smoothed = token_counts.double() + 0.5
-    log_chances = (smoothed / smoothed.sum(1, keepdim=True)).log()
-    wanted = vocabulary.languages.index(vocabulary.known_as(language))
+    log_probabilities = (smoothed / smoothed.sum(1, keepdim=True)).log()
+    wanted = vocabulary.language_index(language)
     hits = sum(
-        int(log_chances[:, tokens].sum(1).argmax()) == wanted
+        int(log_probabilities[:, tokens].sum(1).argmax()) == wanted
         for tokens in vocabulary.encode(lines)
         if tokens
     )

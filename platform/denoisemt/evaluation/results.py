@@ -17,11 +17,11 @@ class DirectionScores:
     sacrebleu: float
     ter: float
     chrf: float
-    on_target: float  # a share, from 0 to 1
+    on_target: float  # a fraction, from 0 to 1
     signature: str
-    length_ratio: float  # words written, over the references'
-    repetition_rate: float  # the share of words that repeat the one before
-    zero_resource: bool  # zero-shot, but the model made its own examples of this pair
+    length_ratio: float  # words in the hypotheses / words in the references
+    repetition_rate: float  # the fraction of words that repeat the one before
+    zero_resource: bool  # no parallel text, but trained on back-translated pairs
     via: str | None
 
 

@@ -1,4 +1,4 @@
-"""Judging a translator without references: there and back again, but not by copying."""
+"""Round-trip BLEU, which scores a translator without references."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,33 +6,36 @@ from typing import NamedTuple
 from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.metrics import normalised_bleu
 
-# Names and cognates carry over, above all between close languages, but not this many.
-COPIED_SHARE = 0.8
+# A translation is a copy if this fraction of its words is in the source. Names and cognates
+# are rightly copied, but not so many.
+COPIED_FRACTION = 0.8
 
 
 class RoundTrip(NamedTuple):
     bleu: float
-    copy_rate: float  # the share of sentences whose translation is a copy, from 0 to 1
+    copy_rate: float  # the fraction of sentences whose translation is a copy, from 0 to 1
 
 
 def score_round_trip(
     lines: Sequence[str], translations: Sequence[str], returned: Sequence[str], language: str = ""
 ) -> RoundTrip:
-    """A sentence that was copied counts as one that never came back."""
+    """Score `returned` against `lines`. A sentence that was copied counts as an empty output."""
     copies = [is_copy(*pair) for pair in zip(lines, translations, strict=True)]
-    earned = ["" if copied else line for copied, line in zip(copies, returned, strict=True)]
-    worded = sum(bool(_words(line)) for line in lines)
+    credited = ["" if copied else line for copied, line in zip(copies, returned, strict=True)]
+    with_words = sum(bool(_words(line)) for line in lines)
     return RoundTrip(
-        normalised_bleu(earned, lines, language=language), sum(copies) / max(1, worded)
+        normalised_bleu(credited, lines, language=language), sum(copies) / max(1, with_words)
     )
 
 
 def is_copy(line: str, translation: str) -> bool:
-    """In any order: a shuffled copy comes back as easily as a straight one."""
+    """Word order is ignored, because a shuffled copy is as easy to translate back."""
     given, written = set(_words(line)), _words(translation)
-    return bool(written) and sum(word in given for word in written) >= COPIED_SHARE * len(written)
+    return bool(written) and sum(word in given for word in written) >= COPIED_FRACTION * len(
+        written
+    )
 
 
 def _words(line: str) -> list[str]:
-    """Numbers and punctuation are rightly copied."""
+    """Leave out numbers and punctuation, which a correct translation copies."""
     return [word for word in normalise(line).split(" ") if any(map(str.isalpha, word))]

@@ -1,1 +1,1 @@
-"""Ways of learning to translate. No method imports another."""
+"""Models decide how a sentence is written. They do not know where training pairs come from."""

@@ -1,19 +1,16 @@
-"""Methods by name. A method is imported only when a job or a model asks for it."""
+"""The models by name. A model's module is imported only when it is needed."""
 
 import pkgutil
 
-from denoisemt.base.errors import InputError
-from denoisemt.models.base import Method
+from denoisemt.models.base import Model
 
-METHODS = {
-    "diffusion": "denoisemt.models.diffusion.method:Diffusion",
-    "autoregressive": "denoisemt.models.autoregressive.method:Autoregressive",
-    "unsupervised": "denoisemt.models.unsupervised.method:Unsupervised",
+MODELS = {
+    "diffusion": "denoisemt.models.diffusion.model:Diffusion",
+    "autoregressive": "denoisemt.models.autoregressive:Autoregressive",
+    "recurrent": "denoisemt.models.recurrent.model:Recurrent",
 }
 
 
-def find_method(name: object) -> type[Method]:
-    if not isinstance(name, str) or name not in METHODS:
-        raise InputError(f"method.name must be one of {', '.join(METHODS)}, not {name!r}")
-    method: type[Method] = pkgutil.resolve_name(METHODS[name])
-    return method
+def find_model_class(name: str) -> type[Model]:
+    model: type[Model] = pkgutil.resolve_name(MODELS[name])
+    return model

@@ -1,4 +1,4 @@
-"""Two runs on the same held-out text, from the translations that each has stored."""
+"""Comparing two runs on the same held-out text, using their stored translations."""
 
 import logging
 import math
@@ -9,12 +9,11 @@ from denoisemt.base.settings.document import Overrides
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.settings import Split
 from denoisemt.evaluation.results import DirectionScores
+from denoisemt.evaluation.scoring import current_results, direction_bleu, translations_file
 from denoisemt.evaluation.significance import Difference, Output, paired_bootstrap
-from denoisemt.runs.held_out import known_split, scoring_directions
+from denoisemt.runs.evaluation import held_out_directions, known_split
 from denoisemt.runs.job import load_job
-from denoisemt.training.scoring import current_results
-from denoisemt.training.validation import direction_bleu
-from denoisemt.translation.model_folder import find_model
+from denoisemt.translation.model_folder import ModelFolder
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ def compare_runs(
     first: Location, second: Location, split: str, overrides: Overrides
 ) -> list[Difference]:
     ours, theirs = (
-        read_outputs(find_model(run).parent, known_split(split), overrides)
+        read_outputs(ModelFolder.find(run).path.parent, known_split(split), overrides)
         for run in (first, second)
     )
     if not (shared := [direction for direction in ours if direction in theirs]):
@@ -31,10 +30,10 @@ def compare_runs(
     rows = []
     for direction in shared:
         (before, baseline), (after, other) = ours[direction], theirs[direction]
-        (chances,) = paired_bootstrap(baseline, [other])
-        if not chances:
+        (p_values,) = paired_bootstrap(baseline, [other])
+        if not p_values:
             raise InputError(f"{first} and {second} have different {direction} references")
-        for metric, p in chances.items():
+        for metric, p in p_values.items():
             a, b = getattr(before, metric), getattr(after, metric)
             rows.append(Difference.of(direction, metric, a, b, p))
     if baseline.raw != other.raw:
@@ -45,18 +44,18 @@ def compare_runs(
 def read_outputs(
     run: Location, split: Split, overrides: Overrides = ()
 ) -> dict[str, tuple[DirectionScores, Output]]:
-    """By direction. The references are read from the run's data."""
+    """Return a run's scores and translations by direction, with references from its data."""
     folder = RunFolder(run).evaluation(split)
     if not (results := current_results(folder)):
         raise InputError(
             f"{run} holds no {split} scores of its model; "
             f"in a run folder, `denoisemt evaluate RUN --set {split}` makes them"
         )
-    job = load_job(RunFolder(run).config, overrides)
-    directions = {each.name: each for each in scoring_directions(run, job.data, split, job.cache)}
+    data = load_job(RunFolder(run).config, overrides).data
+    directions = {each.name: each for each in held_out_directions(RunFolder(run), data, split)}
     outputs = {}
     for scores in results.scores:
-        path, way = folder / f"{scores.direction}.txt", directions.get(scores.direction)
+        path, way = translations_file(folder, scores.direction), directions.get(scores.direction)
         lines = path.read_bytes().decode(errors="replace").split("\n")[:-1]
         if not (
             way

@@ -1,4 +1,4 @@
-"""Scoring a stored model again: on another set, or decoded in another way."""
+"""Scoring a stored model again, on another set or with other decoding settings."""
 
 import tempfile
 from dataclasses import asdict, replace
@@ -7,70 +7,103 @@ from random import Random
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.randomness import derive_key
-from denoisemt.base.settings.document import Overrides
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.document import Document, Overrides
+from denoisemt.base.settings.validation import validate
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import is_writable, write_json
 from denoisemt.base.storage.locations import Location, local_cache, resolved
-from denoisemt.data.heldout import Direction
+from denoisemt.data.heldout import Direction, load_directions, read_directions, scored
+from denoisemt.data.settings import DataSettings, Split
 from denoisemt.evaluation.results import Results
-from denoisemt.runs.held_out import known_split, scoring_directions
-from denoisemt.runs.job import cache_folder
-from denoisemt.runs.stored import load_for_scoring
-from denoisemt.training.peers import Peers
-from denoisemt.training.scoring import score_model
-from denoisemt.translation.model_folder import find_model, weights_digest
+from denoisemt.evaluation.scoring import Scorer
+from denoisemt.runs.job import cache_folder, with_absolute_root
+from denoisemt.runs.relocation import relocated
+from denoisemt.runs.stored import load_model
+from denoisemt.translation.model_folder import ModelFolder
 from denoisemt.translation.pieces import warn_of_long_lines
 
 
 def evaluate_model(
-    run: Location,
-    split: str,
+    location: Location,
+    split: Split,
     overrides: Overrides,
     shuffle_sources: bool,
     via: str | None,
     device: str,
 ) -> Results:
-    known = known_split(split)
-    folder = resolved(find_model(run))
-    in_run = folder.name == "model" and (folder.parent / "run.json").exists()
-    in_run = in_run and is_writable(folder.parent)  # it may be someone else's
-    model, data = load_for_scoring(folder, overrides, device)
-    with tempfile.TemporaryDirectory() as scratch:
-        cache = local_cache(cache_folder(folder.parent.parent)) if in_run else Path(scratch)
-        directions = scoring_directions(
-            folder.parent if folder.name == "model" else folder, data, known, cache
-        )
+    stored = ModelFolder(resolved(ModelFolder.find(location).path))
+    trained = load_model(stored, overrides, device, ("decode", "data"))
+    run = RunFolder.containing(stored.path) or RunFolder(stored.path)
+    # A model folder holds no absolute paths, so the run's own settings are preferred.
+    in_run = run.record.exists() and run.config.exists()
+    document = (
+        relocated(Document.read(run.config), run.config)
+        if in_run
+        else Document.of({"data": trained.config.data})
+    )
+    data = with_absolute_root(
+        validate(document.override(overrides), "data", {"data": DataSettings})
+    )
+    try:
+        directions = held_out_directions(run, data, split)
+    except InputError as error:
+        if in_run or overrides:
+            raise
+        raise InputError(f"{error}; set data.root to the folder of the model's text") from error
     if not directions:
         raise InputError(f"no entry of data.parallel has {split} files")
     if via is not None:
-        via = model.vocabulary.known_as(via)
+        via = trained.vocabulary.resolve_language(via)
         directions = [each for each in directions if via not in (each.source, each.target)]
         if not directions:
             raise InputError(f"every {split} set has {via} on one side, so none can go via it")
-    for language in {direction.source for direction in directions}:
-        model.vocabulary.tag(language)
+    for each in directions:
+        trained.is_zero_shot(each.source, each.target)  # Refuse unknown languages before any work.
     for name, lines in {each.source_file: each.sources for each in directions}.items():
-        warn_of_long_lines(model.vocabulary.encode(lines), model.method.max_length, name)
+        warn_of_long_lines(
+            trained.vocabulary.encode(lines), trained.model.settings.max_length, name
+        )
     if shuffle_sources:
-        directions = [_shuffled(direction, model.seed) for direction in directions]
+        directions = [_shuffled(direction, trained.seed) for direction in directions]
 
-    output = folder.parent / "eval" / split if in_run else None
+    output = run.evaluation(split) if in_run and is_writable(run.path) else None
     if output and (overrides or shuffle_sources or via):
-        # A variant has a folder of its own, so it never replaces the run's scores.
+        # A variant gets a folder of its own, so that it never replaces the run's scores.
         variant = {
-            "decode": asdict(model.decode),
+            "decode": asdict(trained.decode),
             "data": without_credentials(asdict(data)),
-            "seed": model.seed,
+            "seed": trained.seed,
             "shuffle_sources": shuffle_sources,
             "via": via,
         }
-        output = output.parent / f"{split}-{derive_key(variant) % 16**8:08x}"
+        output = run.evaluation(f"{split}-{derive_key(variant) % 16**8:08x}")
         write_json(output / "settings.json", variant)
-    return score_model(model, weights_digest(folder), directions, Peers(model.device), output, via)
+    return Scorer(trained, via=via).test(directions, stored.weights_digest(), output)
+
+
+def known_split(name: str) -> Split:
+    if name not in ("valid", "test"):
+        raise InputError(f"the set must be valid or test, not {name!r}")
+    return "test" if name == "test" else "valid"
+
+
+def held_out_directions(run: RunFolder, data: DataSettings, split: Split) -> list[Direction]:
+    """Return a split's text, including any validation pairs taken from the training text."""
+    with tempfile.TemporaryDirectory() as scratch:
+        # The run may have been moved, or belong to someone else.
+        own = run.record.exists() and is_writable(run.path)
+        cache = local_cache(cache_folder(run.path.parent)) if own else Path(scratch)
+        directions = scored(read_directions(data, split, cache), data, split)
+    if split == "valid" and run.held_out.exists():
+        given = {frozenset((each.source, each.target)) for each in directions}
+        held_out = load_directions(run.held_out)
+        directions += [each for each in held_out if {each.source, each.target} not in given]
+    return directions
 
 
 def _shuffled(direction: Direction, seed: int) -> Direction:
-    """Each reference gets another line's source: what is left is the score of fluency alone."""
+    """Give each reference another line's source, so that only fluency can earn a score."""
     order = Random(seed).sample(range(len(direction.sources)), len(direction.sources))
     donor = dict(zip(order, order[1:] + order[:1], strict=True))
     return replace(direction, sources=[direction.sources[donor[row]] for row in sorted(order)])

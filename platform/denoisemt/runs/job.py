@@ -1,4 +1,4 @@
-"""A job: defaults, then a job file, then overrides."""
+"""A job is all of a run's settings: the defaults, then the job file, then any overrides."""
 
 import json
 from collections.abc import Mapping
@@ -10,14 +10,11 @@ from typing import Any
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.document import Document, Overrides
-from denoisemt.base.settings.fields import Section, setting
 from denoisemt.base.settings.validation import refuse_other_sections, validate
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import (
-    DEFAULT_ROOT,
     Location,
     absolute,
-    is_web,
     lasting,
     local_cache,
     locate,
@@ -25,35 +22,23 @@ from denoisemt.base.storage.locations import (
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.base.storage.remote import Remote
 from denoisemt.cluster.settings import ClusterSettings
+from denoisemt.data.portable import portable
 from denoisemt.data.preparation import prepare_corpus
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DEMO_ROOT, DataSettings
 from denoisemt.data.sharing import corpus_place, publish
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.models.registry import find_method
-from denoisemt.tracking.settings import ARTIFACTS, DATABASE, Store, TrackingSettings
-from denoisemt.training.fine_tuning import Origin
+from denoisemt.runs.relocation import relocated
+from denoisemt.runs.settings import RunSettings
+from denoisemt.tracking.settings import Store, TrackingSettings
+from denoisemt.training.fine_tuning import ParentModel
+from denoisemt.training.recipes.base import Recipe
+from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Location | Mapping[str, Any]
 
 SWEEP_FILE = "sweep.json"
-
-
-@dataclass(frozen=True)
-class RunSettings(Section):
-    name: str | None = setting(None, "The run's folder in `root`. If null, the job file's stem.")
-    root: str = setting(DEFAULT_ROOT, "The folder or storage URI that holds runs and their cache.")
-    seed: int = setting(1, "Seeds weights, data order, noise and decoding.", ge=0, lt=2**63)
-
-    def __post_init__(self) -> None:
-        name = self.name
-        if name is not None and (not name or name.startswith(".") or set(name) & set("/\\\0")):
-            raise ValueError(f"name {name!r} must be a folder's name, with no slash or leading dot")
-        if name in (ARTIFACTS, DATABASE):
-            raise ValueError(f"name {name} is taken by MLflow's store")
-        if is_web(self.root):
-            raise ValueError("root must be a folder, or a storage URI such as s3://bucket/runs")
 
 
 @dataclass(frozen=True)
@@ -83,22 +68,30 @@ class Job:
     def cache(self) -> Path:
         return local_cache(cache_folder(self.root))
 
+    @property
+    def recipe(self) -> Recipe:
+        return find_method(self.method.name).recipe(self.method, self.data)
+
     def prepare(self) -> PreparedCorpus:
-        origin = Origin(locate(self.train.init_from)) if self.train.init_from else None
+        parent = ParentModel(locate(self.train.init_from)) if self.train.init_from else None
         shared = cache_folder(self.root)
         corpus = prepare_corpus(
             self.data,
-            origin.vocabulary if origin else self.tokenizer,
+            parent.vocabulary if parent else self.tokenizer,
             shared,
             self._stored_fingerprints(),
         )
-        find_method(self.method.name).prepare(self.data, corpus, self.cache)
+        self.recipe.prepare(corpus, self.cache)
         publish(corpus.folder, shared)
         return corpus
 
     def _stored_fingerprints(self) -> dict[str, str] | None:
         """Return the fingerprints of the run or sweep that this job resumes, if there is one."""
-        for record in (RunFolder(self.folder).record, self.folder / SWEEP_FILE):
+        for record in (
+            RunFolder(self.folder).record,
+            self.folder / SWEEP_FILE,
+            self.root / SWEEP_FILE,
+        ):
             # A damaged record is reported when the run is opened.
             with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
                 return dict(json.loads(record.read_bytes())["fingerprints"])
@@ -114,18 +107,19 @@ class Job:
             self.method,
             self.decode,
             self.train,
-            origin=locate(self.train.init_from) if self.train.init_from else None,
+            portable(self.data),
+            parent=locate(self.train.init_from) if self.train.init_from else None,
             lock=lock,
         )
 
     def tree(self) -> dict[str, Any]:
-        """Every setting as plain data, fit to be stored and shown."""
+        """Return every setting as plain data, without credentials."""
         tree: dict[str, Any] = without_credentials(asdict(self))
         return tree
 
 
 def cache_folder(root: Location) -> Location:
-    """A sweep's folder is the root of its trials, which share the cache beside it."""
+    """Return a root's cache. A sweep's folder is its trials' root, and uses the cache beside it."""
     return (root.parent if (root / SWEEP_FILE).exists() else root) / ".cache"
 
 
@@ -146,7 +140,7 @@ def sections(method_name: object) -> dict[str, type]:
         "tokenizer": TokenizerSettings,
         "method": method.Settings,
         "train": TrainSettings,
-        "decode": method.DecodeSettings,
+        "decode": method.model.DecodeSettings,
     }
 
 
@@ -155,61 +149,63 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
         document, stem = Document.of(source), "run"
     else:
         path = find_file(source)
-        document, stem = Document.read(path), path.stem
+        document, stem = relocated(Document.read(path), path), path.stem
     return job_from(document.override(overrides), stem)
 
 
 def job_from(document: Document, stem: str) -> Job:
-    origin = _origin(document)
-    if origin:
-        document.set_defaults(origin.defaults())
+    parent = _parent(document)
+    if parent:
+        document.set_defaults(parent.defaults())
     method = document.tree.get("method")
     name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
     try:
         kinds = sections(name)
-        if origin:
-            origin.check_name(name)
+        if parent:
+            parent.check_name(name)
     except InputError as error:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
     job = Job(**{section: validate(document, section, kinds) for section in kinds})
-    chosen = find_method(name)
-    chosen.check(job.method, job.decode)
+    model = find_method(name).model
+    model.check(job.method, job.decode)
     _check(job, document)
     if job.train.init_from:
-        job = _fine_tuning(job, origin, document)
+        job = _fine_tuning(job, parent, document)
     run = replace(
         job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
     )
-    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or chosen.tokenizers[0])
-    train = replace(job.train, optimizer=job.train.optimizer or chosen.optimizer)
-    return replace(job, run=run, tokenizer=tokenizer, train=train, data=anchored(job.data))
+    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or job.recipe.tokenizers[0])
+    train = replace(job.train, optimizer=job.train.optimizer or model.optimizer)
+    return replace(
+        job, run=run, tokenizer=tokenizer, train=train, data=with_absolute_root(job.data)
+    )
 
 
-def _origin(document: Document) -> Origin | None:
-    """None too if the model is gone: a run's own settings must still open then."""
+def _parent(document: Document) -> ParentModel | None:
+    """Return the model to fine-tune. If it was deleted the job must still load, so return None."""
     train = document.tree.get("train")
     run = train.get("init_from") if isinstance(train, dict) else None
     if not (run and isinstance(run, str) and (path := locate(absolute(run))).exists()):
         return None
     try:
-        return Origin(path)
+        return ParentModel(path)
     except InputError as error:
         raise InputError(f"{document.origin('train.init_from')}: {error}") from None
 
 
-def _fine_tuning(job: Job, origin: Origin | None, document: Document) -> Job:
+def _fine_tuning(job: Job, parent: ParentModel | None, document: Document) -> Job:
     job = replace(job, train=replace(job.train, init_from=absolute(str(job.train.init_from))))
-    if not origin:
+    if not parent:
         return job
     try:
-        origin.check(job.method, {x for each in job.data.entries.values() for x in each.languages})
+        parent.check(job.method, {x for each in job.data.entries.values() for x in each.languages})
     except InputError as error:
         raise InputError(f"{document.origin('train.init_from')}: {error}") from None
-    return replace(job, tokenizer=origin.tokenizer())
+    return replace(job, tokenizer=parent.tokenizer())
 
 
-def anchored(data: DataSettings) -> DataSettings:
+def with_absolute_root(data: DataSettings) -> DataSettings:
     return data if data.root == DEMO_ROOT else replace(data, root=absolute(data.root))
 
 
@@ -226,10 +222,10 @@ def find_file(source: str | Location, folder: str = "jobs", noun: str = "job") -
 
 def _check(job: Job, document: Document) -> None:
     try:
-        find_method(job.method.name).check_data(job.method, job.data)
+        job.recipe.check()
     except InputError as error:
         raise InputError(f"{document.origin('data')}: {error}") from None
-    kinds = find_method(job.method.name).tokenizers
+    kinds = job.recipe.tokenizers
     if job.tokenizer.kind not in (None, *kinds):
         origin = document.origin("tokenizer.kind")
         raise InputError(f"{origin}: {job.method.name} needs tokenizer.kind={' or '.join(kinds)}")

@@ -21,7 +21,7 @@ from denoisemt.evaluation.results import Results
 from denoisemt.training.history import Record
 from denoisemt.training.iterations import iterations_frame, iterations_markdown
 from denoisemt.translation.decoding import BATCH_SIZE
-from denoisemt.translation.model_folder import read_config
+from denoisemt.translation.model_folder import ModelFolder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,7 +36,7 @@ def log_results(
 ) -> None:
     """Upload everything. A local file that is damaged or unreadable raises `InputError`."""
     with tempfile.TemporaryDirectory() as scratch:
-        write_mlflow_model(Path(scratch), read_config(run.model)["languages"])
+        write_mlflow_model(Path(scratch), ModelFolder(run.model).config().languages)
         log_files(client, run_id, run.config)
         for folder in (run.model, run.lexicon, run.evaluation()):
             if folder.exists():

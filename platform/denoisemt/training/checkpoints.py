@@ -1,4 +1,4 @@
-"""Checkpoints: one safetensors file each, so that one is either whole or seen not to be."""
+"""Checkpoints. Each is a single safetensors file, so an incomplete one can be recognised."""
 
 import json
 import logging
@@ -15,17 +15,24 @@ from denoisemt.base.errors import InputError, StorageError, TrainingError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.files import atomic, local_copy
 from denoisemt.base.storage.locations import Location
-from denoisemt.models.base import Learner, Method
+from denoisemt.training.method import Learner, Method
 from denoisemt.training.schedule import Progress
 
 FORMAT_VERSION = 1
 KEEP = 2
+# The format's names for a method's state, by the prefix of its name in the `state_dict`.
+STORED_PREFIXES = {
+    "model.": "",
+    "adversary.": "discriminator.",
+    "task_modules.cd.frozen.network.": "frozen.",
+    "task_modules.cd.": "",
+}
 
 log = logging.getLogger(__name__)
 
 
 def save(run: Location, method: Method, learners: Sequence[Learner], progress: Progress) -> None:
-    tensors = method.state_dict(prefix="method/")
+    tensors = {_stored_name(name): tensor for name, tensor in method.state_dict().items()}
     for learner in learners:
         for index, state in learner.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{learner.name}/{index}/{k}": v for k, v in state.items()}
@@ -40,7 +47,7 @@ def save(run: Location, method: Method, learners: Sequence[Learner], progress: P
         raise TrainingError(
             f"cannot write {path} ({error}); the same command resumes from the last checkpoint"
         ) from error
-    # A later name can only be a damaged checkpoint that this launch passed over.
+    # A checkpoint of a later step can only be a damaged one that this launch skipped.
     present = listed(run)
     kept = [each for each in present if each.name <= path.name][:KEEP]
     for stale in set(present) - set(kept):
@@ -52,30 +59,30 @@ def path_at(run: Location, step: int) -> Location:
 
 
 def listed(run: Location) -> list[Location]:
-    """Newest first."""
+    """Return the run's checkpoint files, the newest first."""
     found: list[Location] = [*RunFolder(run).checkpoints.glob("step-*.safetensors")]
     return sorted(found, key=lambda path: path.name, reverse=True)
 
 
 def latest(run: Location) -> tuple[Location, Progress] | None:
-    """The newest whole checkpoint, if the run has any."""
+    """Return the newest undamaged checkpoint, if the run has any."""
     paths = listed(run)
     for path in paths:
         try:
             metadata = _metadata(path)
         except (ValueError, KeyError) as error:
-            log.warning("%s is damaged, and is passed over (%s)", path, error)
+            log.warning("%s is damaged, and is skipped (%s)", path, error)
             continue
         if metadata["format_version"] != str(FORMAT_VERSION):
             raise InputError(f"{path}: a later release wrote this checkpoint; upgrade denoisemt")
-        return path, Progress(**json.loads(metadata["progress"]))
+        return path, Progress(**{"sums_token_counts": True} | json.loads(metadata["progress"]))
     if paths:
         raise InputError(f"every checkpoint in {paths[0].parent} is damaged; use a new run.name")
     return None
 
 
 def _metadata(path: Location) -> dict[str, str]:
-    """safetensors opens local files only, and a remote one is too large to fetch for this."""
+    """Read only the header. The library would need a remote file to be downloaded whole."""
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -89,18 +96,18 @@ def _metadata(path: Location) -> dict[str, str]:
 
 
 def restore(path: Location, method: Method, learners: Sequence[Learner]) -> None:
-    weights: dict[str, Tensor] = {}
-    states: dict[str, dict[int, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
     with local_copy(path) as file:
         tensors = load_file(file)
+    method.load_state_dict({name: tensors.pop(_stored_name(name)) for name in method.state_dict()})
+    states: dict[str, dict[int, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
     for name, tensor in tensors.items():
-        kind, _, rest = name.partition("/")
-        if kind == "method":
-            weights[rest] = tensor
-        else:
-            owner, index, key = rest.split("/")
-            states[owner][int(index)][key] = tensor.clone()  # let go of the file's mapping
-    method.load_state_dict(weights)
+        _, owner, index, key = name.split("/")
+        states[owner][int(index)][key] = tensor.clone()  # Release the memory-mapped file.
     for learner in learners:
         fresh = learner.optimizer.state_dict()
         learner.optimizer.load_state_dict(fresh | {"state": dict(states[learner.name])})
+
+
+def _stored_name(name: str) -> str:
+    prefix = next((each for each in STORED_PREFIXES if name.startswith(each)), "")
+    return f"method/{STORED_PREFIXES.get(prefix, '')}{name.removeprefix(prefix)}"

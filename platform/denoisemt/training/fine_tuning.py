@@ -1,51 +1,64 @@
-"""What a run takes from the model that `train.init_from` names."""
+"""What a run inherits from the model that `train.init_from` names."""
 
-from dataclasses import asdict
-from fnmatch import fnmatch
+from dataclasses import fields
 from typing import Any
+
+import torch
+from torch import Tensor
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.data.vocabulary import Vocabulary
-from denoisemt.models.registry import find_method
-from denoisemt.translation.model_folder import find_model, read_config
+from denoisemt.training.recipes.registry import find_method
+from denoisemt.translation.model_folder import ModelFolder
 
 
-class Origin:
-    """Its settings and vocabulary. The workers load its weights."""
+class ParentModel:
+    """The settings and vocabulary of the model to fine-tune. Only workers load its weights."""
 
     def __init__(self, run: Location) -> None:
-        self.folder = find_model(run)
-        self._config = read_config(self.folder)
-        self.languages: list[str] = self._config["languages"]
-        self.vocabulary = Vocabulary.read(self.folder / "tokenizer.json", self.languages)
-        self._kind = find_method(self._config["method"]["name"])
+        stored = ModelFolder.find(run)
+        self.folder, self._config = stored.path, stored.config()
+        self.vocabulary = stored.vocabulary()
+        self._classes = find_method(self._config.method["name"])
 
     def defaults(self) -> dict[str, dict[str, Any]]:
-        """By section: the settings that stand unless the job gives others."""
-        method = {k: v for k, v in self._config["method"].items() if k not in self._kind.per_corpus}
-        return {"method": method, "decode": self._config["decode"]}
+        """Return the settings, by section, that apply unless the job gives others."""
+        reset = self._classes.recipe.not_inherited
+        method = {key: value for key, value in self._config.method.items() if key not in reset}
+        return {"method": method, "decode": self._config.decode}
 
     def tokenizer(self) -> TokenizerSettings:
         size = max(32, self.vocabulary.size)
         return TokenizerSettings(size, "lossless" if self.vocabulary.lossless else "wordpiece")
 
     def check_name(self, name: object) -> None:
-        if name != (own := self._config["method"]["name"]):
+        if name != (own := self._config.method["name"]):
             raise InputError(f"{self.folder} is a model of method.name={own}, not {name}")
 
     def check(self, method: Any, languages: set[str]) -> None:
-        stored = asdict(self._kind.Settings(**self._config["method"]))
+        model, stored = self._classes.model, self._classes.Settings(**self._config.method)
+        fixed = [each.name for each in fields(model.Settings) if each.name not in model.tunable]
         changes = [
-            f"method.{key} is {stored[key]}, not {value}"
-            for key, value in asdict(method).items()
-            if value != stored[key] and not any(fnmatch(key, each) for each in self._kind.tunable)
+            f"method.{key} is {getattr(stored, key)}, not {getattr(method, key)}"
+            for key in (*fixed, *self._classes.recipe.fixed)
+            if getattr(method, key) != getattr(stored, key)
         ]
         if changes:
             raise InputError(f"in {self.folder}, {'; '.join(changes)}; leave these out of the job")
-        if unknown := languages - set(self.languages):
+        if unknown := languages - set(self.vocabulary.languages):
             raise InputError(
-                f"{self.folder} knows {', '.join(self.languages)}, and fine-tuning cannot add "
-                + ", ".join(sorted(unknown))
+                f"{self.folder} knows {', '.join(self.vocabulary.languages)}, "
+                f"and fine-tuning cannot add {', '.join(sorted(unknown))}"
             )
+
+
+def extend_counts(parent: Tensor, new: Tensor) -> Tensor:
+    """Return [languages, vocabulary] token counts for a fine-tuned model.
+
+    Counts are part of the output bias, so the parent's must not change. Only tokens that it lacks
+    are added, scaled down if the new corpus is the larger.
+    """
+    scale = (parent.sum(1, keepdim=True) / new.sum(1, keepdim=True).clamp(min=1)).clamp(max=1)
+    added = (new * scale).ceil().long().minimum(parent.amax(1, keepdim=True))
+    return torch.where(parent > 0, parent, added)

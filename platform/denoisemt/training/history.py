@@ -1,4 +1,4 @@
-"""`metrics.jsonl`: the first worker appends to it, and the launching process follows it."""
+"""`metrics.jsonl`: rank zero appends to it, and the launching process reads it as it grows."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from denoisemt.base.errors import StorageError
+from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locations import Location
@@ -18,11 +18,11 @@ from denoisemt.training.schedule import Progress
 Record = dict[str, Any]  # `step`, `time` in Unix seconds, and metrics by name
 
 UPLOAD_SECONDS = 10.0
-UPLOAD_SHARE = 0.01  # of the time, at most
+UPLOAD_FRACTION = 0.01  # the most of the run's time that uploads may take
 
 
 class History:
-    """Reads it, also while it grows or is rewound."""
+    """A reader that copes with the file growing, or being truncated by restarted workers."""
 
     def __init__(self, run: Location) -> None:
         self.path = RunFolder(run).metrics
@@ -30,20 +30,22 @@ class History:
         self._offset, self._last = 0, b""
 
     def read_new(self) -> list[Record]:
-        """The whole records written since the last call."""
+        """Return the complete records that were written since the last call."""
         try:
             with self.path.open("rb") as file:
                 start = self._offset - len(self._last)
                 file.seek(min(start, file.seek(0, os.SEEK_END)))
                 content = file.read()
-                # A line has its time in it, so it is there unless restarted workers dropped it.
+                # Lines have timestamps, so the last one read is gone only after a restart.
                 if rewound := not content.startswith(self._last):
                     file.seek(start := 0)
                     content = file.read()
         except (FileNotFoundError, NotADirectoryError):
             return []
         lines = content.split(b"\n")[:-1]
-        new = [json.loads(line) for line in lines[bool(self._last and not rewound) :]]
+        skipped = bool(self._last and not rewound)
+        first = 1 if rewound else len(self.records) + 1
+        new = [self._parse(line, number) for number, line in enumerate(lines[skipped:], first)]
         self._offset = start + sum(map(len, lines)) + len(lines)
         self._last = lines[-1] + b"\n" if lines else b""
         if rewound:
@@ -52,9 +54,15 @@ class History:
         self.records += new
         return new
 
+    def _parse(self, line: bytes, number: int) -> Record:
+        try:
+            return dict(json.loads(line))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.path}, line {number}: damaged; delete that line") from error
+
 
 class HistoryWriter:
-    """It starts by forgetting what came after the checkpoint: those steps are done again."""
+    """The writer first drops the records after the checkpoint, as those steps are repeated."""
 
     def __init__(self, run: Location, progress: Progress, lock: RunLock | None = None) -> None:
         self._path, self._lock = RunFolder(run).metrics, lock
@@ -74,14 +82,14 @@ class HistoryWriter:
             with self._path.open("a", encoding="utf-8") as file:
                 file.write(line)
             return
-        # An object cannot be appended to, so the whole file goes up now and then.
+        # Object stores cannot append, so the whole file is uploaded periodically.
         self._lines.append(line)
         if time.monotonic() >= self._due:
             with suppress(StorageError):
                 self._replace()
 
     def flush(self) -> None:
-        """Before a checkpoint, so that none is ahead of its history."""
+        """Make the records durable. Call it before saving a checkpoint, which must not be ahead."""
         if isinstance(self._path, Path):
             self._check()
             with self._path.open("ab") as file:
@@ -95,7 +103,7 @@ class HistoryWriter:
             self._check()
             write_text(self._path, "".join(self._lines))
         finally:
-            self._due = began + max(UPLOAD_SECONDS, (time.monotonic() - began) / UPLOAD_SHARE)
+            self._due = began + max(UPLOAD_SECONDS, (time.monotonic() - began) / UPLOAD_FRACTION)
 
     def _check(self) -> None:
         if self._lock:

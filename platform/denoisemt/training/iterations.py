@@ -8,7 +8,7 @@ from denoisemt.training.history import Record
 
 
 def iterations_frame(records: Sequence[Record]) -> pandas.DataFrame:
-    """A row for the end of each iteration, the chosen model and the last; else it is empty."""
+    """Return a row for each iteration's end, for the chosen model and for the last step."""
     validations = [record for record in records if "valid/iteration" in record]
     if not validations:
         return pandas.DataFrame()

@@ -1,4 +1,4 @@
-"""The training loop, for any method."""
+"""The training loop. It knows no model or task by name."""
 
 import time
 from collections import defaultdict
@@ -11,101 +11,108 @@ import torch
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.data.batch import Batch
 from denoisemt.data.epoch import Epoch
-from denoisemt.data.heldout import save_directions
+from denoisemt.data.heldout import save_directions, scored
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.sharing import here
-from denoisemt.models.registry import find_method
+from denoisemt.evaluation.scoring import Scorer, TextTranslator
 from denoisemt.training import checkpoints
+from denoisemt.training.fine_tuning import extend_counts
 from denoisemt.training.history import HistoryWriter
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
+from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
 from denoisemt.training.update import Updater
-from denoisemt.training.validation import Validation, shared_translator
-from denoisemt.translation.model_folder import TrainedModel, find_model
+from denoisemt.translation.model_folder import ModelConfig, ModelFolder, TrainedModel
 
 
 class Trainer:
-    """Every worker builds one. It starts from the run's last checkpoint, if there is one."""
+    """Every worker builds a trainer, which resumes from the run's last checkpoint if it has one."""
 
     def __init__(
         self, plan: Plan, peers: Peers, listener: CheckpointListener | None = None
     ) -> None:
-        self._listener, self._logged = listener, dict[str, float]()
-        self.plan, self.settings, self.peers = plan, plan.train, peers
-        self.corpus = PreparedCorpus(here(plan.corpus))
-
-        origin = None
-        counts = torch.from_numpy(self.corpus.token_counts())
-        if plan.origin:
-            origin = TrainedModel.load(find_model(plan.origin), torch.device("cpu"))
-            counts += origin.token_counts  # it may still write all that it could
-
-        torch.manual_seed(plan.seed)
-        self.method = find_method(plan.method.name)(plan.method, self.corpus.vocabulary, counts)
-        self.method.start(self.corpus)
-        if origin:
-            self.method.start_from(origin.method)
-        self.method.to(peers.device)
-        self.model = TrainedModel(
-            self.method,
-            plan.method,
-            plan.decode,
-            self.corpus.vocabulary,
-            counts,
-            plan.seed,
-            without_credentials(asdict(plan.data)),
-            origin.trained_pairs if origin else [],
-        )
-        self.validation = Validation(self.corpus, self.model, plan.train)
+        self.plan, self.settings, self.peers, self._listener = plan, plan.train, peers, listener
+        self.corpus, self.folder = PreparedCorpus(here(plan.corpus)), RunFolder(plan.folder)
+        checkpoint, self.progress = checkpoints.latest(plan.folder) or (None, Progress())
+        self._build_method()
         optimizer = partial(make_optimizer, settings=plan.train, peers=peers)
         self.learners = self.method.learners(optimizer)
-        self.progress = Progress()
-        if found := checkpoints.latest(plan.folder):
-            path, self.progress = found
-            checkpoints.restore(path, self.method, self.learners)
+        if checkpoint:
+            checkpoints.restore(checkpoint, self.method, self.learners)
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
         self.epoch = self._draw_epoch()
 
+        lines = self.settings.validation_lines
+        valid = scored(self.corpus.directions("valid"), plan.data, "valid")
+        self._valid = [direction.first(lines) for direction in valid]
+        self._round_trip = {k: v[:lines] for k, v in self.corpus.round_trip_lines().items()}
         if peers.is_rank_zero:
             self.history = HistoryWriter(plan.folder, self.progress, plan.lock)
-            if held_out := self.corpus.held_out():
-                save_directions(RunFolder(plan.folder).held_out, held_out)
+            if held_out := scored(self.corpus.held_out(), plan.data, "valid"):
+                save_directions(self.folder.held_out, held_out)
         self._curves: dict[str, list[float]] = defaultdict(list)
+        self._logged: dict[str, float] = {}
         self._validated: dict[str, float] = {}
         self._tokens = self._sentences = self._busy = 0.0
         self._started = time.monotonic() - self.progress.seconds
+
+    def _build_method(self) -> None:
+        plan, classes, vocabulary = (
+            self.plan,
+            find_method(self.plan.method.name),
+            self.corpus.vocabulary,
+        )
+        counts = torch.from_numpy(self.corpus.token_counts())
+        parent = ModelFolder.find(plan.parent).load(torch.device("cpu")) if plan.parent else None
+        if parent:
+            combine = torch.add if self.progress.sums_token_counts else extend_counts
+            counts = combine(parent.model.token_counts, counts)
+
+        torch.manual_seed(plan.seed)
+        model = classes.model(plan.method, vocabulary, counts)
+        self.method = classes.recipe(plan.method, plan.data).build(model, self.corpus, self.folder)
+        if parent:
+            self.method.start_from(parent.model)
+        self.method.to(self.peers.device)
+        config = ModelConfig(
+            list(vocabulary.languages),
+            plan.seed,
+            asdict(plan.method),
+            asdict(plan.decode),
+            plan.portable_data,
+            classes.model_name,
+            parent.config.trained_pairs(one_way=False) if parent else [],
+            parent.config.trained_pairs(one_way=True) if parent else [],
+        )
+        self.trained = TrainedModel(model, config, plan.decode, plan.seed)
 
     @property
     def finished(self) -> bool:
         return self.progress.fraction_done(self.settings) >= 1
 
     def run(self, early_stopping: EarlyStopping | None = None) -> None:
-        """To the end, unless `early_stopping` stops it at a validation."""
-        # It may have been stopped just before a validation, or resumed with its budget spent.
-        if self._validation_due():
-            self._validate()
-            self._checkpoint()
-        while not self.finished:
-            self.advance()
+        """Train to the end of the budget, or until `early_stopping` says no after a validation."""
+        while self._validation_due() or not self.finished:
+            # A run may resume just before a validation, even with its budget already spent.
+            if self._validation_due():
+                self._validate()
+                self._checkpoint()
+            else:
+                self.advance()
             step = self.progress.step
             if early_stopping and self.progress.validated_step == step and not self.finished:
-                verdict = self.peers.is_rank_zero and early_stopping(step, self._validated)
-                if not self.peers.gather(verdict)[0]:
+                proceed = self.peers.is_rank_zero and early_stopping(step, self._validated)
+                if not self.peers.gather(proceed)[0]:
                     return
 
     def advance(self) -> None:
-        """One step, and whatever falls due after it."""
-        if (
-            not self.progress.step
-            and self.peers.is_rank_zero
-            and (baseline := self.method.baseline())
-        ):
-            self.history.append(0, self.validation.measure(baseline) | {"valid/iteration": 0})
+        """Take one step, then log, validate and save as far as they are due."""
+        if not self.progress.step and self.peers.is_rank_zero and self.method.baseline:
+            self.history.append(0, self.measure(self.method.baseline) | {"valid/iteration": 0})
         self.step()
         step, settings = self.progress.step, self.settings
         validating = self._validation_due()
@@ -116,7 +123,7 @@ class Trainer:
             self._check_weights()
         if validating:
             if self.progress.best_step is None:
-                self._checkpoint()  # a model never stands without one
+                self._checkpoint()  # A run that has a model must always be resumable.
             self._validate()
         if saving:
             self._checkpoint()
@@ -131,13 +138,13 @@ class Trainer:
         began = time.monotonic()
         progress = self.progress
         self._seed_dropout()
-        self.method.share = progress.fraction_done(self.settings)
+        self.method.fraction_done = progress.fraction_done(self.settings)
         passes = self.passes(progress.batch)
         factor = progress.learning_rate_factor(self.settings)
-        outcomes = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
-        self.method.observe({k: v for outcome in outcomes for k, v in outcome.tallies.items()})
-        for learner, outcome in zip(self.learners, outcomes, strict=True):
-            for name, value in outcome.curves.items():
+        results = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
+        self.method.after_step(results[0].statistics)
+        for learner, result in zip(self.learners, results, strict=True):
+            for name, value in result.curves.items():
                 self._curves[f"{learner.name}/{name}"].append(value)
 
         self._sentences += len(self.epoch.batch(progress.batch))
@@ -146,17 +153,17 @@ class Trainer:
         if progress.batch == len(self.epoch):
             progress.epoch, progress.batch = progress.epoch + 1, 0
             self.epoch = self._draw_epoch()
-        self._tokens += outcomes[0].tokens
+        self._tokens += results[0].tokens
         self._busy += time.monotonic() - began
         self._read_clock()
 
     def passes(self, index: int) -> list[tuple[Batch, float]]:
-        """This worker's share of one of the epoch's batches."""
-        members = self.epoch.batch(index)
-        own = members[self.peers.rank :: self.peers.size]
+        """Return this worker's part of a batch, split for gradient accumulation, with weights."""
+        examples = self.epoch.batch(index)
+        own = examples[self.peers.rank :: self.peers.size]
         parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]
-        # An epoch's last batch may not reach every worker, yet each must join the exchange.
-        weighted = [(part, 1.0) for part in parts if part] or [(members[:1], 0.0)]
+        # An epoch's last batch may be too small for every worker, but all must all-reduce.
+        weighted = [(part, 1.0) for part in parts if part] or [(examples[:1], 0.0)]
         return [
             (Batch.collate([self.epoch.example(each) for each in part], self.peers.device), weight)
             for part, weight in weighted
@@ -171,10 +178,11 @@ class Trainer:
             balance=self.plan.data.balance,
             by_length=self.settings.batch_by_length,
             weights=[entry.weight for entry in self.plan.data.corpora],
+            one_way=[entry.one_way for entry in self.plan.data.parallel if entry.train],
         )
 
     def _seed_dropout(self) -> None:
-        """Seeded by the step, so a checkpoint needs no generator state."""
+        """Derive the seed from the step, so that a checkpoint needs no generator state."""
         seed = derive_key(self.plan.seed, "dropout", self.progress.step, self.peers.rank)
         torch.default_generator.manual_seed(seed)
         if self.peers.device.type == "cuda":
@@ -183,11 +191,11 @@ class Trainer:
     def _read_clock(self) -> None:
         seconds = time.monotonic() - self._started
         if self.settings.max_minutes:
-            # The clock sets the learning rate and the end, so all must read the same one.
+            # The clock decides the learning rate and the end, so all use rank zero's.
             own = torch.tensor(
                 seconds if self.peers.is_rank_zero else 0.0, device=self.peers.device
             )
-            seconds = self.peers.add({"seconds": own})["seconds"].item()
+            seconds = self.peers.sum({"seconds": own})["seconds"].item()
         self.progress.seconds = seconds
 
     def _log(self) -> None:
@@ -205,20 +213,27 @@ class Trainer:
         self._curves.clear()
         self._tokens = self._sentences = self._busy = 0.0
 
+    def measure(self, translate: TextTranslator | None = None) -> dict[str, float]:
+        """Return the validation metrics of the model, or of another translator."""
+        scorer = Scorer(self.trained, self.peers.distribute)
+        return scorer.validate(self._valid, self._round_trip, translate)
+
     def _validate(self) -> None:
         progress = self.progress
         self.method.eval()
-        metrics = self.validation.measure(shared_translator(self.model, self.peers))
+        metrics = self.measure()
         self.method.train()
         progress.validated_step, self._validated = progress.step, metrics
-        # With nothing to choose on, the newest model is the best.
-        bleu = self.validation.criterion(metrics)
+        # A run that learns without parallel text must not be chosen on it either.
+        bleu = metrics.get("valid/round_trip" if self._round_trip else "valid/bleu")
+        # With no validation text, the newest model counts as the best.
         better = bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu
-        if better and not self.validation.copies(metrics):
+        copy_rates = (value for name, value in metrics.items() if name.endswith("/copy_rate"))
+        if better and max(copy_rates, default=0) <= self.settings.max_copy_rate:
             progress.best_bleu, progress.best_step = bleu, progress.step
             if self.peers.is_rank_zero:
                 self.history.flush()
-                self.model.save(RunFolder(self.plan.folder).model)
+                ModelFolder(self.folder.model).save(self.trained)
         if self.method.iteration_steps:
             metrics["valid/iteration"] = progress.step / self.method.iteration_steps
         if self.peers.is_rank_zero:
@@ -228,7 +243,7 @@ class Trainer:
         self._read_clock()
 
     def _check_weights(self) -> None:
-        """A step with a finite loss can still overflow them, and they must not be saved then."""
+        """Refuse to save weights that have overflowed, which can happen with a finite loss."""
         if not all(each.isfinite().all() for each in self.method.parameters()):
             raise TrainingError(
                 f"the weights are not finite after step {self.progress.step}; "

@@ -35,21 +35,21 @@ def make_optimizer(
         return torch.optim.AdamW(groups, **adamw)  # type: ignore[arg-type]
     matrices = [p for p in module.parameters() if p in hidden]
     last = {"params": matrices, "weight_decay": settings.weight_decay, "lr": settings.muon_rate}
-    kind = torch.bfloat16 if uses_bfloat16(settings.precision, peers.device) else torch.float32
-    return Muon([*groups, last], peers, kind, **adamw)
+    dtype = torch.bfloat16 if uses_bfloat16(settings.precision, peers.device) else torch.float32
+    return Muon([*groups, last], peers, dtype, **adamw)
 
 
 class Muon(torch.optim.AdamW):
-    """The last group steps along its momentum made orthogonal; the others are AdamW's.
+    """The last parameter group is updated by orthogonalised momentum, the others by AdamW.
 
-    torch's own Muon is always in bfloat16, which most CPUs emulate, and each worker repeats it.
+    torch's Muon always uses bfloat16, which most CPUs emulate, and repeats it on every worker.
     """
 
     def __init__(
-        self, groups: list[dict[str, Any]], peers: Peers, kind: torch.dtype, **adamw: Any
+        self, groups: list[dict[str, Any]], peers: Peers, dtype: torch.dtype, **adamw: Any
     ) -> None:
         super().__init__(groups, **adamw)
-        self.peers, self.kind = peers, kind
+        self.peers, self.dtype = peers, dtype
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -62,7 +62,7 @@ class Muon(torch.optim.AdamW):
         by_shape = defaultdict(list)
         for matrix in (each for each in group["params"] if each.grad is not None):
             state = self.state[matrix]
-            if not state:  # AdamW restores no state that lacks a step
+            if not state:  # AdamW's load_state_dict needs a `step` in every state.
                 state.update(step=matrix.new_zeros(()), momentum=torch.zeros_like(matrix))
             direction = matrix.grad.lerp(
                 state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM
@@ -72,30 +72,32 @@ class Muon(torch.optim.AdamW):
             by_shape[pair[0].shape].append(pair)
 
         stacks = [torch.stack([each for _, each in pairs]) for pairs in by_shape.values()]
-        for (shape, pairs), updates in zip(by_shape.items(), self._shared(stacks), strict=True):
+        for (shape, pairs), updates in zip(
+            by_shape.items(), self._orthogonalise_in_parallel(stacks), strict=True
+        ):
             # An update of this size has a root mean square of 0.2, as AdamW's tends to.
             size = group["lr"] * 0.2 * shape[1] ** 0.5
             for (matrix, _), update in zip(pairs, updates.float(), strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
 
-    def _shared(self, stacks: list[Tensor]) -> list[Tensor]:
-        """`orthogonalise`, with each worker doing a part, and one exchange for all."""
+    def _orthogonalise_in_parallel(self, stacks: list[Tensor]) -> list[Tensor]:
+        """Each worker orthogonalises some of the matrices, and one all-reduce joins them."""
         if self.peers.size == 1 or not stacks:
-            return [orthogonalise(each.to(self.kind)) for each in stacks]
+            return [orthogonalise(each.to(self.dtype)) for each in stacks]
         sizes = [each.numel() for each in stacks]
-        flat = stacks[0].new_zeros(sum(sizes), dtype=self.kind)
+        flat = stacks[0].new_zeros(sum(sizes), dtype=self.dtype)
         updates = [part.view_as(s) for part, s in zip(flat.split(sizes), stacks, strict=True)]
         first = self.peers.rank
         for directions, part in zip(stacks, updates, strict=True):
             own = slice(first, None, self.peers.size)
-            part[own] = orthogonalise(directions[own].to(self.kind))
+            part[own] = orthogonalise(directions[own].to(self.dtype))
             first = (first - len(directions)) % self.peers.size  # so that the parts stay even
         torch.distributed.all_reduce(flat)
         return updates
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """[count, rows, columns], rows the fewer: nearly U Vᵀ, for each U S Vᵀ."""
+    """Map each U S Vᵀ in [count, rows, columns] to about U Vᵀ. It needs rows ≤ columns."""
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     gram = matrices @ matrices.mT
     # The Gram matrix's norm bounds the largest singular value closely, which saves a step.
@@ -106,7 +108,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     for number, (a, b, c) in enumerate(POLYNOMIALS, 1):
         factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
-        # A wide matrix is multiplied once, at the end: until then all is small and square.
+        # A wide matrix is multiplied only once, at the end, so the steps use small squares.
         if wide:
             product = factor if product is None else factor @ product
         else:

@@ -1,4 +1,4 @@
-"""The workers of one run, or a process alone."""
+"""Collective operations among a run's workers. They also work in a single process."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ class Peers:
 
     @property
     def is_rank_zero(self) -> bool:
-        """Only the first worker writes files."""
+        """Only rank zero writes files."""
         return self.rank == 0
 
-    def add(self, values: Mapping[K, Tensor]) -> dict[K, Tensor]:
+    def sum(self, values: Mapping[K, Tensor]) -> dict[K, Tensor]:
         """Sum each value over workers, in float64 and in one exchange."""
         flat = torch.cat([value.double().flatten() for value in values.values()])
         if self.size > 1:
@@ -38,13 +38,13 @@ class Peers:
         return {k: part.view_as(v) for (k, v), part in zip(values.items(), parts, strict=True)}
 
     def gather(self, value: T) -> list[T]:
-        """Every worker's value, by rank. It also waits for them all."""
+        """Return every worker's value, by rank. This also acts as a barrier."""
         gathered: list[Any] = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(gathered, value)
         return gathered
 
-    def share_out(self, work: Callable[[Sequence[T]], list[U]], items: Sequence[T]) -> list[U]:
-        """`work(items)`, with each worker doing a part."""
+    def distribute(self, work: Callable[[Sequence[T]], list[U]], items: Sequence[T]) -> list[U]:
+        """Return `work(items)`, with each worker computing a part."""
         parts = self.gather(work(items[self.rank :: self.size]))
         return [parts[index % self.size][index // self.size] for index in range(len(items))]

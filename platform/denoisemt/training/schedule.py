@@ -1,4 +1,4 @@
-"""How far a run has come, and the learning rate there."""
+"""A run's progress, and the learning-rate schedule that follows from it."""
 
 from dataclasses import dataclass
 
@@ -10,13 +10,15 @@ class Progress:
     step: int = 0  # steps done
     epoch: int = 0
     batch: int = 0  # the next one within the epoch
-    seconds: float = 0.0  # by the first worker's clock, over all launches
+    seconds: float = 0.0  # by rank zero's clock, summed over all launches
     best_bleu: float | None = None  # against references, or of the round trip
     best_step: int | None = None
     validated_step: int = 0
+    # Older fine-tuning runs added their token counts to the parent's, and must resume that way.
+    sums_token_counts: bool = False
 
     def fraction_done(self, settings: TrainSettings) -> float:
-        """From 0 to 1, where training ends."""
+        """Return a number from 0 to 1. Training ends at 1."""
         by_time = self.seconds / (60 * settings.max_minutes) if settings.max_minutes else 0.0
         return min(1.0, max(self.step / settings.steps, by_time))
 

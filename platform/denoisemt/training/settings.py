@@ -1,4 +1,4 @@
-"""The `train` section of a job, and all else that the loop is told."""
+"""The `train` section of a job, and the plan that the workers are given."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -11,7 +11,7 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.settings import DataSettings
 
-# Given the step and a validation's metrics, it says whether training is to go on.
+# Given the step and a validation's metrics, it returns whether training should continue.
 EarlyStopping = Callable[[int, Mapping[str, float]], bool]
 # Every worker calls it after each checkpoint, with the step, the file and the newest metrics.
 CheckpointListener = Callable[[int, Location, Mapping[str, float]], None]
@@ -22,42 +22,48 @@ class TrainSettings(Section):
     steps: int = setting(20_000, "Optimiser steps.", ge=1)
     init_from: str | None = setting(None, "Fine-tune the model of this run, or this model folder.")
     max_minutes: float | None = setting(
-        None, "End sooner, after this long in the loop. Validation counts.", gt=0
+        None, "Stop after this many minutes of training, including validation.", gt=0
     )
     batch_size: int = setting(128, "Sentences in a step, over all workers.", ge=1)
-    accumulation: int = setting(1, "Passes that each worker splits its share into.", ge=1)
-    batch_by_length: bool = setting(True, "Put sentences of like length together.")
-    optimizer: Literal["adamw", "muon"] | None = setting(
-        None, "`muon` leaves all but hidden matrices to AdamW. If null, `muon` for a transformer."
+    accumulation: int = setting(
+        1, "Gradient accumulation: forward passes per step on each worker.", ge=1
     )
-    muon_rate: float = setting(0.01, "Muon's learning rate, at its peak.", gt=0)
-    learning_rate: float = setting(0.003, "AdamW's, at its peak.", gt=0)
+    batch_by_length: bool = setting(True, "Batch sentences of similar length together.")
+    optimizer: Literal["adamw", "muon"] | None = setting(
+        None,
+        "`muon` still uses AdamW outside hidden matrices. If null, `muon` for transformers.",
+    )
+    muon_rate: float = setting(0.01, "Muon's peak learning rate.", gt=0)
+    learning_rate: float = setting(0.003, "AdamW's peak learning rate.", gt=0)
     beta1: float = setting(0.9, "AdamW's β₁.", ge=0, lt=1)
     beta2: float = setting(0.98, "AdamW's β₂.", ge=0, lt=1)
-    weight_decay: float = setting(0.05, "On matrices only. With 0, AdamW is Adam.", ge=0)
-    clip_norm: float | None = setting(1.0, "The largest norm of a step's gradient.", gt=0)
-    warmup_steps: int = setting(300, "Steps of linear rise from zero.", ge=0)
+    weight_decay: float = setting(0.05, "Weight decay, on matrices only.", ge=0)
+    clip_norm: float | None = setting(1.0, "The gradient is clipped to this norm.", gt=0)
+    warmup_steps: int = setting(300, "Steps of linear learning-rate warm-up.", ge=0)
     decay: Literal["linear", "none"] = setting(
         "linear", "`linear` reaches zero at `steps` or `max_minutes`, whichever comes first."
     )
     gamma: float = setting(1.0, "Multiplies the learning rate after each epoch.", gt=0, le=1)
     precision: Literal["auto", "fastest", "float32", "bfloat16"] = setting(
-        "auto", "`auto` is bfloat16 on a GPU that has it; `fastest` on such a CPU as well."
+        "auto", "`auto` is bfloat16 on a GPU that has it; `fastest` also on a CPU that has it."
     )
     validate_every: int = setting(1000, "Steps between validations; the last step has one.", ge=1)
     validation_lines: int | None = setting(
         None, "Validate on the first lines of each direction only, to save time.", ge=1
     )
     max_copy_rate: float = setting(
-        0.5, "On monolingual data, never choose a model that copies more sentences.", ge=0, lt=1
+        0.5,
+        "With monolingual data, never keep a model that copies more than this fraction.",
+        ge=0,
+        lt=1,
     )
     checkpoint_every: int = setting(500, "Steps between checkpoints; validations add one.", ge=1)
-    log_every: int = setting(20, "Steps between points of the curves.", ge=1)
+    log_every: int = setting(20, "Steps between logged metrics.", ge=1)
 
 
 @dataclass(frozen=True)
 class Subset:
-    """The first lines of each test set, decoded in a way that is too slow for all."""
+    """The first lines of each test set, for decoding settings that are too slow for the whole."""
 
     lines: int
     decode: Any
@@ -69,7 +75,7 @@ class Subset:
 
 @dataclass(frozen=True)
 class Plan:
-    """Ray may print it, so as text it holds no credentials."""
+    """What the workers need to train. Ray may print it, so its repr holds no credentials."""
 
     folder: Location  # the run's
     corpus: Location  # a prepared corpus
@@ -78,6 +84,7 @@ class Plan:
     method: Any
     decode: Any
     train: TrainSettings = field(repr=False)
-    origin: Location | None = None  # the model to fine-tune
+    portable_data: dict[str, Any] = field(repr=False)  # `data`, as the model folder stores it
+    parent: Location | None = None  # the model to fine-tune
     lock: RunLock | None = None
     subsets: tuple[Subset, ...] = ()

@@ -11,7 +11,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from denoisemt.base.errors import TrainingError
 from denoisemt.data.batch import Batch
-from denoisemt.models.base import Learner, Loss
+from denoisemt.models.base import Loss
+from denoisemt.training.method import Learner
 from denoisemt.training.peers import Peers
 from denoisemt.training.settings import TrainSettings
 
@@ -21,16 +22,16 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
         return precision == "bfloat16"
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return precision == "fastest" and bool(torch.cpu._is_avx512_bf16_supported())
+    return precision == "fastest" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Of one step, over all workers."""
+class StepResult:
+    """The sums and metrics of one step, over all workers."""
 
     tokens: float
     curves: dict[str, float]
-    tallies: dict[str, Tensor]
+    statistics: dict[str, Tensor]
 
 
 class Updater:
@@ -42,23 +43,24 @@ class Updater:
         self.bfloat16 = uses_bfloat16(settings.precision, peers.device)
         self.module = learner.module
         if peers.size > 1:
-            # Buffers stay equal without a broadcast: they change only by summed tallies.
+            # Buffers stay equal without a broadcast: they change only by summed statistics.
             self.module = DistributedDataParallel(
                 learner.module,
                 forward_sync_buffers=False,
                 gradient_as_bucket_view=True,
-                find_unused_parameters=learner.sparse,
+                find_unused_parameters=learner.has_unused_parameters,
             )
 
-    def step(self, passes: Sequence[tuple[Batch, float]], factor: float, number: int) -> Outcome:
-        """Each pass has a weight of 1, or of 0 if it only keeps this worker in the exchange."""
+    def step(self, passes: Sequence[tuple[Batch, float]], factor: float, number: int) -> StepResult:
+        """Take one step. A pass has weight 0 if it only makes this worker join the all-reduce."""
         self.learner.optimizer.zero_grad()
-        sums = self.peers.add(self._backward(passes))
+        sums = self.peers.sum(self._backward(passes))
         gradients = [p.grad for p in self.parameters if p.grad is not None]
         named = {name: value for (kind, name), value in sums.items() if kind == "curve"}
-        # In one transfer, as each makes a GPU's host wait.
+        # Read them in one transfer, because each transfer makes the host wait for the GPU.
         numbers = sums["tokens", ""], nn.utils.get_total_norm(gradients).double(), *named.values()
         tokens, norm, *totals = torch.stack(numbers).tolist()
+        tokens = tokens or 1  # No task may have had a use for this batch.
         curves = {name: total / tokens for name, total in zip(named, totals, strict=True)}
 
         # DDP averages over workers; the loss is a sum over their tokens.
@@ -77,8 +79,8 @@ class Updater:
             group["lr"] = peak * factor
         self.learner.optimizer.step()
         curves["learning_rate"] = self.groups[0]["lr"]
-        tallies = {name: value for (kind, name), value in sums.items() if kind == "tally"}
-        return Outcome(tokens, curves, tallies)
+        statistics = {name: value for (kind, name), value in sums.items() if kind == "statistic"}
+        return StepResult(tokens, curves, statistics)
 
     def _backward(self, passes: Sequence[tuple[Batch, float]]) -> dict[tuple[str, str], Tensor]:
         device = self.peers.device
@@ -87,15 +89,15 @@ class Updater:
         )
         for index, (batch, weight) in enumerate(passes, 1):
             module = self.module
-            hold = isinstance(module, DistributedDataParallel) and index < len(passes)
-            with module.no_sync() if hold else nullcontext():  # type: ignore[operator]
+            accumulating = isinstance(module, DistributedDataParallel) and index < len(passes)
+            with module.no_sync() if accumulating else nullcontext():  # type: ignore[operator]
                 with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
                     loss: Loss = module(batch)
                 (loss.total * weight).backward()
             for kind, values in (
                 ("tokens", {"": loss.tokens}),
                 ("curve", {"loss": loss.total, **loss.terms}),
-                ("tally", loss.tallies),
+                ("statistic", loss.statistics),
             ):
                 for name, value in values.items():
                     sums[kind, name] = sums[kind, name] + value.detach().double() * weight

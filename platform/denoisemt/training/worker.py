@@ -1,4 +1,4 @@
-"""All that one worker does in a run, whoever started it."""
+"""Everything that one worker does in a run, whether or not Ray started it."""
 
 import hashlib
 from dataclasses import replace
@@ -8,11 +8,12 @@ from torch import nn
 
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.run_folder import RunFolder
+from denoisemt.data.heldout import scored
+from denoisemt.evaluation.scoring import Scorer, current_results
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
-from denoisemt.training.scoring import current_results, score_model
 from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
-from denoisemt.translation.model_folder import TrainedModel, weights_digest
+from denoisemt.translation.model_folder import ModelFolder
 
 
 def train_and_test(
@@ -21,10 +22,10 @@ def train_and_test(
     early_stopping: EarlyStopping | None = None,
     listener: CheckpointListener | None = None,
 ) -> list[str]:
-    """Train, then score the best model on the test sets. Returns each rank's final digest."""
+    """Train, then score the best model on the test sets. Return each rank's weights' digest."""
     trainer = Trainer(plan, peers, listener)
     trainer.run(early_stopping)
-    # Gathering also waits until the first worker has written the model.
+    # Gathering also waits until rank zero has written the model.
     digests = peers.gather(state_digest(trainer.method))
     if len(set(digests)) > 1:
         raise TrainingError("the workers ended with different weights")
@@ -35,17 +36,19 @@ def train_and_test(
             "no model was kept: at every validation it copied its input (see valid/copy_rate, "
             "and train.max_copy_rate); check that the two texts differ in language"
         )
-    directions = trainer.corpus.directions("test")
-    del trainer
-    folder = RunFolder(plan.folder).model
-    best, weights = TrainedModel.load(folder, peers.device), weights_digest(folder)
-    scorings = [(best, directions, RunFolder(plan.folder).evaluation())]
+    directions = scored(trainer.corpus.directions("test"), plan.data, "test")
+    del trainer  # Free the optimisers' memory before loading the best model.
+    run = RunFolder(plan.folder)
+    stored = ModelFolder(run.model)
+    best, weights = stored.load(peers.device), stored.weights_digest()
+    tests = [(best, directions, run.evaluation())]
     for subset in plan.subsets:
         first = [direction.first(subset.lines) for direction in directions]
-        scorings.append((replace(best, decode=subset.decode), first, subset.folder(plan.folder)))
-    for model, lines, output in scorings:
+        tests.append((replace(best, decode=subset.decode), first, subset.folder(plan.folder)))
+    for trained, lines, output in tests:
         if not peers.gather(bool(current_results(output)))[0]:
-            score_model(model, weights, lines, peers, output)
+            scorer = Scorer(trained, peers.distribute)
+            scorer.test(lines, weights, output if peers.is_rank_zero else None)
     return digests
 
 

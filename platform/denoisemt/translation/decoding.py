@@ -1,4 +1,4 @@
-"""Text in, text out, line for line."""
+"""Translating lines of text: splitting them, batching the pieces and joining the results."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -16,14 +16,18 @@ from denoisemt.translation.unseen import put_back, set_aside
 BATCH_SIZE = 64
 FULL_WIDTH_ENDS = tuple("。！？」』")
 
-Tags = tuple[int, int]
+Leg = tuple[int, int]
 Piece = tuple[int, ...]
-Decoder = Callable[[Batch], Tensor]  # to [batch, drafts, length]; the last draft is the answer
+Decoder = Callable[[Batch], Tensor]  # to [batch, drafts, length]; the last draft is the translation
 
 
-def route(model: TrainedModel, source: str, target: str, via: str | None) -> list[Tags]:
-    """The legs of a translation."""
-    stops = [model.vocabulary.tag(each) for each in (source, via, target) if each is not None]
+def translation_legs(trained: TrainedModel, source: str, target: str, via: str | None) -> list[Leg]:
+    """Return the pairs of language indices to translate between, in order."""
+    stops = [
+        trained.vocabulary.language_index(each)
+        for each in (source, via, target)
+        if each is not None
+    ]
     if stops[0] == stops[-1]:
         raise InputError(f"the source and target languages are both {source}")
     if len(set(stops)) < len(stops):
@@ -32,7 +36,7 @@ def route(model: TrainedModel, source: str, target: str, via: str | None) -> lis
 
 
 def translate_lines(
-    model: TrainedModel,
+    trained: TrainedModel,
     lines: Sequence[str],
     source: str,
     target: str,
@@ -40,43 +44,46 @@ def translate_lines(
     batch_size: int = BATCH_SIZE,
 ) -> list[str]:
     def decoder(batch: Batch) -> Tensor:
-        return model.method.translate(batch, model.decode)[:, None]
+        return trained.model.translate(batch, trained.decode)[:, None]
 
-    for tags in route(model, source, target, via):
-        lines = [drafts[-1] for drafts in _drafts(model, lines, tags, decoder, batch_size)]
+    for leg in translation_legs(trained, source, target, via):
+        lines = [drafts[-1] for drafts in _drafts(trained, lines, leg, decoder, batch_size)]
     return list(lines)
 
 
-def trace_line(
-    model: TrainedModel, line: str, source: str, target: str, via: str | None
+def draft_line(
+    trained: TrainedModel, line: str, source: str, target: str, via: str | None
 ) -> list[str]:
     def decoder(batch: Batch) -> Tensor:
-        return model.method.trace(batch, model.decode)
+        return trained.model.drafts(batch, trained.decode)
 
     drafts: list[str] = []
-    for tags in route(model, source, target, via):
-        drafts += _drafts(model, drafts[-1:] or [line], tags, decoder, BATCH_SIZE)[0]
+    for leg in translation_legs(trained, source, target, via):
+        drafts += _drafts(trained, drafts[-1:] or [line], leg, decoder, BATCH_SIZE)[0]
     return drafts
 
 
 def _drafts(
-    model: TrainedModel, lines: Sequence[str], tags: Tags, decoder: Decoder, batch_size: int
+    trained: TrainedModel, lines: Sequence[str], leg: Leg, decoder: Decoder, batch_size: int
 ) -> list[list[str]]:
-    vocabulary = model.vocabulary
-    parsed = [[set_aside(each, model) for each in split_sentences(line)] for line in lines]
+    vocabulary = trained.vocabulary
+    parsed = [[set_aside(each, trained) for each in split_sentences(line)] for line in lines]
     sentences = list({text for line in parsed for text, _ in line})
     pieces = {
-        text: [tuple(piece) for piece in split_tokens(tokens, model.method.max_length, vocabulary)]
+        text: [
+            tuple(piece)
+            for piece in split_tokens(tokens, trained.model.settings.max_length, vocabulary)
+        ]
         for text, tokens in zip(sentences, vocabulary.encode(sentences), strict=True)
     }
     distinct = {piece for each in pieces.values() for piece in each}
-    answers = _answers(model, distinct, tags, decoder, batch_size)
-    count = max(map(len, answers.values()), default=1)
+    translated = _translate_pieces(trained, distinct, leg, decoder, batch_size)
+    count = max(map(len, translated.values()), default=1)
     return [
         [
             _joined(
                 [
-                    put_back(_joined([answers[piece][draft] for piece in pieces[text]]), aside)
+                    put_back(_joined([translated[piece][draft] for piece in pieces[text]]), aside)
                     for text, aside in line
                 ]
             )
@@ -86,23 +93,29 @@ def _drafts(
     ]
 
 
-def _answers(
-    model: TrainedModel, pieces: set[Piece], tags: Tags, decoder: Decoder, batch_size: int
+def _translate_pieces(
+    trained: TrainedModel, pieces: set[Piece], leg: Leg, decoder: Decoder, batch_size: int
 ) -> dict[Piece, list[str]]:
     ordered = sorted(pieces, key=lambda piece: (len(piece), piece))
-    answers = {}
-    with torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, model.bfloat16):
+    translated, tags = {}, tuple(trained.vocabulary.tags[language] for language in leg)
+    with (
+        torch.inference_mode(),
+        torch.autocast(trained.device.type, torch.bfloat16, trained.bfloat16),
+    ):
         for start in range(0, len(ordered), batch_size):
             group = ordered[start : start + batch_size]
-            # Seeded by content, so a sentence's answer does not depend on where it stands.
-            examples = [Example(derive_key(model.seed, tags, each), tags, each) for each in group]
-            outputs = decoder(Batch.collate(examples, model.device)).tolist()
+            # The key comes from the content, so a translation does not depend on its line number.
+            examples = [Example(derive_key(trained.seed, tags, each), leg, each) for each in group]
+            outputs = decoder(Batch.collate(examples, trained.device)).tolist()
             for piece, (*noisy, last) in zip(group, outputs, strict=True):
-                answers[piece] = [*map(model.vocabulary.show, noisy), model.vocabulary.decode(last)]
-    return answers
+                translated[piece] = [
+                    *map(trained.vocabulary.decode_draft, noisy),
+                    trained.vocabulary.decode(last),
+                ]
+    return translated
 
 
 def _joined(parts: list[str]) -> str:
-    """No space follows a Chinese or Japanese full stop."""
+    """Join by spaces, except after a Chinese or Japanese full stop."""
     spaced = (part if part.endswith(FULL_WIDTH_ENDS) else f"{part} " for part in parts if part)
     return "".join(spaced).removesuffix(" ")

@@ -1,14 +1,14 @@
 """The model folder: `config.json`, `tokenizer.json` and `model.safetensors`. It stands alone."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
 from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.run_folder import RunFolder
@@ -16,113 +16,131 @@ from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.files import atomic, local_copy, read_versioned, write_json, write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.vocabulary import Vocabulary
-from denoisemt.models.base import Method
-from denoisemt.models.registry import find_method
+from denoisemt.models.base import Model
+from denoisemt.models.registry import find_model_class
 
 FORMAT_VERSION = 1
-WEIGHTS = "model.safetensors"
+CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """The content of `config.json`."""
+
+    languages: list[str]
+    seed: int
+    method: dict[str, Any]  # the job's section, with the settings of both model and recipe
+    decode: dict[str, Any]
+    data: dict[str, Any]  # what the model was trained on, and what to evaluate it on
+    model: str = ""  # its name in the registry; if empty, the method's name implies it
+    earlier_pairs: list[list[str]] = field(default_factory=list)  # trained before fine-tuning
+    earlier_one_way: list[list[str]] = field(default_factory=list)  # likewise, in one direction
+
+    def trained_pairs(self, *, one_way: bool) -> list[list[str]]:
+        entries = (entry for entry in self.data["parallel"] if entry["train"])
+        own = [entry["languages"] for entry in entries if entry.get("one_way", False) == one_way]
+        return (self.earlier_one_way if one_way else self.earlier_pairs) + own
+
+    def is_zero_shot(self, source: str, target: str) -> bool:
+        """Say whether the model had no data for this direction between two of its languages."""
+        monolingual = {entry["language"] for entry in self.data.get("monolingual", ())}
+        groups = [*self.trained_pairs(one_way=False), monolingual]
+        trained = {direction for group in groups for direction in permutations(group, 2)}
+        return (source, target) not in {*trained, *map(tuple, self.trained_pairs(one_way=True))}
+
+    def classes(self) -> tuple[type[Model], Any, Any]:
+        """Return the model's class, its settings and its decoding settings."""
+        name = self.method["name"]
+        model = find_model_class(self.model or {"unsupervised": "recurrent"}.get(name, name))
+        keys = {each.name for each in fields(model.Settings)} & self.method.keys()
+        settings = model.Settings(**{key: self.method[key] for key in keys})
+        return model, settings, model.DecodeSettings(**self.decode)
 
 
 @dataclass(frozen=True)
 class TrainedModel:
-    method: Method
-    settings: Any  # the method's own section
+    """A model with everything that translating and scoring need."""
+
+    model: Model
+    config: ModelConfig
     decode: Any
-    vocabulary: Vocabulary
-    token_counts: Tensor  # [languages, vocabulary], in the training text
     seed: int
-    data: dict[str, Any]  # the job's `data` section: what was trained, and what to evaluate on
-    earlier_pairs: list[list[str]] = field(default_factory=list)  # trained before fine-tuning
-    bfloat16: bool = False  # when it translates
+    bfloat16: bool = False  # whether it translates under autocast
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.model.vocabulary
 
     @property
     def device(self) -> torch.device:
-        return next(self.method.parameters()).device
-
-    @property
-    def trained_pairs(self) -> list[list[str]]:
-        own = [entry["languages"] for entry in self.data["parallel"] if entry["train"]]
-        return self.earlier_pairs + own
+        return next(self.model.parameters()).device
 
     def is_zero_shot(self, source: str, target: str) -> bool:
-        pair = {self.vocabulary.known_as(source), self.vocabulary.known_as(target)}
-        alone = {entry["language"] for entry in self.data.get("monolingual", ())}
-        return pair not in map(set, self.trained_pairs) and not pair <= alone
+        return self.config.is_zero_shot(*map(self.vocabulary.resolve_language, (source, target)))
 
-    def save(self, folder: Location) -> None:
-        """Within a run only the weights differ, so a folder is whole at every moment."""
-        config = {
-            "format_version": FORMAT_VERSION,
-            "languages": self.vocabulary.languages,
-            "seed": self.seed,
-            "method": asdict(self.settings),
-            "decode": asdict(self.decode),
-            "data": self.data,
-            "earlier_pairs": self.earlier_pairs,
-        }
-        write_text(folder / "tokenizer.json", self.vocabulary.tokenizer.to_str())
-        write_json(folder / "config.json", config)
-        weights = self.method.network.state_dict(prefix="network.")
-        with atomic(folder / WEIGHTS) as draft:
-            save_file({**weights, "token_counts": self.token_counts}, draft)
-            # safetensors makes its files private; a model is as readable as its folder's others.
-            if isinstance(folder, Path):
-                draft.chmod((folder / "config.json").stat().st_mode)
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Location
 
     @classmethod
-    def load(cls, folder: Location, device: torch.device) -> "TrainedModel":
-        config = read_config(folder)
-        kind = find_method(config["method"]["name"])
-        settings = kind.Settings(**config["method"])
-        decode = kind.DecodeSettings(**config["decode"])
-        vocabulary = Vocabulary.read(folder / "tokenizer.json", config["languages"])
+    def find(cls, run: Location) -> "ModelFolder":
+        """Return the model folder of `run`, which is a run folder or itself a model folder."""
+        for folder in (RunFolder(run).model, run):
+            if (folder / CONFIG).exists():
+                return cls(folder)
+        if RunFolder(run).config.exists():
+            raise InputError(f"{run} has no model yet: one is written at the first validation")
+        raise InputError(f"{run} is neither a run folder nor a model folder")
+
+    def config(self) -> ModelConfig:
+        content = read_versioned(self.path / CONFIG, FORMAT_VERSION)
         try:
-            with local_copy(folder / WEIGHTS) as file:
+            config = ModelConfig(**content)
+            config.classes()
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"damaged, or from a later release ({error})"
+            raise InputError(f"{self.path / CONFIG}: {cause}") from error
+        return config
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.read(self.path / TOKENIZER, self.config().languages)
+
+    def load(self, device: torch.device) -> TrainedModel:
+        config, vocabulary = self.config(), self.vocabulary()
+        model_class, settings, decode = config.classes()
+        try:
+            with local_copy(self.path / WEIGHTS) as file:
                 tensors = load_file(file)
-            token_counts = tensors.pop("token_counts")
             with torch.random.fork_rng(devices=[]):
-                method = kind(settings, vocabulary, token_counts)
-            method.network.load_state_dict(
+                model = model_class(settings, vocabulary, tensors.pop("token_counts"))
+            model.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )
         except StorageError:
             raise
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
             cause = one_line(error)
-            raise InputError(f"{folder / WEIGHTS}: missing or damaged ({cause})") from error
-        history = config["seed"], config["data"], config["earlier_pairs"]
-        return cls(method.to(device).eval(), settings, decode, vocabulary, token_counts, *history)
+            raise InputError(f"{self.path / WEIGHTS}: missing or damaged ({cause})") from error
+        return TrainedModel(model.to(device).eval(), config, decode, config.seed)
 
+    def save(self, trained: TrainedModel) -> None:
+        """Only the weights change within a run, so the folder is consistent at every moment."""
+        write_text(self.path / TOKENIZER, trained.vocabulary.tokenizer.to_str())
+        write_json(self.path / CONFIG, {"format_version": FORMAT_VERSION, **asdict(trained.config)})
+        weights = trained.model.network.state_dict(prefix="network.")
+        with atomic(self.path / WEIGHTS) as draft:
+            save_file({**weights, "token_counts": trained.model.token_counts}, draft)
+            # safetensors makes its file private, unlike the folder's other files.
+            if isinstance(self.path, Path):
+                draft.chmod((self.path / CONFIG).stat().st_mode)
 
-def read_config(folder: Location) -> dict[str, Any]:
-    """A model's `config.json`, checked."""
-    path = folder / "config.json"
-    config = read_versioned(path, FORMAT_VERSION)
-    config.setdefault("earlier_pairs", [])
-    try:
-        kind = find_method(config["method"]["name"])
-        kind.Settings(**config["method"])
-        kind.DecodeSettings(**config["decode"])
-        for key in {"languages", "seed", "data"} - config.keys():
-            raise KeyError(key)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: damaged, or from a later release ({error})") from error
-    return config
-
-
-def find_model(run: Location) -> Location:
-    """The model folder of `run`, which is a run folder or a model folder."""
-    for folder in (RunFolder(run).model, run):
-        if (folder / "config.json").exists():
-            return folder
-    if RunFolder(run).config.exists():
-        raise InputError(f"{run} has no model yet: one is written at the first validation")
-    raise InputError(f"{run} is neither a run folder nor a model folder")
-
-
-def weights_digest(folder: Location) -> str:
-    digest = hashlib.sha256()
-    with (folder / WEIGHTS).open("rb") as file:
-        while block := file.read(1 << 24):
-            digest.update(block)
-    return digest.hexdigest()
+    def weights_digest(self) -> str | None:
+        """Return the SHA-256 of the weights, or None if there are none."""
+        if not (self.path / WEIGHTS).exists():
+            return None
+        digest = hashlib.sha256()
+        with (self.path / WEIGHTS).open("rb") as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
+        return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""Splitting a line into what a model takes, so that none of it is lost."""
+"""Splitting a line into sentences, and a long sentence into pieces that the model accepts."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def split_sentences(line: str) -> Iterator[str]:
-    """A doubtful stop does not split: two sentences together fare better than half of one."""
+    """Split only at clear sentence ends. Two joined sentences translate better than half of one."""
     start, cased = 0, line != line.lower()
     for end in SENTENCE_END.finditer(line):
         opening = OPENING.match(line, end.end())
@@ -33,7 +33,7 @@ def split_sentences(line: str) -> Iterator[str]:
 
 
 def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
-    """Pieces of at most `limit` tokens, cut after a clause if possible, else after a word."""
+    """Yield pieces of at most `limit` tokens, cut after a clause if possible, else after a word."""
     start = 0
     while len(tokens) - start > limit:
         cuts = range(start + limit, start, -1)

@@ -1,4 +1,4 @@
-"""Translating faster, for a little accuracy."""
+"""Translating at a lower precision, which is faster and slightly less accurate."""
 
 import warnings
 from dataclasses import replace
@@ -11,12 +11,13 @@ from denoisemt.translation.model_folder import TrainedModel
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 
-def at_precision(model: TrainedModel, precision: str) -> TrainedModel:
+def at_precision(trained: TrainedModel, precision: str) -> TrainedModel:
     if precision not in PRECISIONS:
         raise InputError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
     if precision == "int8":
-        if model.device.type != "cpu":
+        if trained.device.type != "cpu":
             raise InputError("int8 is for the CPU; on a GPU, use bfloat16")
-        with warnings.catch_warnings(action="ignore"):  # torch means to move it to another package
-            torch.ao.quantization.quantize_dynamic(model.method, {torch.nn.Linear}, inplace=True)
-    return replace(model, bfloat16=precision == "bfloat16")
+        # torch.ao is deprecated, but torch has no other public int8 layer for CPUs.
+        with warnings.catch_warnings(action="ignore"):
+            torch.ao.quantization.quantize_dynamic(trained.model, {torch.nn.Linear}, inplace=True)
+    return replace(trained, bfloat16=precision == "bfloat16")

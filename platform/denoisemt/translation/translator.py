@@ -1,10 +1,10 @@
-"""A trained model, ready for text."""
+"""The public translator."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from denoisemt.base.errors import InputError
-from denoisemt.translation.decoding import BATCH_SIZE, route, trace_line, translate_lines
+from denoisemt.translation.decoding import BATCH_SIZE, draft_line, translate_lines, translation_legs
 from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pieces import warn_of_long_lines
 
@@ -13,14 +13,14 @@ WINDOW_BATCHES = 32
 
 
 class Translator:
-    """Made by `denoisemt.load`. `via` names a third language to translate through."""
+    """`denoisemt.load` returns a translator. `via` names a pivot language to translate through."""
 
-    def __init__(self, model: TrainedModel) -> None:
-        self._model = model
+    def __init__(self, trained: TrainedModel) -> None:
+        self._trained = trained
 
     @property
     def languages(self) -> tuple[str, ...]:
-        return self._model.vocabulary.languages
+        return self._trained.vocabulary.languages
 
     def translate(
         self,
@@ -31,7 +31,7 @@ class Translator:
         via: str | None = None,
         batch_size: int = BATCH_SIZE,
     ) -> list[str]:
-        """One answer for each line, in order. A blank line stays blank."""
+        """Return one translation for each line, in order. A blank line stays blank."""
         return list(self.stream(lines, source, target, via=via, batch_size=batch_size))
 
     def stream(
@@ -43,21 +43,23 @@ class Translator:
         via: str | None = None,
         batch_size: int = BATCH_SIZE,
     ) -> Iterator[str]:
-        """As `translate`, without holding the whole input. Batches of 1 read no line ahead."""
+        """Translate lazily. With a batch size of 1, no line is read ahead."""
         if isinstance(lines, str):
             raise InputError("expected a list of lines, not one string: write [text]")
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
-        model = self._model
-        route(model, source, target, via)  # a wrong language is refused before any line is read
+        trained = self._trained
+        translation_legs(
+            trained, source, target, via
+        )  # Refuse a wrong language before reading any line.
         remaining, number = iter(lines), 1
         ahead = batch_size * WINDOW_BATCHES if batch_size > 1 else 1
         while window := list(islice(remaining, ahead)):
-            tokens = model.vocabulary.encode(window)
-            warn_of_long_lines(tokens, model.method.max_length, "input", number)
-            yield from translate_lines(model, window, source, target, via, batch_size)
+            tokens = trained.vocabulary.encode(window)
+            warn_of_long_lines(tokens, trained.model.settings.max_length, "input", number)
+            yield from translate_lines(trained, window, source, target, via, batch_size)
             number += len(window)
 
     def steps(self, line: str, source: str, target: str, *, via: str | None = None) -> list[str]:
-        """A diffusion model's drafts of one line, from pure noise to the answer."""
-        return trace_line(self._model, line, source, target, via)
+        """Return a diffusion model's drafts of one line, from pure noise to the translation."""
+        return draft_line(self._trained, line, source, target, via)

@@ -1,4 +1,4 @@
-"""Characters that training never showed. A model cannot write them, so they go round it."""
+"""Characters that were not in the training text are copied, as the model cannot write them."""
 
 import unicodedata
 from itertools import groupby
@@ -6,15 +6,15 @@ from itertools import groupby
 from denoisemt.data.vocabulary import BYTES
 from denoisemt.translation.model_folder import TrainedModel
 
-Aside = list[tuple[float, str]]  # each text, after the share of the sentence's words before it
+Aside = list[tuple[float, str]]  # each removed text, with its relative position in the sentence
 
 
-def set_aside(sentence: str, model: TrainedModel) -> tuple[str, Aside]:
-    """In a script with case the whole word goes, as it is most likely a name."""
-    if not model.vocabulary.lossless:
+def set_aside(sentence: str, trained: TrainedModel) -> tuple[str, Aside]:
+    """Remove unseen characters. In a cased script the whole word goes, as it is likely a name."""
+    if not trained.vocabulary.lossless:
         return sentence, []
     sentence = unicodedata.normalize("NFC", sentence)
-    unseen = {character for character in set(sentence) if not _seen(character, model)}
+    unseen = {character for character in set(sentence) if not _seen(character, trained)}
     if not unseen:
         return sentence, []
     kept: list[str] = []
@@ -32,7 +32,7 @@ def set_aside(sentence: str, model: TrainedModel) -> tuple[str, Aside]:
             place = len(kept) - (not unseen.isdisjoint(runs[0]))
             taken.append((place, "".join(run for run in runs if not unseen.isdisjoint(run))))
         else:
-            # A closing stop stays with the sentence, which the model then ends in the same way.
+            # Final punctuation stays in the sentence, so that the model ends it the same way.
             bare = word.rstrip(".!?") if kept else word
             taken.append((len(kept), bare))
             if bare != word:
@@ -46,13 +46,13 @@ def put_back(translation: str, aside: Aside) -> str:
     body = translation.rstrip(".!?")
     words = body.split()
     placed = [(index + 0.5, word) for index, word in enumerate(words)]
-    placed += [(round(share * len(words)), text) for share, text in aside]
+    placed += [(round(fraction * len(words)), text) for fraction, text in aside]
     ordered = sorted(placed, key=lambda each: each[0])
     return " ".join(text for _, text in ordered) + translation[len(body) :]
 
 
-def _seen(character: str, model: TrainedModel) -> bool:
-    find = model.vocabulary.tokenizer.token_to_id
+def _seen(character: str, trained: TrainedModel) -> bool:
+    find = trained.vocabulary.tokenizer.token_to_id
     return find(character) is not None or all(
-        model.token_counts[:, find(BYTES[byte])].any() for byte in character.encode()
+        trained.model.token_counts[:, find(BYTES[byte])].any() for byte in character.encode()
     )

@@ -24,7 +24,7 @@ WORDS = r" ?[\p{L}\p{M}]+['’]?| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s"
 def learn_lossless(
     lines: Callable[[], Iterable[str]], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
-    """`lines` is read twice. The same text always gives the same ids."""
+    """Learn a vocabulary repeatably. `lines` is called twice, to read the text twice."""
     reserved = control_tokens(languages) + BYTES
     room = (settings.vocab_size - len(reserved)) // 2
     if room < 1:
@@ -43,7 +43,7 @@ def learn_lossless(
     )
     learner = _tokenizer(models.BPE())
     learner.train_from_iterator(lines(), trainer)
-    # Rebuilt, so that the reserved entries are not special tokens, which text could spell.
+    # Rebuild it without special tokens, because the library would match those in users' text.
     learned = json.loads(learner.to_str())["model"]
     merges = [tuple(pair) for pair in learned["merges"]]
     model = models.BPE(learned["vocab"], merges, byte_fallback=True)

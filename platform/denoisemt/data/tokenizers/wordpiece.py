@@ -8,7 +8,12 @@ from tokenizers import Tokenizer, decoders, models, trainers
 from denoisemt.base.errors import InputError
 from denoisemt.data.normalisation import NORMALIZER, PRE_TOKENIZER, normalise
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.data.vocabulary import UNK, Vocabulary, commonest_characters, control_tokens
+from denoisemt.data.vocabulary import (
+    UNKNOWN_TOKEN,
+    Vocabulary,
+    commonest_characters,
+    control_tokens,
+)
 
 # No word holds a space, so the word `###` cannot be taken for a continuing `#`.
 CONTINUATION = "## "
@@ -17,7 +22,7 @@ CONTINUATION = "## "
 def learn_wordpiece(
     lines: Callable[[], Iterable[str]], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
-    """`lines` is read twice. The same text always gives the same ids."""
+    """Learn a vocabulary repeatably. `lines` is called twice, to read the text twice."""
     controls = control_tokens(languages)
     initial: Counter[str] = Counter()
     continuing: Counter[str] = Counter()
@@ -42,14 +47,14 @@ def learn_wordpiece(
         continuing_subword_prefix=CONTINUATION,
         show_progress=False,
     )
-    learner = _tokenizer({}, controls[UNK])
+    learner = _tokenizer({})
     learner.train_from_iterator(lines(), trainer)
-    return Vocabulary(_tokenizer(learner.get_vocab(), controls[UNK]), languages)
+    return Vocabulary(_tokenizer(learner.get_vocab()), languages)
 
 
-def _tokenizer(pieces: dict[str, int], unknown: str) -> Tokenizer:
+def _tokenizer(pieces: dict[str, int]) -> Tokenizer:
     tokenizer = Tokenizer(
-        models.WordPiece(pieces, unk_token=unknown, continuing_subword_prefix=CONTINUATION)
+        models.WordPiece(pieces, unk_token=UNKNOWN_TOKEN, continuing_subword_prefix=CONTINUATION)
     )
     tokenizer.normalizer = NORMALIZER
     tokenizer.pre_tokenizer = PRE_TOKENIZER

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from denoisemt.data.vocabulary import PAD
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.models.base import Encoded
 from denoisemt.models.diffusion.settings import DiffusionSettings
 from denoisemt.models.layers.encoder_decoder import TAGS, EncoderDecoder
 from denoisemt.models.layers.positions import sinusoid
@@ -11,40 +13,43 @@ from denoisemt.models.layers.transformer import Context
 
 
 class Denoiser(EncoderDecoder):
-    def __init__(self, settings: DiffusionSettings, token_counts: Tensor) -> None:
-        super().__init__(settings, token_counts)
-        self.settings = settings
+    settings: DiffusionSettings
+
+    def __init__(
+        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
         if settings.time_embedding != "none":
             self.time = nn.Linear(self.width, self.width)
         if settings.length == "predicted":
             self.length_change = nn.Linear(2 * self.width, 2 * settings.max_length)
-        if settings.noise == "learned":  # here, as a stored model needs it
-            self.prior_logits = nn.Parameter(torch.zeros(token_counts.shape[1]))
+        if settings.noise == "learned":  # It belongs to the network because decoding needs it.
+            self.prior_logits = nn.Parameter(torch.zeros(vocabulary.size))
 
-    def encode_at(self, source: Tensor, t: Tensor) -> Tensor:
-        timed = self.settings.time_embedding == "both"
-        return self.encode(source, self._time(t) if timed else None)
+    def encode_at(self, batch: Batch, t: Tensor) -> Encoded:
+        """Encode the source with the time embedding, for `time_embedding=both`."""
+        return self.encode(batch, self._time(t))
 
     def decode(
-        self, noisy: Tensor, present: Tensor, t: Tensor, tags: Tensor, source: list[Context]
+        self, noisy: Tensor, present: Tensor, t: Tensor, languages: Tensor, source: list[Context]
     ) -> Tensor:
-        """`tags` are the targets' languages."""
+        """Return the decoder's states for y_t. `languages` are those of the targets."""
         time = None if self.settings.time_embedding == "none" else self._time(t)
         embedded = self.embed(noisy, present.sum(1))
         if self.settings.decoder_tag:
-            embedded = embedded + self.embedding[tags, None] * self.width**0.5
+            embedded = embedded + self.embedding[self.tags[languages], None] * self.width**0.5
         states: Tensor = self.decoder(embedded, present, time, source)
         return states
 
-    def length_logits(self, encoded: Tensor, source: Tensor) -> Tensor:
-        """[batch, L], for lengths 1 to L. What is learned is the change from the source's."""
-        present = source != PAD
+    def length_logits(self, source: Encoded) -> Tensor:
+        """Return [batch, L] logits for lengths 1 to L, predicted as a change from the source's."""
+        states, present = source
         sizes = present.sum(1, keepdim=True)
-        # The root keeps the sentence's length visible in the pooled state.
-        pooled = (encoded * present[..., None]).sum(1) / sizes.sqrt()
-        changes: Tensor = self.length_change(torch.cat([pooled, encoded[:, 1]], dim=1))
+        # Dividing by the square root, not the length, lets the pooled state show the length.
+        pooled = (states * present[..., None]).sum(1) / sizes.sqrt()
+        changes: Tensor = self.length_change(torch.cat([pooled, states[:, 1]], dim=1))
         longest = self.settings.max_length
-        lengths = torch.arange(1, longest + 1, device=source.device)
+        lengths = torch.arange(1, longest + 1, device=states.device)
         return changes.gather(1, lengths - (sizes - TAGS) + longest - 1).float()
 
     def _time(self, t: Tensor) -> Tensor:

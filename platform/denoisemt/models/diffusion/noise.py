@@ -18,7 +18,7 @@ class Noise(nn.Module):
     fixed: Tensor
 
     def __init__(self, alpha_bar: Tensor, prior: Tensor | Callable[[], Tensor]) -> None:
-        """`prior` is [K], or a function that gives it as it has been learned so far."""
+        """`prior` is π as a [K] tensor or, if π is learned, a function that returns it."""
         super().__init__()
         self.timesteps = len(alpha_bar) - 1
         self.register_buffer("alpha_bar", alpha_bar, persistent=False)
@@ -30,17 +30,17 @@ class Noise(nn.Module):
         return self.learned() if self.learned else self.fixed
 
     def sample(self, length: int, draws: Draws) -> Tensor:
-        """[batch, length] tokens of pure noise."""
+        """Return [batch, length] tokens of pure noise."""
         return categorical(self.prior.detach(), draws.fork("prior").uniform(length))
 
     def corrupt(self, clean: Tensor, t: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        """Eq. 4: y_t ~ ᾱ_t y_0 + (1 - ᾱ_t) π. Also says which positions were drawn again."""
+        """Draw y_t ~ ᾱ_t y_0 + (1 - ᾱ_t) π (Eq. 4). Also return which positions were redrawn."""
         length = clean.shape[1]
         corrupted = draws.fork("corrupt").uniform(length) >= self.alpha_bar[t, None]
         return torch.where(corrupted, self.sample(length, draws), clean), corrupted
 
-    def log_chance(self, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
-        """[batch, length]: log q(y_t | y_0), by Eq. 4."""
+    def log_probability(self, clean: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
+        """Return [batch, length] values of log q(y_t | y_0) (Eq. 4)."""
         alpha_bar = self.alpha_bar[t, None]
         return (alpha_bar * (noisy == clean) + (1 - alpha_bar) * self.prior[noisy]).log()
 
@@ -49,12 +49,12 @@ class Noise(nn.Module):
 
         Here α = ᾱ_t / ᾱ_s, u = (1 - α) π[y_t] and f = ᾱ_s ŷ_0 + (1 - ᾱ_s) π. So θ is a mixture:
         keep y_t with weight α f[y_t], or with weight u draw from f, which is ŷ_0 or π.
-        `predicted` is ŷ_0: [batch, length, K] probabilities, or [batch, length] certain tokens.
+        `predicted` is ŷ_0: [batch, length, K] probabilities, or [batch, length] token ids.
         """
         length = noisy.shape[1]
         alpha_bar, alpha = self.alpha_bar[s], self.alpha_bar[t] / self.alpha_bar[s]
-        certain = predicted.dim() == 2
-        agreement = predicted == noisy if certain else predicted.gather(2, noisy[..., None])[..., 0]
+        one_hot = predicted.dim() == 2
+        agreement = predicted == noisy if one_hot else predicted.gather(2, noisy[..., None])[..., 0]
         prior = self.prior[noisy]
         stay = alpha * (alpha_bar * agreement.double() + (1 - alpha_bar) * prior)
         leave = (1 - alpha) * prior
@@ -64,7 +64,7 @@ class Noise(nn.Module):
         tokens = torch.where(moves, self.sample(length, draws), noisy)
         tokens[denoised] = (
             predicted[denoised]
-            if certain
+            if one_hot
             else categorical(predicted[denoised], draws.fork("token").uniform(length)[denoised])
         )
         return tokens

@@ -1,4 +1,4 @@
-"""Two ways from noise to a sentence."""
+"""The two samplers that turn noise into a sentence."""
 
 import math
 from collections.abc import Callable
@@ -13,15 +13,15 @@ from denoisemt.models.diffusion.noise import Noise
 
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
-Watcher = Callable[[Tensor], None]  # is shown the padded y_t that each step starts from
+DraftCallback = Callable[[Tensor], None]  # receives the padded y_t that each step starts from
 
-# The share of a sentence that is still noise, by the share of the steps that are done.
+# These map the fraction of steps done to the fraction of a sentence that is still noise.
 PACES: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: math.cos(math.pi * done / 2),
 }
-# Taken from the log-probability of a token that should wait for its neighbour.
-WAIT = 10.0
+# This is subtracted from a token's log-probability so that its neighbour is settled first.
+NEIGHBOUR_PENALTY = 10.0
 
 
 def sample_posterior(
@@ -31,13 +31,13 @@ def sample_posterior(
     draws: Draws,
     steps: int,
     temperature: float,
-    watch: Watcher,
+    on_draft: DraftCallback,
 ) -> Tensor:
-    """The paper's sampler: Eq. 5 from T down to 0, in `steps` even jumps."""
+    """Sample as the paper does: apply Eq. 5 from T down to 0, in `steps` equal jumps."""
     tokens = noise.sample(present.shape[1], draws)
     times = [noise.timesteps * step // steps for step in range(steps, -1, -1)]
     for t, s in pairwise(times):
-        watch(tokens * present)
+        on_draft(tokens * present)
         now = torch.full_like(draws.keys, t)
         logits = predict(tokens, now, torch.ones_like(present)).unflatten(0, present.shape)
         predicted = _tempered(logits, temperature) if temperature else logits.max(2).indices
@@ -58,14 +58,14 @@ def sample_by_confidence(
     draws: Draws,
     steps: int,
     temperature: float,
-    watch: Watcher,
+    on_draft: DraftCallback,
     columns: Tensor,  # the token that each of `predict`'s logits is for
     pace: str,
     apart: bool,
 ) -> tuple[Tensor, Tensor]:
-    """At each step, predict the noisy positions, then noise the least confident again.
+    """At each step, predict the noisy positions, then corrupt the least confident again.
 
-    Returns the tokens, and the sum of each sentence's log-probabilities.
+    Return the tokens, and the sum of each sentence's log-probabilities.
     """
     length, sizes = present.shape[1], present.sum(1)
     tokens = torch.zeros_like(present, dtype=torch.long)
@@ -74,10 +74,10 @@ def sample_by_confidence(
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
-        watch(tokens.clone())
-        # The t at which this share of a sentence is expected to be corrupted.
-        share = noisy.sum(1).double() / sizes
-        t = torch.searchsorted(1 - noise.alpha_bar, share).clamp(1, noise.timesteps)
+        on_draft(tokens.clone())
+        # Find the t at which this fraction of a sentence is expected to be corrupted.
+        fraction = noisy.sum(1).double() / sizes
+        t = torch.searchsorted(1 - noise.alpha_bar, fraction).clamp(1, noise.timesteps)
         logits = predict(tokens, t, noisy)
         if temperature:
             chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
@@ -86,16 +86,16 @@ def sample_by_confidence(
         tokens[noisy] = columns[chosen]
         confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
 
-        merit = confidence.masked_fill(~present, math.inf)
+        priority = confidence.masked_fill(~present, math.inf)
         if apart:
-            merit = merit - WAIT * _outdone(confidence, noisy)
-        again = (sizes.double() * PACES[pace](step / steps) + 1e-9).floor()
-        noisy = merit.argsort(dim=1, stable=True).argsort(1) < again[:, None]
+            priority = priority - NEIGHBOUR_PENALTY * _has_surer_neighbour(confidence, noisy)
+        remaining = (sizes.double() * PACES[pace](step / steps) + 1e-9).floor()
+        noisy = priority.argsort(dim=1, stable=True).argsort(1) < remaining[:, None]
     return tokens, confidence.sum(1)
 
 
-def _outdone(confidence: Tensor, new: Tensor) -> Tensor:
-    """The new tokens beside a surer new one. Neither saw the other, so they often clash."""
+def _has_surer_neighbour(confidence: Tensor, new: Tensor) -> Tensor:
+    """Mark new tokens next to a more confident new one. Predicted apart, they often conflict."""
     rivals = functional.pad(confidence.masked_fill(~new, -math.inf), (1, 1), value=-math.inf)
     return new & (confidence < torch.maximum(rivals[:, :-2], rivals[:, 2:]))
 

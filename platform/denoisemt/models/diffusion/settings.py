@@ -1,16 +1,15 @@
-"""Diffusion's `method` and `decode` sections. The defaults are the reparameterised recipe."""
+"""The diffusion model's settings. The defaults follow Zheng et al.'s reparameterised model."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.settings.fields import Section, setting
-from denoisemt.models.supervised import SupervisedSettings
+from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
 
 
 @dataclass(frozen=True)
-class DiffusionSettings(SupervisedSettings):
-    name: Literal["diffusion"] = setting("diffusion", "The method.")
+class DiffusionSettings(EncoderDecoderSettings):
     noise: Literal["mask", "uniform", "unigram", "learned"] = setting(
         "mask", "π, which a corrupted token is drawn from. `learned` starts as `uniform`."
     )
@@ -28,7 +27,7 @@ class DiffusionSettings(SupervisedSettings):
     length: Literal["predicted", "fixed"] = setting(
         "predicted", "`fixed` pads each target to L, and predicts `[PAD]` like any token."
     )
-    length_weight: float = setting(0.5, "Weight of a sentence's length loss, in tokens.", gt=0)
+    length_weight: float = setting(0.5, "Weight of the length loss, relative to one token's.", gt=0)
     time_embedding: Literal["none", "decoder", "both"] = setting(
         "none", "The stacks whose every layer sees t. With `both`, each step encodes the source."
     )
@@ -44,7 +43,9 @@ class DiffusionSettings(SupervisedSettings):
                 "use time_embedding=decoder, or length=fixed"
             )
         if self.noise == "learned" and self.objective != "bound":
-            raise ValueError("noise=learned needs objective=bound: nothing else has π in it")
+            raise ValueError(
+                "noise=learned needs objective=bound: only the bound has a gradient for π"
+            )
         if self.noise != "mask" and self.objective == "bound" and self.time_embedding == "none":
             raise ValueError(f"the bound with {self.noise} noise needs t: set time_embedding")
 
@@ -52,17 +53,17 @@ class DiffusionSettings(SupervisedSettings):
 @dataclass(frozen=True)
 class DiffusionDecodeSettings(Section):
     sampler: Literal["confidence", "posterior"] = setting(
-        "confidence", "Noise the least confident tokens again, or sample the posterior (Eq. 5)."
+        "confidence", "Corrupt the least confident tokens again, or sample the posterior (Eq. 5)."
     )
     steps: int | None = setting(10, "Passes through the decoder, at most T. If null, T.", ge=1)
-    temperature: float = setting(0.0, "Of ŷ₀. 0 takes its argmax; 1 leaves it as it is.", ge=0)
+    temperature: float = setting(0.0, "The softmax temperature of ŷ₀. 0 takes the argmax.", ge=0)
     lengths: int | None = setting(
-        None, "Decode this many likely lengths, and keep the best. If null, 3 where it can.", ge=1
+        None, "Decode this many likely lengths, and keep the best. If null, 3 if possible.", ge=1
     )
     pace: Literal["linear", "cosine"] = setting(
         "linear", "How the noise falls from step to step, with `confidence`."
     )
-    apart: bool = setting(True, "With `confidence`, settle neighbours at different steps.")
+    apart: bool = setting(True, "With `confidence`, fix neighbouring tokens at different steps.")
 
     def candidates(self, method: DiffusionSettings) -> int:
         several = method.length == "predicted" and self.sampler == "confidence"

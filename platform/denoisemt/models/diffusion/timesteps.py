@@ -5,12 +5,12 @@ from torch import Tensor, nn
 
 from denoisemt.base.randomness import Draws, categorical
 
-WARM_UP_DRAWS = 10  # of every t, before their losses are trusted
-MEMORY = 0.9  # of the running mean, per draw
+WARM_UP_DRAWS = 10  # Sampling is uniform until every t has been drawn this often.
+DECAY = 0.9  # per draw, of the running mean
 
 
 class TimeSampler(nn.Module):
-    """Uniform, or in proportion to the root of t's mean squared loss (Hoogeboom et al.)."""
+    """Draw t uniformly, or in proportion to its root mean squared loss (Hoogeboom et al.)."""
 
     squares: Tensor  # [T]; index 0 is t = 1
     counts: Tensor
@@ -22,16 +22,16 @@ class TimeSampler(nn.Module):
         self.register_buffer("counts", torch.zeros(timesteps, dtype=torch.float64))
 
     def draw(self, draws: Draws) -> tuple[Tensor, Tensor]:
-        """Each example's t, and the weight that makes its loss unbiased for a uniform t."""
-        roots = (self.squares / (1 - MEMORY**self.counts)).sqrt()
-        # The floor keeps every t in play, and its weight bounded.
-        chances = torch.where(
+        """Return each example's t, and the weight that makes its loss unbiased for a uniform t."""
+        roots = (self.squares / (1 - DECAY**self.counts)).sqrt()
+        # The floor gives every t some probability, which bounds its weight.
+        probabilities = torch.where(
             (self.counts >= WARM_UP_DRAWS).all(), roots + 0.01 * roots.mean() + 1e-12, 1.0
         )
-        index = categorical(chances, draws.fork("time").uniform(1)[:, 0])
-        return index + 1, chances.mean() / chances[index]
+        index = categorical(probabilities, draws.fork("time").uniform(1)[:, 0])
+        return index + 1, probabilities.mean() / probabilities[index]
 
-    def tally(self, t: Tensor, losses: Tensor) -> dict[str, Tensor]:
+    def statistics(self, t: Tensor, losses: Tensor) -> dict[str, Tensor]:
         if not self.importance:
             return {}
         squares = losses.detach().double().square()
@@ -41,6 +41,6 @@ class TimeSampler(nn.Module):
             "counts": zeros.index_add(0, t - 1, torch.ones_like(squares)),
         }
 
-    def observe(self, squares: Tensor, counts: Tensor) -> None:
-        self.squares.lerp_(squares / counts.clamp(min=1), 1 - MEMORY**counts)
+    def update(self, squares: Tensor, counts: Tensor) -> None:
+        self.squares.lerp_(squares / counts.clamp(min=1), 1 - DECAY**counts)
         self.counts += counts

@@ -1,1 +1,1 @@
-"""Neural networks that methods are built from."""
+"""The layers and the search that several models share."""

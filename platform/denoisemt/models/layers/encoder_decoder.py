@@ -1,5 +1,6 @@
-"""The transformer that diffusion and its autoregressive yardstick share."""
+"""The transformer that the diffusion and autoregressive models share."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -8,52 +9,56 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from denoisemt.base.settings.fields import setting
-from denoisemt.data.vocabulary import FIRST_TAG, PAD
-from denoisemt.models.layers.positions import AxialPositions, SharePositions
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import PAD, Vocabulary
+from denoisemt.models.base import Encoded
+from denoisemt.models.layers.positions import AxialPositions, RelativePositions
 from denoisemt.models.layers.softmax import linear_cross_entropy
-from denoisemt.models.layers.transformer import Context, Stack, TransformerSettings
+from denoisemt.models.layers.transformer import Stack, TransformerSettings
 
-TAGS = 2
+TAGS = 2  # The encoder reads the source's and the target's language tag before the sentence.
 
 
 @dataclass(frozen=True)
 class EncoderDecoderSettings(TransformerSettings):
-    max_length: int = setting(
-        128, "L. Longer training sentences are cut, and longer input is split.", ge=2, le=4096
-    )
     positions: Literal["share", "axial"] = setting(
-        "share", "Sinusoids of the place and of its share of the length, or a learned grid."
+        "share", "`share`: sinusoids of the position and of position / length. `axial`: learned."
     )
     tie_embeddings: bool = setting(True, "Use the token embeddings as the output layer.")
     own_vocabulary: bool = setting(
-        True, "Write only the target language's tokens, and start from their frequencies."
+        True, "Write only tokens seen in the target language, biased by their log frequency."
     )
 
 
 class OutputLayer(NamedTuple):
-    """The costliest layer, for some of the tokens. Pass it only the positions that are needed."""
+    """The output projection, restricted to some tokens because it is the costliest layer."""
 
-    tokens: Tensor  # [columns], rising
-    table: Tensor  # [columns, width]
-    bias: Tensor  # [languages, columns], or [1, columns] for them all
+    tokens: Tensor  # [columns], ascending token ids
+    weight: Tensor  # [columns, width]
+    bias: Tensor  # [languages, columns], or [1, columns] if all languages share it
 
-    def __call__(self, states: Tensor, tags: Tensor) -> Tensor:
-        """[positions, columns] logits."""
+    def __call__(self, states: Tensor, languages: Tensor) -> Tensor:
+        """Return [positions, columns] logits."""
         if len(self.bias) == 1:
-            return functional.linear(states, self.table, self.bias[0])
-        return functional.linear(states, self.table).float().add_(self.bias[tags - FIRST_TAG])
+            return functional.linear(states, self.weight, self.bias[0])
+        return functional.linear(states, self.weight).float().add_(self.bias[languages])
+
+    def without(self, forbidden: Tensor) -> "OutputLayer":
+        """Return a layer that never writes the tokens in a [vocabulary] mask."""
+        return self._replace(bias=self.bias.masked_fill(forbidden[self.tokens], -math.inf))
 
 
 class EncoderDecoder(nn.Module):
-    """A source is [batch, length]: the two language tags, then the sentence."""
+    tags: Tensor  # [languages], token ids
+    is_control: Tensor  # [vocabulary]; false for padding, which also ends a sentence
+    known: Tensor  # [languages, vocabulary]: the tokens that may be written in each language
+    log_counts: Tensor  # [languages, vocabulary]: a fixed part of the output bias
 
-    known: Tensor  # [languages, vocabulary]: what the output layer ranks, for each target
-    frequencies: Tensor  # the same shape: a fixed part of its bias
-
-    def __init__(self, settings: EncoderDecoderSettings, token_counts: Tensor) -> None:
+    def __init__(
+        self, settings: EncoderDecoderSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
         super().__init__()
-        self.width, size = settings.width, token_counts.shape[1]
-        self.own_vocabulary = settings.own_vocabulary
+        self.settings, self.width, size = settings, settings.width, vocabulary.size
 
         def table() -> nn.Parameter:
             return nn.Parameter(torch.randn(size, self.width) * self.width**-0.5)
@@ -64,60 +69,58 @@ class EncoderDecoder(nn.Module):
         self.positions = (
             AxialPositions(TAGS + settings.max_length, self.width)
             if settings.positions == "axial"
-            else SharePositions(self.width)
+            else RelativePositions(self.width)
         )
         self.encoder = Stack(settings, cross=False)
         self.decoder = Stack(settings, cross=True)
 
         counts = token_counts.float() if settings.own_vocabulary else torch.ones(token_counts.shape)
-        counts[:, PAD] = counts.amax(1)  # it ends a sentence
+        counts[:, PAD] = counts.amax(1)  # Every sentence ends with it.
+        is_control = torch.isin(torch.arange(size), torch.tensor(vocabulary.controls))
+        is_control[PAD] = False
+        self.register_buffer("tags", torch.tensor(vocabulary.tags), persistent=False)
+        self.register_buffer("is_control", is_control, persistent=False)
         self.register_buffer("known", counts > 0, persistent=False)
-        self.register_buffer("frequencies", counts.log(), persistent=False)
+        self.register_buffer("log_counts", counts.log(), persistent=False)
 
-    def embed(self, tokens: Tensor, sizes: Tensor, start: int = 0) -> Tensor:
-        """`tokens` stand from place `start` on, in sentences of about `sizes`, [batch]."""
-        places = torch.arange(start, start + tokens.shape[1], device=tokens.device)
+    def embed(self, tokens: Tensor, lengths: Tensor, start: int = 0) -> Tensor:
+        """Embed tokens that stand from position `start` on, in sentences of these lengths."""
+        positions = torch.arange(start, start + tokens.shape[1], device=tokens.device)
         scaled = functional.embedding(tokens, self.embedding) * self.width**0.5
-        placed: Tensor = scaled + self.positions(places, sizes)
-        return placed
+        embedded: Tensor = scaled + self.positions(positions, lengths)
+        return embedded
 
-    def encode(self, source: Tensor, condition: Tensor | None = None) -> Tensor:
-        present = source != PAD
-        encoded: Tensor = self.encoder(self.embed(source, present.sum(1)), present, condition)
-        return encoded
+    def encode(self, batch: Batch, condition: Tensor | None = None) -> Encoded:
+        sentences = batch.source[:, : self.settings.max_length]
+        tokens = torch.cat([self.tags[batch.languages], sentences], dim=1)
+        present = tokens != PAD
+        states = self.encoder(self.embed(tokens, present.sum(1)), present, condition)
+        return Encoded(states, present)
 
-    def read(self, encoded: Tensor, source: Tensor) -> list[Context]:
-        return self.decoder.contexts(encoded, source != PAD)
+    def output_layer(self, languages: Tensor | None = None) -> OutputLayer:
+        """Return the layer for all tokens, or for the control tokens and these languages'."""
+        bias = self.output_bias + self.log_counts[: None if self.settings.own_vocabulary else 1]
+        if languages is None:
+            return OutputLayer(torch.arange(bias.shape[1], device=bias.device), self._weight, bias)
+        tokens = (self.known[languages.unique()].any(0) | self.is_control).nonzero()[:, 0]
+        weight = self._weight.index_select(0, tokens)
+        return OutputLayer(tokens, weight, bias.index_select(1, tokens))
 
-    def output_layer(self, tags: Tensor | None = None) -> OutputLayer:
-        """For all tokens, or for those of these languages. A control token keeps its column."""
-        bias = self.output_bias + self.frequencies[: None if self.own_vocabulary else 1]
-        if tags is None:
-            return OutputLayer(torch.arange(bias.shape[1], device=bias.device), self._table, bias)
-        wanted = self.known[tags.unique() - FIRST_TAG].any(0)
-        wanted[: FIRST_TAG + len(self.known)] = True
-        tokens = wanted.nonzero()[:, 0]
-        return OutputLayer(
-            tokens, self._table.index_select(0, tokens), bias.index_select(1, tokens)
-        )
-
-    def cross_entropy(
-        self, states: Tensor, tags: Tensor, wanted: Tensor, smoothing: float
-    ) -> Tensor:
-        """[positions], as from the output layer, but without the tokens that a language lacks."""
-        losses = torch.zeros(len(tags), device=tags.device)
+    def cross_entropy(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
+        """Return [positions] losses, computing logits only for each language's own tokens."""
+        losses = torch.zeros(len(labels), device=labels.device)
         for language, known in enumerate(self.known):
-            members, tokens = (tags == FIRST_TAG + language).nonzero()[:, 0], known.nonzero()[:, 0]
+            rows, tokens = (languages == language).nonzero()[:, 0], known.nonzero()[:, 0]
             each = linear_cross_entropy(
-                states.index_select(0, members),
-                self._table.index_select(0, tokens),
-                (self.output_bias + self.frequencies[language]).index_select(0, tokens),
-                known.cumsum(0)[wanted[members]] - 1,
-                smoothing,
+                states.index_select(0, rows),
+                self._weight.index_select(0, tokens),
+                (self.output_bias + self.log_counts[language]).index_select(0, tokens),
+                known.cumsum(0)[labels[rows]] - 1,
+                self.settings.label_smoothing,
             )
-            losses = losses.index_add(0, members, each.float())
+            losses = losses.index_add(0, rows, each.float())
         return losses
 
     @property
-    def _table(self) -> Tensor:
+    def _weight(self) -> Tensor:
         return self.embedding if self.output is None else self.output

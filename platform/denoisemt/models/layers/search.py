@@ -1,4 +1,4 @@
-"""Writing a sentence from left to right: greedily, by sampling, or with a beam."""
+"""Left-to-right decoding: greedy search, sampling and beam search."""
 
 import math
 from collections.abc import Callable
@@ -13,18 +13,20 @@ from denoisemt.base.randomness import Draws, categorical
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.vocabulary import PAD
 
-END = PAD  # so a finished sentence is already padded
-State = tuple[Tensor, ...]  # each with a row for a hypothesis
-Step = Callable[[Tensor, int, State], tuple[Tensor, State]]  # tokens, place -> logits
+END = PAD  # Ending with the padding token leaves a finished sentence already padded.
+State = tuple[Tensor, ...]  # each tensor has one row for each hypothesis
+Step = Callable[[Tensor, int, State], tuple[Tensor, State]]  # tokens, position -> logits
 
 
 @dataclass(frozen=True)
 class SearchSettings(Section):
     beam: int = setting(1, "Hypotheses kept for each sentence. 1 is greedy.", ge=1, le=100)
     length_penalty: float = setting(
-        1.0, "A beam's winner has the best log-probability over length to this power.", ge=0, le=5
+        1.0, "Hypotheses are ranked by log-probability / length to this power.", ge=0, le=5
     )
-    temperature: float = setting(0.0, "Above 0, sample each token. It needs a beam of 1.", ge=0)
+    temperature: float = setting(
+        0.0, "Above 0, tokens are sampled. That needs `beam` to be 1.", ge=0
+    )
 
     def __post_init__(self) -> None:
         if self.temperature and self.beam > 1:
@@ -35,41 +37,41 @@ class Search(NamedTuple):
     step: Step
     state: State
     first: Tensor  # [batch], the token that the decoder is fed first
-    limits: Tensor  # [batch], the most tokens that each answer may have
+    limits: Tensor  # [batch], the most tokens that each translation may have
 
 
-def write(search: Search, settings: SearchSettings, draws: Draws) -> Tensor:
+def generate(search: Search, settings: SearchSettings, draws: Draws) -> Tensor:
     if settings.beam > 1:
         return beam_search(search, settings.beam, settings.length_penalty)
     return greedy_search(search, settings.temperature, draws.fork("sample"))
 
 
 def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
-    """[batch, length]. Above temperature 0 it samples."""
+    """Return [batch, length] tokens: the likeliest at each step, or samples at a temperature."""
     step, state, tokens, limits = search
     longest = int(limits.max())
     output = tokens.new_full((len(tokens), longest), END)
     rows = torch.arange(len(tokens), device=tokens.device)
     uniform = draws.uniform(longest) if temperature else None
-    for place in range(longest):
-        logits, state = step(tokens, place, state)
+    for position in range(longest):
+        logits, state = step(tokens, position, state)
         if uniform is None:
             tokens = logits.argmax(1)
         else:
-            tokens = categorical((logits / temperature).softmax(1), uniform[rows, place])
-        output[rows, place] = tokens
-        going = ((tokens != END) & (limits[rows] > place + 1)).nonzero()[:, 0]
-        if not len(going):
+            tokens = categorical((logits / temperature).softmax(1), uniform[rows, position])
+        output[rows, position] = tokens
+        unfinished = ((tokens != END) & (limits[rows] > position + 1)).nonzero()[:, 0]
+        if not len(unfinished):
             break
-        if len(going) < len(rows):
-            rows, tokens, state = rows[going], tokens[going], _select(state, going)
-    return output[:, : place + 1]
+        if len(unfinished) < len(rows):
+            rows, tokens, state = rows[unfinished], tokens[unfinished], _select(state, unfinished)
+    return output[:, : position + 1]
 
 
 def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
-    """[batch, length]: the best by log-probability / length ** `length_penalty`.
+    """Return [batch, length] tokens: the best by log-probability / length ** `length_penalty`.
 
-    A hypothesis that ends keeps its place in the beam, so the beam narrows until it is empty.
+    A finished hypothesis keeps its slot in the beam, so the beam narrows until it is empty.
     """
     step, state, tokens, limits = search
     batch, device = len(tokens), tokens.device
@@ -78,11 +80,11 @@ def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
     best = tokens.new_full((batch, int(limits.max())), END)
     best_scores = torch.full((batch,), -math.inf, device=device)
     widths = torch.full((batch,), beam, device=device)
-    # The living hypotheses, as slots of a [batch, beam] grid.
-    slots, scores, written = sentences * beam, torch.zeros(batch, device=device), best[:, :0]
-    place = 0
+    # Each active hypothesis has a slot in a [batch, beam] grid.
+    slots, scores, prefixes = sentences * beam, torch.zeros(batch, device=device), best[:, :0]
+    position = 0
     while len(slots):
-        logits, state = step(tokens, place, state)
+        logits, state = step(tokens, position, state)
         gains, choices = logits.log_softmax(1).topk(min(beam, logits.shape[1]))
         grid = scores.new_full((batch * beam, gains.shape[1]), -math.inf)
         grid[slots] = scores[:, None] + gains
@@ -92,23 +94,23 @@ def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
         rows[slots] = torch.arange(len(slots), device=device)
         parents = rows[sentences[:, None] * beam + picks // gains.shape[1]]
         chosen = choices[parents, picks % gains.shape[1]]
-        extended = torch.cat([written[parents], chosen[..., None]], dim=2)
-        place += 1
+        extended = torch.cat([prefixes[parents], chosen[..., None]], dim=2)
+        position += 1
 
-        ended = taken & ((chosen == END) | (limits[:, None] <= place))
-        finals, which = (totals / place**length_penalty).masked_fill(~ended, -math.inf).max(1)
+        ended = taken & ((chosen == END) | (limits[:, None] <= position))
+        finals, which = (totals / position**length_penalty).masked_fill(~ended, -math.inf).max(1)
         better = finals > best_scores
         best_scores = torch.where(better, finals, best_scores)
-        best[better] = functional.pad(extended[sentences, which], (0, best.shape[1] - place))[
+        best[better] = functional.pad(extended[sentences, which], (0, best.shape[1] - position))[
             better
         ]
         widths = widths - ended.sum(1)
 
-        living = taken & ~ended
-        slots = living.flatten().nonzero()[:, 0]
-        tokens, scores, written = chosen[living], totals[living], extended[living]
-        state = _select(state, parents[living])
-    return best[:, :place]
+        active = taken & ~ended
+        slots = active.flatten().nonzero()[:, 0]
+        tokens, scores, prefixes = chosen[active], totals[active], extended[active]
+        state = _select(state, parents[active])
+    return best[:, :position]
 
 
 def _select(state: State, rows: Tensor) -> State:

@@ -1,4 +1,4 @@
-"""The output layer and its cross-entropy as one step, which is most of a small model's cost."""
+"""The output layer fused with its cross-entropy. Together they dominate a small model's cost."""
 
 from typing import Any
 
@@ -6,44 +6,46 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-ROWS = 32
+ROW_MULTIPLE = 32
 
 
 def linear_cross_entropy(
     outputs: Tensor,  # [tokens, width]
-    table: Tensor,  # [vocabulary, width]
+    weight: Tensor,  # [vocabulary, width]
     bias: Tensor,
-    wanted: Tensor,  # [tokens]
+    labels: Tensor,  # [tokens]
     smoothing: float,
 ) -> Tensor:
-    """[tokens]. It makes no gradient of the logits' size, and smoothing takes no pass over them."""
-    logit = (outputs * functional.embedding(wanted, table)).sum(1) + bias[wanted]
-    mean = (outputs * table.mean(0)).sum(1) + bias.mean()
-    rows = functional.pad(outputs, (0, 0, 0, _spare_rows(outputs)))
-    normaliser: Tensor = _LogSumExp.apply(rows, table, bias)  # type: ignore[no-untyped-call]
+    """Return [tokens] losses, without ever building the [tokens, vocabulary] gradient."""
+    logit = (outputs * functional.embedding(labels, weight)).sum(1) + bias[labels]
+    mean = (outputs * weight.mean(0)).sum(1) + bias.mean()
+    rows = functional.pad(outputs, (0, 0, 0, _padding_rows(outputs)))
+    normaliser: Tensor = _LogSumExp.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
     return normaliser[: len(outputs)] - logit.lerp(mean, smoothing)
 
 
-def _spare_rows(outputs: Tensor) -> int:
-    """In bfloat16 a CPU compiles a kernel for each new shape, so the shapes are made few."""
-    return -len(outputs) % ROWS if outputs.is_cpu and torch.is_autocast_enabled("cpu") else 0
+def _padding_rows(outputs: Tensor) -> int:
+    """Pad to few distinct shapes, because a CPU compiles a bfloat16 kernel for each new one."""
+    return (
+        -len(outputs) % ROW_MULTIPLE if outputs.is_cpu and torch.is_autocast_enabled("cpu") else 0
+    )
 
 
 class _LogSumExp(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, outputs: Tensor, table: Tensor, bias: Tensor) -> Tensor:
-        logits = functional.linear(outputs, table, bias)
-        chances = logits.softmax(1).to(logits.dtype)
-        context.save_for_backward(outputs, table, chances)
-        kind = torch.promote_types(logits.dtype, torch.float32)
-        return logits.amax(1) - chances.amax(1).to(kind).log()
+    def forward(context: Any, outputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        logits = functional.linear(outputs, weight, bias)
+        probabilities = logits.softmax(1).to(logits.dtype)
+        context.save_for_backward(outputs, weight, probabilities)
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        return logits.amax(1) - probabilities.amax(1).to(dtype).log()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        outputs, table, chances = context.saved_tensors
-        kind = chances.dtype
+        outputs, weight, probabilities = context.saved_tensors
+        dtype = probabilities.dtype
         return (
-            gradient[:, None] * (chances @ table.to(kind)),
-            chances.T @ (gradient[:, None] * outputs).to(kind),
-            gradient.to(kind) @ chances,
+            gradient[:, None] * (probabilities @ weight.to(dtype)),
+            probabilities.T @ (gradient[:, None] * outputs).to(dtype),
+            gradient.to(dtype) @ probabilities,
         )

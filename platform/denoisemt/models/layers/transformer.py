@@ -1,25 +1,29 @@
-"""Pre-norm transformer stacks. A causal one can go on a token at a time, from a cache."""
+"""Pre-norm transformer stacks. A causal stack can decode token by token from a cache."""
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from denoisemt.base.settings.fields import Section, setting
+from denoisemt.base.settings.fields import setting
+from denoisemt.models.base import Encoded, ModelSettings
+
+# cuDNN's attention builds a plan for each new shape, and nearly every batch has new shapes.
+GPU_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
-class TransformerSettings(Section):
-    width: int = setting(128, "Size of embeddings and hidden states.", ge=4)
+class TransformerSettings(ModelSettings):
     layers: int = setting(3, "Layers in the encoder, and as many in the decoder.", ge=1)
     heads: int = setting(4, "Attention heads.", ge=1)
-    feedforward_ratio: int = setting(4, "The feed-forward layer's size, in widths.", ge=1)
-    convolution: bool = setting(True, "Each layer also adds two neighbours, channel by channel.")
-    dropout: float = setting(0.1, "Dropout on each sublayer's output.", ge=0, lt=1)
+    feedforward_ratio: int = setting(4, "The feed-forward size, as a multiple of `width`.", ge=1)
+    convolution: bool = setting(True, "Add a depthwise convolution over two neighbours to layers.")
 
     def __post_init__(self) -> None:
         if self.width % self.heads or self.width % 4:
@@ -27,11 +31,11 @@ class TransformerSettings(Section):
 
 
 class Context(NamedTuple):
-    """What attention looks at. Computed once, it serves every decoding step."""
+    """The keys and values that attention reads. A source's are reused at every decoding step."""
 
     keys: Tensor  # [batch, heads, length, width / heads]
     values: Tensor
-    present: Tensor | None  # [batch, 1, 1, length]; with none, a token sees those up to itself
+    present: Tensor | None  # [batch, 1, 1, length]; None means a causal mask
 
     def rows(self, rows: Tensor) -> "Context":
         present = None if self.present is None else self.present[rows]
@@ -39,18 +43,18 @@ class Context(NamedTuple):
 
 
 class Past(NamedTuple):
-    """A causal layer's cache."""
+    """The cache of one causal layer."""
 
     keys: Tensor
     values: Tensor
-    recent: Tensor  # [batch, 2, width], the last two inputs, normed
+    recent: Tensor  # [batch, 2, width], the last two normalised inputs, for the convolution
 
 
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        # A bias on keys cancels in the softmax, and one on values repeats the output's.
+        # A key bias would cancel in the softmax, and a value bias would duplicate the output's.
         self.key_value = nn.Linear(width, 2 * width, bias=False)
         self.query = nn.Linear(width, width)
         self.output = nn.Linear(width, width)
@@ -65,7 +69,7 @@ class Attention(nn.Module):
         keys, values, present = context
         causal = present is None and states.shape[1] > 1
         if queries.is_cpu and queries.dtype == torch.bfloat16:
-            # On sentences, torch's fused CPU kernel is several times slower than these products.
+            # At sentence lengths, torch's fused bfloat16 CPU kernel is several times slower.
             scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
             if causal:
                 scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
@@ -73,9 +77,10 @@ class Attention(nn.Module):
                 scores = scores + present.mT.float().log()
             attended = scores.softmax(2).to(values.dtype).mT @ values
         else:
-            attended = functional.scaled_dot_product_attention(
-                queries, keys, values, present, is_causal=causal
-            )
+            with nullcontext() if queries.is_cpu else sdpa_kernel(GPU_BACKENDS):
+                attended = functional.scaled_dot_product_attention(
+                    queries, keys, values, present, is_causal=causal
+                )
         mixed: Tensor = self.output(attended.transpose(1, 2).flatten(2))
         return mixed
 
@@ -98,7 +103,7 @@ class Layer(nn.Module):
     def forward(
         self, states: Tensor, present: Tensor | None, source: Context | None, past: Past | None
     ) -> tuple[Tensor, Past]:
-        """Without `present` it is causal. With a `past`, `states` is the one next token."""
+        """The layer is causal if `present` is None. Given a `past`, `states` is one token."""
         normed = self.self_norm(states)
         keys, values, mask = self.self_attention.context(normed, present)
         if past:
@@ -119,17 +124,17 @@ class Layer(nn.Module):
 
 
 class Stack(nn.Module):
-    """An encoder, or with `cross` a decoder."""
+    """A stack is an encoder or, with cross-attention, a decoder."""
 
     def __init__(self, settings: TransformerSettings, *, cross: bool) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Layer(settings, cross=cross) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(settings.width)
 
-    def contexts(self, encoded: Tensor, present: Tensor) -> list[Context]:
-        """The encoder's output as each decoder layer reads it."""
+    def contexts(self, source: Encoded) -> list[Context]:
+        """Project the encoder's states into keys and values for each decoder layer."""
         layers = (layer for layer in self.layers if isinstance(layer, Layer))
-        return [layer.cross_attention.context(encoded, present) for layer in layers]
+        return [layer.cross_attention.context(*source) for layer in layers]
 
     def forward(
         self,
@@ -148,7 +153,7 @@ class Stack(nn.Module):
     def causal(
         self, states: Tensor, source: Sequence[Context], past: Sequence[Past] = ()
     ) -> tuple[Tensor, list[Past]]:
-        """Whole sentences, or with a `past` their next tokens."""
+        """Decode whole sentences or, given a `past`, their next tokens. Also return the cache."""
         cache = []
         for index, layer in enumerate(self.layers):
             states, kept = layer(states, None, source[index], past[index] if past else None)

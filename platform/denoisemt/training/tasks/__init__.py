@@ -1,1 +1,1 @@
-"""Training examples made from monolingual text."""
+"""Tasks decide where training pairs come from. Any task can train any model."""

@@ -1,17 +1,99 @@
-"""Pairs whose source is a model's translation, and whose target is real text."""
+"""Back-translation: pairs whose target is real text and whose source a model wrote."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from denoisemt.data.batch import Batch
+from denoisemt.models.base import Model
+from denoisemt.training.tasks.base import Mixing, Task
+from denoisemt.training.tasks.noise import WordNoise
 
 
-def back_translate(batch: Batch, via: Tensor, translate: Callable[[Batch], Tensor]) -> Batch:
-    """Translate each source into the language whose tag `via` gives, and turn the pair round."""
-    own = batch.tags[:, 0]
-    with torch.no_grad():
-        translations = translate(replace(batch, tags=torch.stack([own, via], dim=1)))
-    return Batch(batch.draws, torch.stack([via, own], dim=1), translations, batch.source)
+class Route(NamedTuple):
+    """To learn source → target, take a pivot → target example and translate its pivot side.
+
+    For monolingual text the pivot is the target itself.
+    """
+
+    source: str
+    pivot: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Iterations:
+    """Lample et al.'s schedule, for a model that cannot translate at first."""
+
+    steps: int  # in each iteration
+    first_translator: Callable[[Batch], Tensor]  # back-translates during the first iteration
+    frozen: bool  # later iterations use the model as the previous one left it
+    always_noisy: bool  # noise is added in later iterations too, not only in the first
+    noise: WordNoise
+
+
+class BackTranslation(Task):
+    sources: Tensor  # [pivot, target, source]: true for each route
+    steps: Tensor
+
+    def __init__(
+        self,
+        model: Model,
+        routes: Sequence[Route],
+        mixing: Mixing,
+        iterations: Iterations | None = None,
+    ) -> None:
+        vocabulary = model.vocabulary
+        super().__init__(vocabulary, [(each.pivot, each.target) for each in routes], mixing)
+        sources = torch.zeros([len(vocabulary.languages)] * 3, dtype=torch.bool)
+        for route in routes:
+            source, pivot, target = map(vocabulary.language_index, route)
+            sources[pivot, target, source] = True
+        self.register_buffer("sources", sources, persistent=False)
+        self.register_buffer("steps", torch.tensor(0), persistent=bool(iterations))
+        self.iterations = iterations
+        self.noise = iterations.noise if iterations else None
+        frozen = iterations and iterations.frozen and mixing.weight
+        self.frozen = copy.deepcopy(model).requires_grad_(False) if frozen else None
+
+    def pairs(self, examples: Batch, model: Model) -> Batch:
+        forked, (pivots, targets) = self.forked(examples), examples.languages.unbind(1)
+        allowed = self.sources[pivots, targets]
+        numbers = forked.draws.fork("source").uniform(allowed.shape[1])
+        sources = numbers.masked_fill(~allowed, -1).argmax(1)
+        languages = torch.stack([pivots, sources], dim=1)
+
+        iterations = self.iterations
+        first = iterations and int(self.steps) < iterations.steps
+        if iterations and first:
+            tokens = iterations.first_translator(replace(examples, languages=languages))
+        else:
+            tokens = _translate(self.frozen or model, replace(forked, languages=languages))
+        if iterations and self.noise and (first or iterations.always_noisy):
+            tokens = self.noise(tokens[:, : model.settings.max_length], forked.draws)
+        return replace(forked, languages=torch.stack([sources, targets], dim=1), source=tokens)
+
+    def after_step(self, model: Model) -> None:
+        self._advance(1, model)
+
+    def start_from_trained(self, model: Model) -> None:
+        """A trained model beats the first translator, so the first iteration is skipped."""
+        self._advance(self.iterations.steps if self.iterations else 0, model)
+
+    def _advance(self, steps: int, model: Model) -> None:
+        self.steps += steps
+        if self.frozen and self.iterations and int(self.steps) % self.iterations.steps == 0:
+            self.frozen.load_state_dict(model.state_dict())
+
+
+@torch.no_grad()
+def _translate(model: Model, batch: Batch) -> Tensor:
+    """Translate a batch in evaluation mode, with the model's fastest decoding."""
+    was_training = model.training
+    tokens = model.eval().translate(batch, model.fast_decoding())
+    model.train(was_training)
+    return tokens

@@ -8,23 +8,23 @@ from denoisemt.data.vocabulary import PAD, Vocabulary
 
 
 class WordNoise(nn.Module):
-    """The tokens of a word are dropped, or moved, together."""
+    """The tokens of a word are dropped or moved together. The defaults are the paper's."""
 
     continues: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, drop: float, reach: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, drop: float = 0.1, distance: int = 3) -> None:
         super().__init__()
-        self.drop, self.reach = drop, reach
+        self.drop, self.distance = drop, distance
         continues = [vocabulary.continues_word(token) for token in range(vocabulary.size)]
         self.register_buffer("continues", torch.tensor(continues), persistent=False)
 
     def forward(self, tokens: Tensor, draws: Draws) -> Tensor:  # [batch, length], padded
         length = tokens.shape[1]
         starts = ~self.continues[tokens]
-        starts[:, :1] = True  # a model's output may open in mid-word
+        starts[:, :1] = True  # A model's output may start in the middle of a word.
         words = starts.cumsum(1) - 1
         kept = (tokens != PAD) & (draws.fork("drop").uniform(length).gather(1, words) >= self.drop)
-        # Sorting by i + U(0, k + 1) moves no word more than k places.
-        jitter = draws.fork("shuffle").uniform(length).gather(1, words) * (self.reach + 1)
-        places = ((starts & kept).cumsum(1) + jitter).masked_fill(~kept, torch.inf)
-        return tokens.masked_fill(~kept, PAD).gather(1, places.argsort(dim=1, stable=True))
+        # Sorting by i + U(0, k + 1) moves no word more than k positions.
+        jitter = draws.fork("shuffle").uniform(length).gather(1, words) * (self.distance + 1)
+        order = ((starts & kept).cumsum(1) + jitter).masked_fill(~kept, torch.inf)
+        return tokens.masked_fill(~kept, PAD).gather(1, order.argsort(dim=1, stable=True))

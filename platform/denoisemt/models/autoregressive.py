@@ -1,0 +1,79 @@
+"""A left-to-right transformer: the baseline that diffusion is compared with."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import PAD, Vocabulary
+from denoisemt.models.base import Encoded, Loss, Model
+from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
+from denoisemt.models.layers.search import END, Search, SearchSettings, State, generate
+from denoisemt.models.layers.transformer import Context, Past
+
+
+class Autoregressive(Model):
+    """The decoder's first input is the target language's tag.
+
+    The target's length is not known in advance, so relative positions use the source's length.
+    """
+
+    Settings = EncoderDecoderSettings
+    DecodeSettings = SearchSettings
+    optimizer = "muon"
+
+    network: EncoderDecoder
+
+    def __init__(
+        self, settings: EncoderDecoderSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
+        self.network = EncoderDecoder(settings, vocabulary, token_counts)
+
+    def encode(self, batch: Batch) -> Encoded:
+        return self.network.encode(batch)
+
+    def loss(self, batch: Batch, source: Encoded) -> Loss:
+        network, languages = self.network, batch.languages[:, 1]
+        inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
+        labels = functional.pad(batch.target, (0, 1), value=END)
+        states, _ = network.decoder.causal(
+            network.embed(inputs, source.present.sum(1)), network.decoder.contexts(source)
+        )
+        scored = (inputs != PAD).nonzero(as_tuple=True)
+        losses = network.cross_entropy(states[scored], languages[scored[0]], labels[scored])
+        sentences = losses.new_zeros(len(batch)).index_add(0, scored[0], losses)
+        return Loss(sentences, (inputs != PAD).sum())
+
+    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
+        network, source = self.network, self.encode(batch)
+        contexts = network.decoder.contexts(source)
+        lengths, languages = source.present.sum(1), batch.languages[:, 1]
+        output = network.output_layer(languages).without(network.is_control)
+
+        def step(columns: Tensor, position: int, state: State) -> tuple[Tensor, State]:
+            lengths, languages, *rest = state
+            encoded, past = rest[: 3 * len(contexts)], rest[3 * len(contexts) :]
+            states, cache = network.decoder.causal(
+                network.embed(output.tokens[columns, None], lengths, position),
+                [Context(*each) for each in _triples(encoded)],
+                [Past(*each) for each in _triples(past)],
+            )
+            logits = output(states[:, 0], languages)
+            if not position:
+                logits[:, END] = -math.inf
+            cached = (each for layer in cache for each in layer)
+            return logits, (lengths, languages, *encoded, *cached)
+
+        encoded = (each for layer in contexts for each in layer if each is not None)
+        first = torch.searchsorted(output.tokens, network.tags[languages])
+        limits = (2 * lengths + 6).clamp(max=self.settings.max_length)
+        search = Search(step, (lengths, languages, *encoded), first, limits)
+        return output.tokens[generate(search, decode, batch.draws)]
+
+
+def _triples(tensors: Sequence[Tensor]) -> list[Sequence[Tensor]]:
+    return [tensors[start : start + 3] for start in range(0, len(tensors), 3)]

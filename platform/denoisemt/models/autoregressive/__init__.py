@@ -1,1 +1,0 @@
-"""A left-to-right transformer: the yardstick that diffusion is measured against."""

@@ -1,0 +1,126 @@
+"""The recurrent model: one encoder for all languages, and an attention decoder."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoisemt.base.randomness import Draws
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import PAD, Vocabulary
+from denoisemt.models.base import Encoded, Loss, Model
+from denoisemt.models.layers.search import END, Search, SearchSettings, State, generate
+from denoisemt.models.layers.softmax import linear_cross_entropy
+from denoisemt.models.recurrent.embeddings import Embeddings
+from denoisemt.models.recurrent.lstm import AttentionDecoder, RecurrentEncoder, RecurrentSettings
+
+
+class Network(nn.Module):
+    def __init__(
+        self, settings: RecurrentSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__()
+        self.embeddings = Embeddings(vocabulary, token_counts, settings.width)
+        self.output_bias = nn.Parameter(torch.zeros(len(self.embeddings.weight)))
+        self.encoder = RecurrentEncoder(settings)
+        count = 1 if settings.decoders == "shared" else len(vocabulary.languages)
+        self.decoders = nn.ModuleList(AttentionDecoder(settings) for _ in range(count))
+
+    def decoder(self, language: int) -> AttentionDecoder:
+        decoder = self.decoders[language % len(self.decoders)]
+        assert isinstance(decoder, AttentionDecoder)
+        return decoder
+
+
+class Recurrent(Model):
+    """The decoder's first input is the target language's tag."""
+
+    Settings = RecurrentSettings
+    DecodeSettings = SearchSettings
+
+    network: Network
+
+    def __init__(
+        self, settings: RecurrentSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
+        self.network = Network(settings, vocabulary, token_counts)
+        # A worker's part of a batch may lack a language, and so leave its decoder unused.
+        self.has_unused_parameters = settings.decoders == "per_language"
+
+    def start_from(self, trained: Self) -> None:
+        """New text adds embedding rows. Each starts as the row that its token was read from."""
+        new, old = self.network.embeddings, trained.network.embeddings
+        rows = torch.cat([old.rows[n, new.tokens[span]] for n, span in enumerate(new.spans)])
+        weights = trained.network.state_dict()
+        tables = {name: weights[name][rows] for name in ("embeddings.weight", "output_bias")}
+        self.network.load_state_dict(weights | tables)
+
+    def encode(self, batch: Batch) -> Encoded:
+        """The mask token is appended to each source, so that none is empty."""
+        lengths = (batch.source != PAD).sum(1, keepdim=True)
+        tokens = functional.pad(batch.source[:, : int(lengths.max())], (0, 1))
+        tokens = tokens.scatter(1, lengths, self.vocabulary.mask)
+        embeddings, present = self.network.embeddings, tokens != PAD
+        embedded = embeddings(embeddings.rows[batch.languages[:, :1], tokens])
+        return Encoded(self.network.encoder(embedded, present), present)
+
+    def loss(self, batch: Batch, source: Encoded) -> Loss:
+        network, embeddings = self.network, self.network.embeddings
+        losses = torch.zeros(len(batch), device=batch.target.device)
+        for language, members in _by_target_language(batch):
+            span, tag = embeddings.spans[language], self.vocabulary.tags[language]
+            inputs = functional.pad(batch.target[members], (1, 0), value=tag)
+            scored = inputs != PAD
+            rows = embeddings.rows[language, functional.pad(inputs, (0, 1), value=END)]
+            encoded = source.rows(members)
+            outputs, _ = network.decoder(language)(embeddings(rows[:, :-1]), *encoded)
+            each = linear_cross_entropy(
+                outputs[scored],
+                embeddings.weight[span],
+                network.output_bias[span],
+                rows[:, 1:][scored] - span.start,
+                self.settings.label_smoothing,
+            )
+            losses = losses.index_add(0, members[scored.nonzero()[:, 0]], each)
+        return Loss(losses, (batch.target != PAD).sum() + len(batch))
+
+    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
+        source, embeddings = self.encode(batch), self.network.embeddings
+        limits = source.present.sum(1) * 3 // 2 + 5
+        output = limits.new_full((len(limits), int(limits.max())), PAD)
+        for language, members in _by_target_language(batch):
+            search = self._search(source.rows(members), language, limits[members])
+            columns = generate(search, decode, Draws(batch.draws.keys[members]))
+            tokens = embeddings.tokens[embeddings.spans[language]]
+            output[members, : columns.shape[1]] = tokens[columns]
+        return output
+
+    def _search(self, source: Encoded, language: int, limits: Tensor) -> Search:
+        """Return a search over the rows of one language's embedding table."""
+        embeddings, decoder = self.network.embeddings, self.network.decoder(language)
+        span = embeddings.spans[language]
+        columns = embeddings.rows[language] - span.start
+        controls = [token for token in self.vocabulary.controls if token != END]
+        bias = self.network.output_bias[span].index_fill(0, columns[controls], -math.inf)
+        weight = embeddings.weight[span].T.contiguous()  # This layout is faster for a few rows.
+
+        def step(tokens: Tensor, position: int, state: State) -> tuple[Tensor, State]:
+            states, present, _ = state
+            output, memory = decoder(embeddings(span.start + tokens[:, None]), *state, position)
+            logits = torch.addmm(bias, output[:, 0], weight).float()
+            if not position:
+                logits[:, END] = -math.inf
+            return logits, (states, present, memory)
+
+        first = columns[self.vocabulary.tags[language]].expand_as(limits)
+        return Search(step, (*source, decoder.initial_state(source.states)), first, limits)
+
+
+def _by_target_language(batch: Batch) -> Iterator[tuple[int, Tensor]]:
+    languages = batch.languages[:, 1]
+    for language in languages.unique().tolist():
+        yield language, (languages == language).nonzero()[:, 0]

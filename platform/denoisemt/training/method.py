@@ -1,0 +1,134 @@
+"""A model together with its tasks, as one training objective."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from denoisemt.data.batch import Batch
+from denoisemt.evaluation.scoring import TextTranslator
+from denoisemt.models.base import Loss, Model
+from denoisemt.training.adversary import Adversary
+from denoisemt.training.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class Learner:
+    """An optimiser and the loss that it minimises. Each learner gets its own DDP wrapper."""
+
+    name: str
+    module: nn.Module  # maps a Batch to a Loss
+    optimizer: Optimizer
+    has_unused_parameters: bool = False
+
+
+class Method(nn.Module):
+    """A method is everything that is trained and checkpointed."""
+
+    def __init__(
+        self,
+        model: Model,
+        tasks: Mapping[str, Task],
+        adversary: Adversary | None = None,
+        *,
+        separate_terms: bool = False,
+        iteration_steps: int | None = None,
+        baseline: TextTranslator | None = None,
+    ) -> None:
+        """By default the loss is a mean over the tokens of all tasks' pairs.
+
+        With `separate_terms` the tasks make pairs from the same sentences, and the loss is a sum
+        of one mean for each task, logged under its name. A method that learns in iterations is
+        validated every `iteration_steps`, and its `baseline` is validated as iteration 0.
+        """
+        super().__init__()
+        self.model, self.tasks, self.adversary = model, dict(tasks), adversary
+        self.task_modules = nn.ModuleDict(tasks)
+        self.separate_terms, self.iteration_steps = separate_terms, iteration_steps
+        self.baseline = baseline
+        self.fraction_done = 0.0  # The trainer sets it before each step.
+
+    def learners(self, make_optimizer: Callable[[nn.Module], Optimizer]) -> list[Learner]:
+        """Return the learners in the order in which they are updated."""
+        model, adversary = self.model, self.adversary
+        module, optimizer = _LossModule(model, self.forward), make_optimizer(model)
+        learners = [Learner("train", module, optimizer, model.has_unused_parameters)]
+        if adversary:
+            module = _LossModule(adversary, self.discriminator_loss)
+            optimizer = torch.optim.RMSprop(adversary.parameters(), adversary.learning_rate)
+            learners.append(Learner("discriminator", module, optimizer))
+        return learners
+
+    def forward(self, batch: Batch) -> Loss:
+        """Return the model's loss. All tasks share one pass, which is faster than one each."""
+        batch = batch.truncate(self.model.settings.max_length)
+        weights = {
+            name: task.mixing.weight
+            for name, task in self.tasks.items()
+            if task.mixing.weight
+            and task.mixing.span[0] <= self.fraction_done < task.mixing.span[1]
+        }
+        watched = self.adversary.task if self.adversary else ""
+        # The adversary's task is encoded even if its own weight is zero. It then comes first.
+        names = [watched] * bool(watched and watched not in weights) + [*weights]
+        parts = {name: part for name in names if (part := self.tasks[name](batch, self.model))}
+        unscored = sum(len(part) for name, part in parts.items() if name not in weights)
+        # DDP needs a gradient from every worker, so one without pairs adds its batch at weight 0.
+        idle = not parts.keys() & weights.keys()
+        pairs = Batch.concatenate([*parts.values(), *[batch] * idle])
+        source, scored = self.model.encode(pairs), slice(unscored, None)
+        loss = self.model.loss(pairs.rows(scored), source.rows(scored))
+
+        rows, start = {}, 0
+        for name, part in parts.items():
+            rows[name], start = slice(start, start + len(part)), start + len(part)
+        losses, zero = nn.functional.pad(loss.total, (unscored, 0)), loss.total[:0].sum()
+        sums = {name: losses[rows[name]].sum() if name in rows else zero for name in weights}
+        total = sum((weights[name] * each for name, each in sums.items()), zero)
+        terms = {name: each.sum() * (not idle) for name, each in loss.terms.items()}
+        tokens = loss.tokens * (not idle)
+        if self.separate_terms:
+            terms, tokens = terms | sums, tokens / max(1, len(weights))
+        if self.adversary:
+            own = rows.get(watched, slice(0))
+            terms["adv"] = self.adversary.adversarial_loss(
+                source.rows(own), pairs.languages[own, 0]
+            )
+            total = total + self.adversary.weight * terms["adv"]
+        statistics = {name: each * (not idle) for name, each in loss.statistics.items()}
+        return Loss(total, tokens, terms, statistics)
+
+    def discriminator_loss(self, batch: Batch) -> Loss:
+        assert self.adversary
+        batch = batch.truncate(self.model.settings.max_length)
+        pairs = self.tasks[self.adversary.task](batch, self.model)
+        with torch.no_grad():
+            source = self.model.encode(pairs or batch)
+        rows = slice(None if pairs else 0)
+        return self.adversary.discriminator_loss(
+            source.rows(rows), (pairs or batch).languages[rows, 0]
+        )
+
+    def after_step(self, statistics: Mapping[str, Tensor]) -> None:
+        self.model.after_step(statistics)
+        for task in self.tasks.values():
+            task.after_step(self.model)
+
+    def start_from(self, trained: Model) -> None:
+        """Fine-tune a trained model."""
+        self.model.start_from(trained)
+        for task in self.tasks.values():
+            task.start_from_trained(self.model)
+
+
+class _LossModule(nn.Module):
+    """A loss that may use any network but registers one, so that DDP synchronises only that."""
+
+    def __init__(self, trained: nn.Module, loss: Callable[[Batch], Loss]) -> None:
+        super().__init__()
+        self.trained, self.loss = trained, loss
+
+    def forward(self, batch: Batch) -> Loss:
+        return self.loss(batch)

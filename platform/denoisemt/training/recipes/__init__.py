@@ -1,0 +1,1 @@
+"""Recipes say which model a method trains, and on which tasks."""

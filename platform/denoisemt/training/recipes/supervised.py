@@ -1,0 +1,82 @@
+"""Training on parallel text and, optionally, on language pairs that have none."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import Section, setting
+from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.data.settings import LanguagePair
+from denoisemt.models.base import Model
+from denoisemt.training.method import Method
+from denoisemt.training.recipes.base import Recipe
+from denoisemt.training.tasks.back_translation import BackTranslation, Route
+from denoisemt.training.tasks.base import Mixing, Task
+from denoisemt.training.tasks.denoising import Denoising
+from denoisemt.training.tasks.noise import WordNoise
+from denoisemt.training.tasks.parallel import Parallel
+
+
+@dataclass(frozen=True)
+class SupervisedSettings(Section):
+    zero_resource: float = setting(
+        0.0,
+        "The probability that an example is also back-translated into an unseen pair.",
+        ge=0,
+        le=1,
+    )
+    zero_resource_denoising: float = setting(
+        0.1, "The fraction of those examples that are used for denoising instead.", ge=0, le=1
+    )
+    zero_resource_start: float = setting(
+        0.5, "The fraction of training after which both begin.", ge=0, lt=1
+    )
+
+
+class Supervised(Recipe):
+    Settings = SupervisedSettings
+    not_inherited = ("zero_resource",)
+
+    def check(self) -> None:
+        if self.data.monolingual:
+            raise InputError("this method learns from pairs; data.monolingual needs unsupervised")
+        if not self.data.trained_pairs:
+            raise InputError("no entry of data.parallel has train files")
+        if self.settings.zero_resource and not unseen_routes(self.data.trained_directions):
+            raise InputError(
+                "method.zero_resource needs two languages that are each paired with a third, "
+                "and not with each other"
+            )
+
+    def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
+        settings, vocabulary, trained = (
+            self.settings,
+            model.vocabulary,
+            self.data.trained_directions,
+        )
+        tasks: dict[str, Task] = {"parallel": Parallel(vocabulary, trained, Mixing())}
+        if settings.zero_resource:
+            routes = unseen_routes(trained)
+            mixing = Mixing(span=(settings.zero_resource_start, math.inf), stream="zero-resource")
+            denoised = settings.zero_resource * settings.zero_resource_denoising
+            tasks["denoising"] = Denoising(
+                vocabulary,
+                [(route.pivot, route.target) for route in routes],
+                replace(mixing, sample=(0, denoised)),
+                WordNoise(vocabulary),
+            )
+            mixing = replace(mixing, sample=(denoised, settings.zero_resource))
+            tasks["back_translation"] = BackTranslation(model, routes, mixing)
+        return Method(model, tasks)
+
+
+def unseen_routes(trained: Sequence[LanguagePair]) -> list[Route]:
+    """Return a route for each untrained direction whose languages share a trained pivot."""
+    return [
+        Route(source, pivot, target)
+        for pivot, source in sorted(trained)
+        for other, target in sorted(trained)
+        if pivot == other and source != target and (source, target) not in trained
+    ]

@@ -1,0 +1,167 @@
+"""Any model trains on any task, and the manual's new model and new task work as written."""
+
+import importlib
+import pickle
+import pkgutil
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+
+import denoisemt
+from bare import SMALL, first_batch, small_vocabulary, trainer_for
+from denoisemt.base.settings.fields import Section
+from denoisemt.data.batch import Batch
+from denoisemt.models.registry import MODELS, find_model_class
+from denoisemt.runs.job import load_job
+from denoisemt.training import tasks
+from denoisemt.training.adversary import Adversary
+from denoisemt.training.method import Method
+from denoisemt.training.recipes.base import Recipe
+from denoisemt.training.recipes.registry import METHODS
+from denoisemt.training.recipes.supervised import unseen_routes
+from denoisemt.training.tasks.back_translation import BackTranslation
+from denoisemt.training.tasks.base import Mixing, Task
+from denoisemt.training.tasks.denoising import Denoising
+from denoisemt.training.tasks.noise import WordNoise
+from denoisemt.training.tasks.parallel import Parallel
+
+TASKS = {
+    "Parallel": lambda model, ways, mixing: Parallel(model.vocabulary, ways, mixing),
+    "Denoising": lambda model, ways, mixing: Denoising(
+        model.vocabulary, ways, mixing, WordNoise(model.vocabulary)
+    ),
+    "BackTranslation": lambda model, ways, mixing: BackTranslation(
+        model, unseen_routes(ways), mixing
+    ),
+}
+
+
+@dataclass(frozen=True)
+class OneTaskSettings(Section):
+    task: str = "Parallel"
+    adversary: bool = False
+    start: float = 0.0
+
+
+class OneTask(Recipe):
+    Settings = OneTaskSettings
+
+    def build(self, model, corpus, run):
+        settings, mixing = self.settings, Mixing(span=(self.settings.start, 1))
+        task = TASKS[settings.task](model, self.data.trained_directions, mixing)
+        options = {"weight": 0.1, "smoothing": 0.1, "learning_rate": 0.001}
+        adversary = Adversary("task", [settings.width, 8], **options)
+        return Method(model, {"task": task}, adversary if settings.adversary else None)
+
+
+def job_for(root, name, method, overrides):
+    settings = {key: value for key, value in SMALL.items() if key != "decode.steps"}
+    settings |= {"train.batch_size": 16, "train.warmup_steps": 0}
+    settings |= {"train.steps": 40, "train.validation_lines": 2, "method.max_length": 24}
+    place = {"run.root": root, "run.name": name, "method.name": method}
+    return load_job("demo", settings | place | overrides)
+
+
+@pytest.fixture(params=MODELS)
+def one_task(request, root, monkeypatch):
+    monkeypatch.setitem(METHODS, "one-task", (request.param, f"{__name__}:OneTask"))
+    return lambda overrides: job_for(root, request.node.name, "one-task", overrides)
+
+
+def assert_learns(trainer):
+    before = {name: each.clone() for name, each in trainer.method.named_parameters()}
+    probe = Batch.concatenate([trainer.passes(index)[0][0] for index in range(100, 104)])
+    untrained = trainer.method(probe).total
+    trainer.run()
+    assert trainer.method(probe).total < 0.9 * untrained
+    for name, parameter in trainer.method.named_parameters():
+        assert not torch.equal(parameter, before[name]), name
+    (translation,) = denoisemt.load(trainer.plan.folder).translate(["Die Katze."], "de", "en")
+    assert translation
+
+
+def test_the_contract_covers_every_task():
+    for module in pkgutil.iter_modules(tasks.__path__, f"{tasks.__name__}."):
+        importlib.import_module(module.name)
+    ours = (each for each in Task.__subclasses__() if each.__module__.startswith("denoisemt."))
+    assert {each.__name__ for each in ours} == TASKS.keys()
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_model_learns_from_every_task(one_task, task):
+    assert_learns(trainer_for(one_task({"method.task": task})))
+
+
+def test_every_model_learns_against_an_adversary(one_task):
+    assert_learns(trainer_for(one_task({"method.task": "Denoising", "method.adversary": True})))
+
+
+def test_outside_a_tasks_span_every_gradient_exists_for_ddp_and_is_zero(one_task):
+    trainer = trainer_for(one_task({"method.start": 0.5}))
+    loss = trainer.method(first_batch(trainer))
+    loss.total.backward()
+    assert (loss.total, loss.tokens) == (0, 0)
+    assert not any(parameter.grad.any() for parameter in trainer.method.parameters())
+    trainer.method.fraction_done = 0.5
+    assert trainer.method(first_batch(trainer)).total > 0
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_control_tokens_and_language_tags_may_have_any_ids(name):
+    vocabulary = small_vocabulary("[PAD] a b <de> c [MASK] d <en> e f [UNK] <fr>")
+    examples = [(0, (0, 1), [1, 2], [4, 6, 4]), (1, (0, 2), [1, 2], [8, 9]), (2, (2, 0), [9], [2])]
+    counts = torch.ones(3, vocabulary.size, dtype=torch.long)
+    counts[:, vocabulary.controls] = 0
+    torch.manual_seed(0)
+    kind = find_model_class(name)
+    model = kind(kind.Settings(width=16, layers=1, dropout=0, max_length=8), vocabulary, counts)
+    batch = Batch.collate(examples, "cpu")
+    sampled = model.translate(batch.rows(torch.arange(60) % 3), kind.DecodeSettings(temperature=99))
+    assert set(sampled.flatten().tolist()) <= {0, 1, 2, 4, 6, 8, 9}
+
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for step in range(80):
+        varied = Batch.collate([(9 * step + n, *examples[n % 3][1:]) for n in range(9)], "cpu")
+        optimizer.zero_grad()
+        model.loss(varied, model.encode(varied)).total.sum().backward()
+        optimizer.step()
+    rows = model.translate(batch, kind.DecodeSettings()).tolist()
+    assert [*map(vocabulary.decode, rows)] == ["c d c", "e f", "b"]
+
+
+@pytest.fixture
+def from_the_manual(tmp_path, monkeypatch):
+    """Write the file in a section of docs/development.md, and run the line that registers it."""
+    page = (Path(__file__).parents[2] / "docs/development.md").read_text(encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def add(heading, registry):
+        code, line = re.findall(r"```python\n(.*?)```", page.partition(heading)[2], re.DOTALL)[:2]
+        ((name, entry),) = eval(f"{{{line}}}").items()
+        module = re.search(r"denoisemt[\w.]+", str(entry))[0]
+        (tmp_path / f"{name}.py").write_text(code, encoding="utf-8")
+        monkeypatch.setitem(sys.modules, module, importlib.import_module(name))
+        monkeypatch.setitem(registry, name, entry)
+        return name
+
+    return add
+
+
+def test_the_manuals_new_model_is_one_file_and_one_registration(root, from_the_manual):
+    name = from_the_manual("## Adding a model", MODELS)
+    job = job_for(root, name, name, {"method.zero_resource": 0.5})
+    assert pickle.loads(pickle.dumps(job.method)) == job.method
+    assert_learns(trainer_for(job))
+
+
+def test_the_manuals_new_task_is_one_file_and_one_registration(root, from_the_manual):
+    name = from_the_manual("## Adding a task", METHODS)
+    trainer = trainer_for(job_for(root, name, name, {"method.copy_fraction": 1}))
+    batch = first_batch(trainer)
+    pairs = trainer.method.tasks["copying"](batch, trainer.method.model)
+    assert torch.equal(pairs.source, batch.target)
+    assert_learns(trainer)
