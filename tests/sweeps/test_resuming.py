@@ -18,7 +18,6 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
-from matplotlib.figure import Figure
 from mlflow import MlflowClient
 from sqlalchemy import event
 from sqlalchemy.orm import Session
@@ -192,9 +191,10 @@ def recorded(tmp_path_factory):
         # Let MLflow keep up with trials this short, and Optuna's model guide the third sample.
         patch.setattr("denoisemt.tracking.log_queue.SEND_SECONDS", 0.05)
         patch.setattr("denoisemt.sweeps.trial_queue.STARTUP_SAMPLES", 2)
-        # Rendering and repeated bootstraps would take most of the time; test_report.py covers both.
+        # Plots, links and repeated bootstraps would take most of the time. Other tests cover them.
         patch.setattr("denoisemt.sweeps.scores.paired_bootstrap", cached_bootstrap)
-        patch.setattr(Figure, "savefig", lambda _, path, **__: path.touch())
+        patch.setattr("denoisemt.sweeps.report.save_plots", lambda *_: [])
+        patch.setattr("denoisemt.tracking.parent.ParentRun.links", lambda *_: {})
         yield cache(lambda search: RecordedSweep(tmp_path_factory.mktemp(search), search, database))
 
 
@@ -316,7 +316,12 @@ def test_a_sweep_killed_at_any_write_resumes_to_the_same_end(recorded, search):
     sweep, wrong = recorded(search), []
     final = {trial["name"]: trial for trial in sweep.undisturbed["trials"]}
     assert len(set(statuses(final.values()).values())) > 1
-    for number, snapshot in enumerate(sweep.snapshots):
+    kills = sweep.snapshots
+    if search != "grid":
+        # The grid covers the writes inside a trial. A search adds state only to sweep.json.
+        saves = [n for n, each in enumerate(kills) if each.write == "sweep.json"]
+        kills = [each for n, each in enumerate(kills) if n in saves or n + 1 in saves]
+    for number, snapshot in enumerate(kills):
         sweep.restore(snapshot)
         if sweep.root / "sweep/sweep.json" in snapshot.files:
             for trial in rows(sweep.report_now()):
@@ -325,5 +330,7 @@ def test_a_sweep_killed_at_any_write_resumes_to_the_same_end(recorded, search):
         resumed = sweep.run()
         if parts := [part for part in resumed if resumed[part] != sweep.undisturbed[part]]:
             wrong.append((number, snapshot.write, *parts))
-    print(f"{search}: {len(sweep.snapshots)} kills, {len(wrong)} wrong", *wrong, sep="\n")
+        print(
+            f"{search}: kill {number + 1} of {len(kills)}, after {snapshot.write}; wrong: {wrong}"
+        )
     assert wrong == []
