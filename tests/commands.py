@@ -1,4 +1,4 @@
-"""The `denoisemt` command, as a user runs it."""
+"""Run the `denoisemt` command as a user does, and find the processes that it starts."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ from bare import SMALL
 
 COMMAND = [sys.executable, "-m", "denoisemt"]
 MARK = "DENOISEMT_TEST_LAUNCH"
-# A script's background jobs ignore Ctrl-C, and so do their children. The tests may be one.
+# A shell's background jobs ignore SIGINT, as do their children, and pytest may be such a job.
 FOREGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 BACKGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
 
@@ -39,7 +39,7 @@ def small_train(root, name, *more):
 
 
 def survivors(mark):
-    """The living processes that descend from a command whose environment had this MARK."""
+    """Return the living processes of the command that was started with `marked(mark)`."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):

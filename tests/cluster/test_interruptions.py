@@ -1,4 +1,4 @@
-"""What a run keeps when it is cut off at the worst moment."""
+"""A run loses nothing when it is interrupted at the worst moment."""
 
 import resource
 import subprocess
@@ -31,7 +31,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_says_so(root):
     assert trainer_for(job).progress.step == 1
 
 
-# The system ends it in the middle of the write that passes this size.
+# The kernel kills this program in the middle of the write that exceeds the size limit.
 KILLED = """
 import resource, signal, sys, torch
 from denoisemt.runs.job import load_job

@@ -1,4 +1,4 @@
-"""Twenty kills at seeded random moments change no run. Run by `make test-cluster`."""
+"""Runs that are killed at random moments end as undisturbed ones do. See `make test-cluster`."""
 
 import random
 import time
@@ -61,27 +61,27 @@ def test_five_kills_leave_the_undisturbed_weights_and_history(recipe, root, tmp_
     job = small_job(tmp_path, "job", recipe, SETTINGS | RECIPES[recipe])
     save_config(job)
     arguments = "train", job.folder / "config.yaml", f"run.root={root}"
-    commands.denoisemt(*arguments, f"run.name=calm-{recipe}")
+    commands.denoisemt(*arguments, f"run.name=undisturbed-{recipe}")
 
-    chance, mark, folder = random.Random(recipe), str(tmp_path), root / f"killed-{recipe}"
-    moments = sorted(chance.sample(range(1, STEPS - 15), len(VICTIMS)))
+    rng, mark, folder = random.Random(recipe), str(tmp_path), root / f"killed-{recipe}"
+    moments = sorted(rng.sample(range(1, STEPS - 15), len(VICTIMS)))
     launch, history, last_kill = None, History(folder), 0.0
-    for step, kind in zip(moments, chance.sample(VICTIMS, len(VICTIMS)), strict=True):
+    for step, kind in zip(moments, rng.sample(VICTIMS, len(VICTIMS)), strict=True):
         launch = launch or commands.start(
             *arguments, f"run.name={folder.name}", env=commands.marked(mark)
         )
         while not any(r["step"] >= step and r["time"] > last_kill for r in history.read_new()):
             assert launch.poll() is None, launch.stderr.read().decode()
             time.sleep(0.01)
-        victim = chance.choice(victims(kind, launch, mark))
-        time.sleep(chance.uniform(0, 0.1))
+        victim = rng.choice(victims(kind, launch, mark))
+        time.sleep(rng.uniform(0, 0.1))
         victim.kill()
         if kind != "worker":
             launch.communicate(timeout=120)
             commands.wait_until(lambda: not commands.survivors(mark), 60)
             launch = None
-        last_kill = time.time() + 1  # what the other worker still writes is not the next launch's
+        last_kill = time.time() + 1  # ignore what the surviving worker still writes
     launch = launch or commands.start(*arguments, f"run.name={folder.name}")
     errors = launch.communicate(timeout=600)[1].decode()
     assert launch.returncode == 0, errors
-    assert outcome(folder) == outcome(root / f"calm-{recipe}")
+    assert outcome(folder) == outcome(root / f"undisturbed-{recipe}")

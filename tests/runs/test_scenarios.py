@@ -30,7 +30,7 @@ def only_run(uri):
 
 @contextmanager
 def training(root, *more, env=None, **options):
-    """An endless run that has saved a checkpoint."""
+    """Start an endless run, and wait until it has saved a checkpoint."""
     arguments = commands.small_train(
         root, "run", "train.steps=1000000", "train.checkpoint_every=20"
     )
@@ -50,7 +50,7 @@ def test_the_demo_learns_its_languages(tmp_path):
     assert min(row.bleu for row in run.scores if not row.zero_shot) > 80
 
 
-def test_the_unsupervised_demo_gets_far_beyond_its_lexicon(tmp_path):
+def test_the_unsupervised_demo_doubles_the_bleu_of_word_by_word_translation(tmp_path):
     run = denoisemt.train("demo-unsupervised", {"run.root": tmp_path})
     start = records(run.folder, "valid/bleu")[0]["valid/bleu"]
     assert min(row.bleu for row in run.scores) > 2 * start > 0
@@ -101,7 +101,9 @@ def test_workers_that_keep_dying_end_the_run_after_their_restarts(tmp_path):
         commands.wait_until(lambda: checkpoints.listed(tmp_path / "run") != seen)
         workers()[0].kill()
         assert process.wait(120) == 1
-        assert b"error: a worker or its node died, and cluster.max_" in process.stderr.read()
+        error = process.stderr.read()
+        assert b"error: a worker or its node died, and cluster.max_" in error
+        assert b"shows the OOM killer, the node ran out of memory" in error  # it too sends SIGKILL
     assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "FAILED"
 
 
@@ -125,7 +127,8 @@ def test_a_worker_that_raises_at_step_3_is_named_and_not_restarted(tmp_path):
 
 CLUSTER = """
 import sys, ray
-ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8, log_to_driver=False)
+ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8,
+         log_to_driver=False)
 print(ray.get_runtime_context().gcs_address, flush=True)
 sys.stdin.read()
 """
@@ -147,7 +150,7 @@ def test_a_cluster_gets_its_workers_back_and_stays_up(tmp_path):
         with training(tmp_path, f"cluster.address={address}", **options) as process:
             process.terminate()
             assert process.wait(120) == 130
-        # Two CPUs hold one run only, so this one starts only if the first let go.
+        # Two CPUs hold one run only, so this one starts only if the first has freed them.
         arguments = commands.small_train(tmp_path, "next", "train.steps=20")
         output = commands.denoisemt(*arguments, env=env | {"RAY_ADDRESS": address})
         assert f"on {address}" in output.stderr

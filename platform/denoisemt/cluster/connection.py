@@ -1,24 +1,49 @@
-"""Joining a Ray cluster, or starting a private one that talks to nothing but this machine."""
+"""Join a Ray cluster, or start a private one that talks only to this machine."""
 
+import logging
 import os
+import secrets
 import shutil
 import site
 import sys
 import tempfile
 import time
+import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+from denoisemt.base.errors import TrainingError
+from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
 
+START_ATTEMPTS = 3
+PRIVATE_RAY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on 127.0.0.1, and look up no route
+    "RAY_worker_niceness": "0",
+    # Without the dashboard nothing reads these, and they take time from the workers.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
+    # Start no process that would go unused.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+log = logging.getLogger(__name__)
+
 
 def connect(placement: Placement, lock: RunLock, cleanup: ExitStack) -> tuple[Allotment, Path]:
-    """Returns what workers get, and a scratch folder. Ray must not have been imported yet."""
-    # Ray's sockets lie in here, and a socket's path has room for about 100 bytes.
+    """Return the workers' resources and a scratch folder. Call this before Ray is imported."""
+    # Ray puts its sockets in this folder, and a socket's path is limited to about 100 bytes.
     scratch = Path(tempfile.mkdtemp(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
     cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
     if placement.local:
@@ -31,44 +56,50 @@ def connect(placement: Placement, lock: RunLock, cleanup: ExitStack) -> tuple[Al
 
 
 def _start_private(allotment: Allotment, scratch: Path) -> None:
-    # Without this file in HOME, Ray asks cloud metadata addresses where it runs.
+    # Unless HOME holds this file, Ray asks the clouds' metadata addresses where it is running. So
+    # Ray's services get a HOME of their own. Workers need the user's, for credentials and caches.
     (scratch / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    home = {"HOME": str(Path.home())}
     os.environ.update(
+        PRIVATE_RAY,
         PYTHONUSERBASE=site.getuserbase(),
         HOME=str(scratch),
-        RAY_USAGE_STATS_ENABLED="0",
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # listen on 127.0.0.1, and look up no route
-        RAY_worker_niceness="0",
-        # Without the dashboard nothing reads these, and they take time from the workers.
-        RAY_enable_metrics_collection="0",
-        RAY_task_events_report_interval_ms="0",
-        RAY_TRAIN_METRICS_ENABLED="0",
-        RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="1",
-        RAY_enable_worker_prestart="0",  # none would have Train's environment
-        RAY_TRAIN_ENABLE_PREEMPTION_WATCHER="0",  # one process less to start
-        GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
-        NCCL_SOCKET_IFNAME="lo",
+        RAY_TMPDIR=str(scratch),
+        RAY_AUTH_TOKEN=secrets.token_hex(32),  # by default it is a file in HOME
     )
     import ray
 
-    ray.init(
-        "local",
-        num_cpus=allotment.runs * allotment.workers * allotment.cpus,
-        num_gpus=allotment.runs * allotment.workers * allotment.gpu,
-        object_store_memory=100_000_000,  # only settings pass through it
-        include_dashboard=False,
-        log_to_driver=False,  # without the dashboard, Train repeats one warning every second
-        _temp_dir=str(scratch),
-    )
-    from ray.data._internal.cluster_autoscaler import default_autoscaling_coordinator as scaling
+    for attempt in range(1, START_ATTEMPTS + 1):
+        try:
+            ray.init(
+                "local",
+                num_cpus=allotment.runs * allotment.workers * allotment.cpus,
+                num_gpus=allotment.runs * allotment.workers * allotment.gpu,
+                object_store_memory=100_000_000,  # only settings pass through it
+                include_dashboard=False,
+                log_to_driver=False,  # without the dashboard, Train repeats a warning every second
+                runtime_env={"env_vars": home},
+            )
+            break
+        except Exception as error:  # Ray raises a bare Exception when its start times out
+            traceback.print_exc()
+            if attempt == START_ATTEMPTS:
+                raise TrainingError(
+                    f"Ray did not start on this machine in {attempt} attempts: {one_line(error)} "
+                    f"Check for high load, and for free memory and room in {scratch.parent}"
+                ) from error
+            log.warning("Ray did not start: %s Trying again", one_line(error))
+            _end_descendants()
+            ray.shutdown()
+    os.environ.update(home)
+    from denoisemt.cluster.ray_internals import start_coordinator
 
-    # Train would start this only once its controller is up, and then wait for it.
-    scaling.get_or_create_autoscaling_coordinator()
+    start_coordinator()  # Train would start it only after its controller, and then wait for it
 
 
 def _end_descendants() -> None:
-    """`ray.shutdown` returns before its workers are gone, and nothing of Ray's needs saving."""
-    # Looking again finds any that was being started while its parent was killed.
+    """Kill Ray's processes. `ray.shutdown` would return before its workers are gone."""
+    # Look again, for processes that were starting while their parent was killed.
     while processes := _descendants():
         for process in processes:
             with suppress(psutil.NoSuchProcess):
@@ -77,7 +108,7 @@ def _end_descendants() -> None:
 
 
 def _descendants() -> list[psutil.Process]:
-    """This process leads a session, which is how orphans are still known."""
+    """Return the living descendants. Orphans are found by the session that this process leads."""
     me = psutil.Process()
     children, living = me.children(recursive=True), []
     for process in psutil.process_iter():

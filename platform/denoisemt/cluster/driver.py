@@ -1,4 +1,4 @@
-"""The process that `launch` starts. Orders come on its input, and JSON lines go out."""
+"""The process that talks to Ray. It reads pickled requests, and answers in lines of JSON."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from denoisemt.cluster.launch import STOP_SECONDS
 from denoisemt.cluster.requests import TrialRequest, Tuning
 
 
-class _Forward(logging.Handler):
+class _ForwardWarnings(logging.Handler):
     def __init__(self, send: Callable[..., None]) -> None:
         super().__init__(logging.WARNING)
         self.send = send
@@ -30,40 +30,40 @@ class _Forward(logging.Handler):
 
 
 def main() -> NoReturn:
-    # Ray and its children print, and inherit, only the standard streams.
-    orders, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    # Move the pipes off the standard streams, which Ray prints to and its processes inherit.
+    requests, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    task, placement, lock = pickle.load(orders)
+    task, placement, lock = pickle.load(requests)
     trials: SimpleQueue[TrialRequest] = SimpleQueue()
-    cleanup, leaving = ExitStack(), threading.Lock()
+    cleanup, exiting = ExitStack(), threading.Lock()
 
     def send(**message: object) -> None:
-        print(json.dumps(message) + "\n", end="", file=messages, flush=True)  # in one write
+        print(json.dumps(message) + "\n", end="", file=messages, flush=True)  # one atomic write
 
-    def leave() -> NoReturn:
-        leaving.acquire()
+    def shut_down() -> NoReturn:
+        exiting.acquire()
         try:
             cleanup.close()
             sys.stdout.flush()
         finally:
             os._exit(0)
 
-    def watch() -> None:
+    def read_requests() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
-                trials.put(pickle.load(orders))
+                trials.put(pickle.load(requests))
         if not placement.local:
-            # On Ctrl-C, Train gives its workers back to the cluster, and the main thread leaves.
+            # SIGINT makes Train give its workers back to the cluster, and ends the main thread.
             os.kill(os.getpid(), signal.SIGINT)
             time.sleep(STOP_SECONDS / 2)
-        leave()
+        shut_down()
 
-    threading.Thread(target=watch, daemon=True).start()
-    logging.getLogger("denoisemt").addHandler(_Forward(send))
+    threading.Thread(target=read_requests, daemon=True).start()
+    logging.getLogger("denoisemt").addHandler(_ForwardWarnings(send))
     try:
         allotment, scratch = connect(placement, lock, cleanup)
-        # Either module imports Ray, so it must follow `connect`.
+        # Both modules import Ray, so they must come after `connect`.
         if isinstance(task, Tuning):
             from denoisemt.cluster.tuning import tune_trials
 
@@ -72,14 +72,16 @@ def main() -> NoReturn:
         else:
             from denoisemt.cluster.workers import fit
 
-            send(digests=fit(task, allotment, scratch, lambda text: send(warning=text)))
+            result = fit(task, allotment, scratch, lambda text: send(warning=text))
+            print("Ray Train's result:", json.dumps(result.metrics))
+            send(digests=result.return_value)
     except InputError as error:
         send(refused=str(error))
     except Exception as error:
         traceback.print_exc()
         send(failed=str(error) if isinstance(error, TrainingError) else repr(error))
     finally:
-        leave()
+        shut_down()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Using Ray from a process of its own.
+"""Start the driver, the child process through which the command uses Ray.
 
 Ray reads its settings from the environment when it is imported, keeps files in HOME, takes over
 Ctrl-C and prints a good deal. In a child process, none of that touches the caller's program.
@@ -16,16 +16,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from denoisemt.base.errors import InputError, StorageError, TrainingError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import appending
 from denoisemt.base.storage.locks import RunLock
+from denoisemt.cluster.requests import TrialRequest, Tuning
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
-from denoisemt.training.settings import Plan
+
+if TYPE_CHECKING:
+    from denoisemt.training.settings import Plan
 
 POLL_SECONDS = 1.0
 STOP_SECONDS = 30.0
@@ -35,12 +38,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Placement:
-    """A cluster's address, or else what a private local Ray is to provide."""
+    """Where the workers run: on the cluster at `address`, or on a private local Ray."""
 
     settings: ClusterSettings
     address: str | None
     local: Allotment | None
-    runs: int  # the most that are wanted at once
+    runs: int  # how many should train at once, if there is room
 
     @classmethod
     def of(cls, settings: ClusterSettings, runs: int = 1) -> "Placement":
@@ -57,24 +60,24 @@ class Placement:
 
 
 class Driver:
-    """The process that talks to Ray. Its first order is a `Plan`, or a `Tuning`."""
+    """The command's handle on the driver process, which trains one run or runs Ray Tune."""
 
-    def __init__(self, task: object, placement: Placement, lock: RunLock) -> None:
-        self._transcript = RunFolder(lock.folder).ray_log
+    def __init__(self, task: TrialRequest | Tuning, placement: Placement, lock: RunLock) -> None:
+        self._log_file = RunFolder(lock.folder).ray_log
         self._cleanup = ExitStack()
-        transcript = self._cleanup.enter_context(appending(self._transcript))
+        log_file = self._cleanup.enter_context(appending(self._log_file))
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-        with transcript.open("ab") as output:
+        with log_file.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "denoisemt.cluster.driver"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-                start_new_session=True,  # Ctrl-C comes to this process alone
+                start_new_session=True,  # so that Ctrl-C reaches only the command
             )
         assert self._process.stdin
-        self._orders = self._process.stdin
+        self._requests = self._process.stdin
         self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
         self.order((task, placement, lock))
@@ -83,9 +86,9 @@ class Driver:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The driver stops when its input ends, and so also if this process is killed.
+        # The driver exits when its input closes, which also happens if the command is killed.
         with suppress(BrokenPipeError):
-            self._orders.close()
+            self._requests.close()
         try:
             self._process.wait(STOP_SECONDS)
         except subprocess.TimeoutExpired:
@@ -94,13 +97,13 @@ class Driver:
         with suppress(StorageError):
             self._cleanup.close()
 
-    def order(self, order: object) -> None:
-        with suppress(BrokenPipeError):  # `receive` will say why
-            pickle.dump(order, self._orders)
-            self._orders.flush()
+    def order(self, request: object) -> None:
+        with suppress(BrokenPipeError):  # `receive` reports why the driver ended
+            pickle.dump(request, self._requests)
+            self._requests.flush()
 
     def receive(self) -> dict[str, Any]:
-        """The next message, or an empty one after a short wait. The driver's failure is raised."""
+        """Return the next message, or an empty one after a short wait. Raise a driver's failure."""
         try:
             message = self._messages.get(timeout=POLL_SECONDS)
         except Empty:
@@ -109,7 +112,7 @@ class Driver:
             raise InputError(without_credentials(message["refused"]))
         if "failed" in message:
             cause = without_credentials(message["failed"])
-            raise TrainingError(f"{cause} (details: {self._transcript})")
+            raise TrainingError(f"{cause} (details: {self._log_file})")
         return message
 
     def _listen(self, messages: IO[bytes]) -> None:
@@ -122,10 +125,11 @@ class Driver:
         self._messages.put({"failed": f"Ray's driver ended with status {self._process.wait()}"})
 
 
-def run_on_ray(plan: Plan, placement: Placement, follow: Callable[[], None]) -> list[str]:
-    """Call `follow` until the workers are done. Returns the digest of each rank's weights."""
+def run_on_ray(plan: "Plan", placement: Placement, follow: Callable[[], None]) -> list[str]:
+    """Train, calling `follow` every second, and return the digest of each rank's weights."""
     assert plan.lock
-    with Driver(plan, placement, plan.lock) as driver:
+    request = TrialRequest(plan, placement.settings.workers, [])
+    with Driver(request, placement, plan.lock) as driver:
         while "digests" not in (message := driver.receive()):
             follow()
     return list(message["digests"])

@@ -1,38 +1,44 @@
-"""How the workers of a private Ray find each other: through a file.
+"""Join a Ray Train worker to its peers in torch's process group.
 
-Train's own way is torch's TCPStore, which listens on every interface and asks DNS for the name of
-each worker that connects.
+`TorchTrainer` would do this too, but it imports torch in the driver and in Train's controller, and
+it always opens a TCP store, which listens on every interface and looks its peers up in DNS.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from datetime import timedelta
+from pathlib import Path
 
-import ray
-from ray.train.torch import TorchConfig
-from ray.train.torch.config import _set_torch_distributed_env_vars, _TorchBackend
+import ray.train.collective
+import ray.train.torch
+import torch
 from torch import distributed
 
-
-@dataclass
-class FileRendezvous(TorchConfig):  # type: ignore[misc]
-    path: str = ""
-
-    @property
-    def backend_cls(self) -> type:
-        return _FileBackend
+TIMEOUT = timedelta(minutes=30)  # a worker may wait this long for another one's validation
 
 
-class _FileBackend(_TorchBackend):  # type: ignore[misc]
-    def on_start(self, worker_group: Any, backend_config: FileRendezvous) -> None:
-        size = len(worker_group)
-        joining = [
-            worker_group.execute_single_async(rank, _join, backend_config, rank, size)
-            for rank in range(size)
-        ]
-        ray.get(joining)
+def join_process_group(gpu: bool, file: Path | None) -> torch.device:
+    """Return this worker's device. Workers on one machine can meet through a `file`."""
+    context = ray.train.get_context()
+    rank, size = context.get_world_rank(), context.get_world_size()
+    device: torch.device = ray.train.torch.get_device() if gpu else torch.device("cpu")
+    if gpu:
+        torch.cuda.init()  # its error says what is wrong with the driver, or with the build
+        torch.cuda.set_device(device)
+    store = distributed.FileStore(str(file), size) if file else _tcp_store(rank, size)  # type: ignore[attr-defined]
+    distributed.init_process_group(
+        "nccl" if gpu else "gloo", store=store, rank=rank, world_size=size, timeout=TIMEOUT
+    )
+    # NCCL connects at the first exchange, and a broken set-up must fail here, not in a step.
+    probe = torch.ones(1, device=device)
+    distributed.all_reduce(probe)
+    probe.item()
+    return device
 
 
-def _join(config: FileRendezvous, rank: int, size: int) -> None:
-    _set_torch_distributed_env_vars()
-    store = distributed.FileStore(config.path, size)  # type: ignore[attr-defined]
-    distributed.init_process_group(config.backend, store=store, rank=rank, world_size=size)
+def _tcp_store(rank: int, size: int) -> "distributed.Store":
+    if rank > 0:
+        host, port = ray.train.collective.broadcast_from_rank_zero(None)
+        return distributed.TCPStore(host, port, size, timeout=TIMEOUT)
+    host = ray.util.get_node_ip_address()
+    store = distributed.TCPStore(host, 0, size, True, TIMEOUT, wait_for_workers=False)
+    ray.train.collective.broadcast_from_rank_zero((host, store.port))
+    return store

@@ -1,17 +1,14 @@
-"""A sweep's trials on Ray Tune. Each is a Ray Train job, with workers of its own.
+"""Run a sweep's trials on Ray Tune. Each trial is a Ray Train run with workers of its own.
 
-The command chooses the trials and keeps their record, so a sweep resumes without Tune's pickles.
+The command chooses the trials and records them, so a sweep resumes without Tune's pickled state.
 """
 
-import math
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,55 +16,55 @@ import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
-from ray.util.queue import Queue
 
 from denoisemt.base.errors import InputError, TrainingError
+from denoisemt.cluster.mailbox import Mailbox
 from denoisemt.cluster.requests import Halving, TrialRequest, Tuning
 from denoisemt.cluster.resources import Allotment
 from denoisemt.cluster.workers import fit
 
-ENVIRONMENT = {
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the run folder has the curves
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a trial's last result has no metric
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-}
-# Tune refuses a trial that reserves nothing, and the CPUs are all for the workers.
-RESERVED = {"CPU": 0, "memory": 1_000_000}
-
 
 def tune_trials(
     tuning: Tuning,
-    orders: SimpleQueue[TrialRequest],
+    requests: SimpleQueue[TrialRequest],
     send: Callable[..., None],
     allotment: Allotment,
     scratch: Path,
 ) -> None:
-    """Run trials as they are ordered, and tell `send` how each ends, until the driver leaves."""
-    os.environ.update(ENVIRONMENT, TUNE_MAX_PENDING_TRIALS_PG=str(allotment.runs))
-    shared = {"allotment": allotment, "scratch": scratch}
-    # The driver's node lasts as long as the sweep, and the workers' may not.
-    reserved = RESERVED | {f"node:{ray.util.get_node_ip_address()}": 0.0001}
+    """Run trials as they are requested, and `send` how each one ends, until the driver exits."""
+    os.environ.update(
+        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",  # the run folder has the curves
+        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # warnings and final results have no score
+        TUNE_GLOBAL_CHECKPOINT_S="1000000000",
+        TUNE_MAX_PENDING_TRIALS_PG=str(allotment.runs),
+    )
+    # Tune refuses a trial that reserves nothing, and the CPUs are all for the workers. The trial
+    # stays on the driver's node, which lasts as long as the sweep does.
+    reserved = {"CPU": 0, "memory": 1_000_000, f"node:{ray.util.get_node_ip_address()}": 0.0001}
+    asha_metric = tuning.halving and tuning.metric
     tune.Tuner(
         tune.with_resources(_Trial, reserved),
-        param_space=shared | {"judged_on": tuning.halving and tuning.metric},
+        param_space={"allotment": allotment, "scratch": scratch, "asha_metric": asha_metric},
         tune_config=tune.TuneConfig(
-            search_alg=_Ordered(orders, send),
+            search_alg=_RequestedTrials(requests, send),
             scheduler=tuning.halving and _scheduler(tuning.halving),
             num_samples=-1,
-            trial_dirname_creator=lambda trial: trial.trial_id,  # else it spells out the job
+            trial_name_creator=lambda trial: trial.config["request"].name,
+            trial_dirname_creator=lambda trial: trial.trial_id,
             # A trial that is stopped early frees its workers only when its actor ends.
             reuse_actors=not tuning.halving,
         ),
         run_config=tune.RunConfig(
             name="tune",
             storage_path=str(scratch),
-            verbose=0,
+            verbose=2,  # every result, in the sweep's ray.log
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     ).fit()
 
 
 def _scheduler(halving: Halving) -> ASHAScheduler:
+    """Return an ASHA scheduler that has seen the validations of earlier launches."""
     scheduler = ASHAScheduler(
         "step",
         "score",
@@ -78,30 +75,30 @@ def _scheduler(halving: Halving) -> ASHAScheduler:
         stop_last_trials=False,
     )
     for number, curve in enumerate(halving.past):
-        trial = SimpleNamespace(trial_id=f"past-{number}")  # all that ASHA reads of one
+        trial = SimpleNamespace(trial_id=f"past-{number}")  # ASHA reads only a trial's id
         scheduler.on_trial_add(None, trial)
         for step, score in curve:
             scheduler.on_trial_result(None, trial, {"step": step, "score": score})
     return scheduler
 
 
-class _Ordered(Searcher):  # type: ignore[misc]
-    def __init__(self, orders: SimpleQueue[TrialRequest], send: Callable[..., None]) -> None:
+class _RequestedTrials(Searcher):  # type: ignore[misc]
+    """A searcher that suggests the command's requests, and tells the command how they end."""
+
+    def __init__(self, requests: SimpleQueue[TrialRequest], send: Callable[..., None]) -> None:
         super().__init__()
-        self.orders, self.send = orders, send
+        self.requests, self.send = requests, send
         self.names: dict[str, str] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """Tune saves its searcher in the scratch folder, and nothing reads it."""
-        return {}
+        return {}  # Tune pickles its searcher, and nothing reads that back
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        try:
-            order = self.orders.get_nowait()
-        except Empty:
+        if self.requests.empty():
             return None
-        self.names[trial_id] = order.plan.folder.name
-        return {"order": order}
+        request = self.requests.get()
+        self.names[trial_id] = request.name
+        return {"request": request}
 
     def on_trial_result(self, trial_id: str, result: Mapping[str, Any]) -> None:
         if "warning" in result:
@@ -116,64 +113,51 @@ class _Ordered(Searcher):  # type: ignore[misc]
 
 
 class _Trial(tune.Trainable):  # type: ignore[misc]
-    """One result for each validation, if ASHA is to judge it, and one at the end.
+    """A trial that gives Tune one result for each validation.
 
-    The workers wait for each verdict, and end by themselves. If Tune ended their trial instead,
-    they would keep their CPUs for ever on a Ray without the dashboard.
+    Under ASHA the workers wait for Tune's decision, and then stop by themselves. If Tune killed
+    the trial instead, a Ray without the dashboard would never free its workers.
     """
 
     def setup(self, config: dict[str, Any]) -> None:
-        order: TrialRequest = config["order"]
-        self.past, self.waiting, early_stopping = [], 0, None
-        self.scores = self.verdicts = None
-        if metric := config["judged_on"]:
-            self.past = list(order.past)
-            self.scores, self.verdicts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
-            early_stopping = partial(_ask, metric, self.scores, self.verdicts)
-        allotment = replace(config["allotment"], workers=order.workers)
-        scratch = config["scratch"] / order.plan.folder.name
-        self.warnings: SimpleQueue[str] = SimpleQueue()
-        self.training = ThreadPoolExecutor(1).submit(
-            fit, order.plan, allotment, scratch, self.warnings.put, early_stopping
-        )
+        self.mailbox: Any = ray.remote(num_cpus=0)(Mailbox).remote()
+        self.reset_config(config)
 
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.setup(new_config)
+    def reset_config(self, config: dict[str, Any]) -> bool:
+        request, metric, report = config["request"], config["asha_metric"], self.mailbox.report
+        self.past = list(request.past) if metric else []
+        self.training = ThreadPoolExecutor(1).submit(
+            fit,
+            request,
+            config["allotment"],
+            config["scratch"],
+            lambda text: report.remote({"warning": text}),
+            partial(_report_validation, self.mailbox, metric),
+        )
+        self.training.add_done_callback(lambda _: report.remote(None))
         return True
 
     def step(self) -> dict[str, Any]:
         if self.past:
             step, score = self.past.pop(0)
             return {"step": step, "score": score}
-        if self.verdicts is not None and self.waiting:
-            self.verdicts.put((self.waiting, True))
-        self.waiting = 0
-        while wait([self.training], timeout=0.2).not_done:
-            with suppress(Empty):
-                return {"warning": self.warnings.get_nowait()}
-            if self.scores is not None and not self.scores.empty():
-                self.waiting, score = self.scores.get()
-                return {"step": self.waiting, "score": score}
+        if result := ray.get(self.mailbox.take.remote()):
+            return dict(result)
         try:
-            return {"done": True, "digests": self.training.result()}
+            trained = self.training.result()
         except (InputError, TrainingError) as error:
             return {"done": True, "cause": str(error)}
+        return {**(trained.metrics or {}), "done": True, "digests": trained.return_value}
 
     def cleanup(self) -> None:
-        if self.verdicts is not None:
-            self.verdicts.put((math.inf, False))
-            self.training.exception()  # waits until the workers are released
+        self.mailbox.stop.remote()
+        self.training.exception()  # waits until the workers are released
 
 
-def _ask(
-    metric: str, scores: Queue, verdicts: Queue, step: int, metrics: Mapping[str, float]
+def _report_validation(
+    mailbox: Any, asha_metric: str | None, step: int, metrics: Mapping[str, float]
 ) -> bool:
-    scores.put((step, metrics[metric]))
-    # A worker that died may have left the verdict on an earlier step, or a wait that takes one.
-    while True:
-        with suppress(Empty):
-            judged, verdict = verdicts.get(timeout=1)
-            if not verdict:
-                verdicts.put((judged, verdict))  # it stands for any worker that is started again
-            if judged >= step:
-                return bool(verdict)
+    """Send rank zero's validation to Tune, and return whether training is to go on."""
+    score = {"score": metrics[asha_metric]} if asha_metric else {}
+    decision = mailbox.report.remote({"step": step, **score, **metrics})
+    return not asha_metric or bool(ray.get(decision))

@@ -1,122 +1,123 @@
-"""The loop on Ray Train's workers. Ray places the processes, and stays out of each step."""
+"""Run the training loop on Ray Train's workers, and restart them when one is lost."""
 
+import os
+import traceback
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import ray.train
-import ray.train.torch
-import torch
+from ray.train.backend import Backend
 
-from denoisemt.base.errors import InputError, StorageError, TrainingError
-from denoisemt.base.storage.credentials import one_line
 from denoisemt.cluster.capacity import refuse_unseen
-from denoisemt.cluster.rendezvous import FileRendezvous
+from denoisemt.cluster.failures import attempt_failure, worker_failure
+from denoisemt.cluster.ray_internals import LeanTrainer
+from denoisemt.cluster.reporting import Reporter, WritePointer
+from denoisemt.cluster.requests import TrialRequest
 from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
-from denoisemt.training.settings import EarlyStopping, Plan
 
-# What a worker says when a peer is gone.
-LOST_PEER = ("gloo", "nccl", "connection reset", "connection closed", "diststore", "distnetwork")
+if TYPE_CHECKING:
+    from denoisemt.training.settings import EarlyStopping
 
 
-class _LeanTrainer(ray.train.torch.TorchTrainer):  # type: ignore[misc]
-    """Without helpers that each cost a process, and seconds of imports, at every start."""
+class _SharedGpus(Backend):  # type: ignore[misc]
+    share_cuda_visible_devices = True  # NCCL needs to see all of the run's GPUs on a node
 
-    def _create_default_callbacks(self) -> list[Any]:
-        unused = {"DatasetsCallback"}
-        if isinstance(self.backend_config, FileRendezvous):  # a private Ray ends with its driver
-            unused.add("PlacementGroupCleanerCallback")
-        callbacks = super()._create_default_callbacks()
-        return [each for each in callbacks if type(each).__name__ not in unused]
+
+class _BackendConfig(ray.train.BackendConfig):  # type: ignore[misc]
+    backend_cls = _SharedGpus
 
 
 def fit(
-    plan: Plan,
+    request: TrialRequest,
     allotment: Allotment,
     scratch: Path,
-    warn: Callable[[str], None],
-    early_stopping: EarlyStopping | None = None,
-) -> list[str]:
-    """Train's own retries would also repeat a failure that is certain to come again."""
-    restarts = 0
+    warn: Callable[[str], object],
+    early_stopping: "EarlyStopping | None" = None,
+) -> ray.train.Result:
+    """Train a run to its end. The result's `return_value` is the digest of each rank's weights."""
+    # By default Train withdraws its request for nodes every minute, and a node can take longer.
+    os.environ["RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"] = "1000000"
+    if not allotment.private:
+        os.environ.setdefault("RAY_TRAIN_ENABLE_STATE_TRACKING", "1")  # the dashboard's Train page
+    allotment, restarts = replace(allotment, workers=request.workers), 0
     while True:
+        # Train would resume whatever it finds in its folder, so each attempt gets a new one.
+        storage = scratch / "train" / f"{request.name}-{restarts}"
         try:
-            return _attempt(plan, allotment, scratch / str(restarts), early_stopping)
-        except ray.train.TrainingFailedError as error:
-            rank, cause = _cause(error)
-            line = one_line(cause)
-            if isinstance(cause, InputError | TrainingError):
-                raise type(cause)(line) from error
-            if not _may_pass(cause):
-                kind = type(cause).__name__
-                raise TrainingError(f"worker {rank} failed: {kind}: {line}") from error
-            event = line if isinstance(cause, StorageError) else "a worker or its node died"
-            if restarts == allotment.restarts:
-                raise TrainingError(
-                    f"{event}, and cluster.max_restarts={restarts} is used up; "
-                    "the same command resumes"
-                ) from error
+            return _trainer(request, allotment, storage, early_stopping).fit()
+        except (ray.train.TrainingFailedError, ray.exceptions.RayError) as error:
+            traceback.print_exc()
+            failure = attempt_failure(error)
+        if not failure.restart:
+            raise failure.kind(failure.then())
+        if restarts == allotment.restarts:
+            outcome = f", and cluster.max_restarts={restarts} is used up; the same command resumes"
+            raise failure.kind(failure.then(outcome))
         restarts += 1
-        warn(f"{event}; restart {restarts} of {allotment.restarts}, from the last checkpoint")
+        outcome = f"; restart {restarts} of {allotment.restarts}, from the last checkpoint"
+        warn(failure.then(outcome))
 
 
-def _attempt(
-    plan: Plan, allotment: Allotment, scratch: Path, early_stopping: EarlyStopping | None
-) -> list[str]:
-    scratch.mkdir(parents=True, exist_ok=True)
-    backend = "nccl" if allotment.gpu else "gloo"
-    trainer = _LeanTrainer(
-        _work,
-        train_loop_config={
-            "plan": plan,
-            "threads": allotment.cpus,
-            "early_stopping": early_stopping,
-        },
-        torch_config=FileRendezvous(backend, path=str(scratch / "rendezvous"))
-        if allotment.private
-        else ray.train.torch.TorchConfig(backend),
+def _trainer(
+    request: TrialRequest,
+    allotment: Allotment,
+    storage: Path,
+    early_stopping: "EarlyStopping | None",
+) -> LeanTrainer:
+    work = partial(_work, request, allotment, storage / request.name, early_stopping)
+    return LeanTrainer(
+        lambda: work(),  # not `train_loop_config`, which the dashboard shows
+        private=allotment.private,
+        backend_config=_BackendConfig(),
         scaling_config=ray.train.ScalingConfig(
             num_workers=allotment.workers,
             use_gpu=allotment.gpu,
             resources_per_worker={"CPU": allotment.cpus},
         ),
-        # A path that Ray has seen would resume whatever ran there; the run folder decides that.
         run_config=ray.train.RunConfig(
-            name="train",
-            storage_path=str(scratch),
+            name=request.name,
+            storage_path=str(storage),
             worker_runtime_env={"env_vars": KEEP_MEMORY},
-            failure_config=ray.train.FailureConfig(max_preemption_failures=0),
+            callbacks=[WritePointer()],
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),  # it deletes only pointers
+            # Train's own retries would also repeat a failure that is certain to come again.
+            failure_config=ray.train.FailureConfig(
+                controller_failure_limit=0, max_preemption_failures=0
+            ),
         ),
     )
-    digests: list[str] = trainer.fit().return_value
-    return digests
 
 
-def _work(config: dict[str, Any]) -> list[str]:
-    from denoisemt.training.peers import Peers
-    from denoisemt.training.worker import train_and_test
+def _work(
+    request: TrialRequest,
+    allotment: Allotment,
+    experiment: Path,
+    early_stopping: "EarlyStopping | None",
+) -> list[str]:
+    rank = ray.train.get_context().get_world_rank()
+    setting_up: str | None = "CUDA and NCCL" if allotment.gpu else "torch.distributed"
+    try:
+        import torch
 
-    plan: Plan = config["plan"]
-    if plan.lock and not plan.lock.is_held():
-        refuse_unseen(plan.folder, ray.util.get_node_ip_address())
-    torch.set_num_threads(config["threads"])
-    return train_and_test(plan, Peers.join(ray.train.torch.get_device()), config["early_stopping"])
+        from denoisemt.cluster.rendezvous import join_process_group
 
+        torch.set_num_threads(allotment.cpus)
+        file = experiment / "rendezvous" if allotment.private else None
+        device, setting_up = join_process_group(allotment.gpu, file), None
 
-def _cause(error: Exception) -> tuple[int, Exception]:
-    """When a worker fails, its peers lose their connection, which says nothing."""
-    failures = getattr(error, "worker_failures", None) or {0: error}
-    causes = {rank: getattr(each, "_base_exc", each) for rank, each in failures.items()}
-    return min(causes.items(), key=lambda each: (_may_pass(each[1]), _lost_peer(each[1])))
+        from denoisemt.training.peers import Peers
+        from denoisemt.training.worker import train_and_test
 
-
-def _lost_peer(cause: Exception) -> bool:
-    text = repr(cause).lower()
-    return any(word in text for word in LOST_PEER)
-
-
-def _may_pass(cause: Exception) -> bool:
-    if isinstance(cause, InputError | TrainingError):
-        return False
-    from_ray = type(cause).__module__.startswith("ray.")
-    return from_ray or isinstance(cause, StorageError) or _lost_peer(cause)
+        plan = request.plan
+        if plan.lock and not plan.lock.is_held():
+            refuse_unseen(plan.folder, ray.util.get_node_ip_address())
+        peers = Peers.join(device)
+        reporter = Reporter(experiment, peers.gather)
+        digests = train_and_test(plan, peers, early_stopping, reporter)
+        reporter.finish()
+        return digests
+    except Exception as error:
+        raise worker_failure(error, rank, setting_up) from None
