@@ -147,3 +147,9 @@ def test_the_manual_lists_every_setting_as_it_is():
     docs = Path(__file__).parents[2] / "docs"
     page = runpy.run_path(docs / "settings.py")["page"]()
     assert (docs / "settings.md").read_text(encoding="utf-8") == page, "run `make settings`"
+
+
+def test_a_key_of_another_method_is_named_as_that():
+    with pytest.raises(InputError, match=r"decode\.steps.* diffusion") as refusal:
+        load_job("demo", ["method.name=autoregressive", "decode.steps=4"])
+    assert "train.steps" not in str(refusal.value)

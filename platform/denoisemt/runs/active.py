@@ -9,21 +9,21 @@ from typing import Any
 from denoisemt.base.errors import StorageError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
-from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.counts import count_metrics, count_text
 from denoisemt.data.heldout import locate_texts, read_directions
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import SPLITS
 from denoisemt.evaluation.results import Results
+from denoisemt.evaluation.scoring import current_results
 from denoisemt.runs.job import Job
 from denoisemt.runs.record import open_record, save_config
 from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.tracking.tracker import STATUS, Tracker
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History, HistoryWriter, Record
+from denoisemt.training.lexicon.stored import keep_lexicon
 from denoisemt.training.schedule import Progress
-from denoisemt.training.scoring import current_results
 from denoisemt.translation.pieces import warn_of_long_lines
 
 log = logging.getLogger(__name__)
@@ -49,8 +49,7 @@ class ActiveRun:
         key = self._store.run_key(self._record.mlflow_runs)
         self._record.save(job.folder)
         save_config(job)
-        for path in corpus.lexicon.glob("*.txt"):
-            write_text(RunFolder(job.folder).lexicon / path.name, path.read_text(encoding="utf-8"))
+        keep_lexicon(corpus.lexicon, RunFolder(job.folder).lexicon, resuming=progress.step > 0)
         HistoryWriter(job.folder, progress)
         self._history = History(job.folder)
 

@@ -12,13 +12,7 @@ from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.validation import refuse_other_sections, validate
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.base.storage.locations import (
-    Location,
-    absolute,
-    lasting,
-    local_cache,
-    locate,
-)
+from denoisemt.base.storage.locations import Location, absolute, lasting, local_cache, locate
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.base.storage.remote import Remote
 from denoisemt.cluster.settings import ClusterSettings
@@ -33,7 +27,7 @@ from denoisemt.runs.settings import RunSettings
 from denoisemt.tracking.settings import Store, TrackingSettings
 from denoisemt.training.fine_tuning import ParentModel
 from denoisemt.training.recipes.base import Recipe
-from denoisemt.training.recipes.registry import find_method
+from denoisemt.training.recipes.registry import find_method, methods
 from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Location | Mapping[str, Any]
@@ -144,6 +138,10 @@ def sections(method_name: object) -> dict[str, type]:
     }
 
 
+def _sections_by_method() -> dict[str, dict[str, type]]:
+    return {name: sections(name) for name in methods()}
+
+
 def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
     if isinstance(source, Mapping):
         document, stem = Document.of(source), "run"
@@ -166,7 +164,7 @@ def job_from(document: Document, stem: str) -> Job:
     except InputError as error:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
-    job = Job(**{section: validate(document, section, kinds) for section in kinds})
+    job = Job(**{each: validate(document, each, kinds, _sections_by_method) for each in kinds})
     model = find_method(name).model
     model.check(job.method, job.decode)
     _check(job, document)

@@ -85,7 +85,7 @@ class Unsupervised(Recipe):
 
     def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
         settings, vocabulary = self.settings, model.vocabulary
-        lexicon = Lexicon.read(corpus.lexicon, vocabulary.languages)
+        lexicon = Lexicon.read(corpus.lexicon, vocabulary.languages, run.lexicon)
         if settings.embeddings == "aligned":
             assert isinstance(model, Recurrent)
             model.network.embeddings.initialise(lexicon.vectors)
