@@ -10,19 +10,14 @@ from collections.abc import Callable
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.tracking.settings import KEY_TAG
 from denoisemt.tracking.store import ENVIRONMENT, explain, is_server, open_client
-from denoisemt.tracking.views import TEST_SCORES, save_view, table_view
+from denoisemt.tracking.views import TEST_SCORES, TRAINING_MODE, save_view, table_view
 
 HOST = "127.0.0.1"
 PORT = 5000
-# Only training runs have `run.name`. Sorting by `start_time` would fold trials into their sweep.
-SCORES_VIEW = table_view(
-    "params.`run.name` LIKE '%'",
-    "attributes.`created`",
-    [*TEST_SCORES, "valid/bleu"],
-    ["method.name", "sweep.name"],
-)
+TRAINED = "params.`run.name` LIKE '%'"  # neither `prepare` runs nor sweeps' parents have it
+NEWEST = "attributes.`created`"  # under its other name, `start_time`, the UI hides nested runs
+SCORES = table_view(TRAINED, NEWEST, [*TEST_SCORES, "valid/bleu"], ["method.name", "sweep.name"])
 
 log = logging.getLogger(__name__)
 
@@ -67,16 +62,18 @@ def serve(uri: str, port: int, announce: Callable[[str], None]) -> None:
 
 
 def _first_page(uri: str) -> str:
-    """Return the page of scores for the experiment with the newest run, or else the home page."""
+    """Return the page of scores for the experiment with the newest run, or else all experiments."""
     try:
         client = open_client(uri)
         experiments = [each.experiment_id for each in client.search_experiments()]
-        for run in client.search_runs(experiments, f"tags.`{KEY_TAG}` LIKE '%'", max_results=1):
-            return save_view(client, run.info.experiment_id, "denoisemt", SCORES_VIEW)
+        for run in client.search_runs(experiments, TRAINED, max_results=1):
+            return save_view(client, run.info.experiment_id, "denoisemt", SCORES)
+    except ModuleNotFoundError:
+        raise
     except Exception as error:  # a store that is read-only can still be browsed
         message = "cannot save the table of scores in MLflow at %s: %s"
         log.warning(message, without_credentials(uri), explain(error))
-    return ""
+    return f"#/experiments?{TRAINING_MODE}"
 
 
 def _is_listening(port: int) -> bool:
