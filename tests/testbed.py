@@ -16,12 +16,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
-import yaml
 
 import commands
 
 CHECKOUT = Path(__file__).parents[1]
-RUNTIME_ENV = "jobs/runtime_env.yaml"
 ADDRESSES = {"laptop": 1, "head": 11, "worker": 12, "s3": 21, "mlflow": 22}
 DISK = Path("/var/tmp")  # where each host mounts its own disk
 FAKE_HEAD_ID = "f" * 51 + "00000"  # the id that Ray's fake node provider expects
@@ -179,8 +177,8 @@ def start_node(host):
 class Jobs:
     """Runs `ray job` from the top of the checkout, as the manual says to."""
 
-    def __init__(self, dashboard, runtime_env=RUNTIME_ENV):
-        self.dashboard, self.runtime_env = dashboard, runtime_env
+    def __init__(self, dashboard):
+        self.dashboard = dashboard
 
     def call(self, verb, *arguments, **options):
         ray = Path(sys.executable).with_name("ray")
@@ -190,7 +188,7 @@ class Jobs:
         return subprocess.Popen(command, cwd=CHECKOUT, env=env, **merged | options)
 
     def submit(self, name, *command, **options):
-        runtime = "--runtime-env", self.runtime_env, f"--submission-id={name}"
+        runtime = "--runtime-env", "jobs/runtime_env.yaml", f"--submission-id={name}"
         return self.call("submit", *runtime, "--", "python", *command, **options)
 
     def run(self, name, *command, succeeds=True):
@@ -212,14 +210,12 @@ def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0):
     port, dashboard, mark = commands.free_port(), commands.free_port(), str(disk)
     gcs, env = f"127.0.0.1:{port}", environment(disk) | commands.marked(mark)
     env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
+    env["RAY_worker_niceness"] = "0"  # or other tests would starve the workers
     options = ["--head", f"--port={port}", f"--dashboard-port={dashboard}"]
     jobs = Jobs(f"http://127.0.0.1:{dashboard}")
     if node_types:
-        # These nodes share one folder, where their pip installs would delete each other.
-        runtime_env = yaml.safe_load((CHECKOUT / RUNTIME_ENV).read_text())
-        del runtime_env["pip"]
-        jobs.runtime_env = disk / "runtime_env.yaml"
-        jobs.runtime_env.write_text(yaml.safe_dump(runtime_env))
+        (packages,) = disk.glob("python/lib/*/site-packages")
+        shutil.copy(CHECKOUT / "tests/fake_nodes.py", packages)
         config = _autoscaling_config(gcs, node_types, max_workers)
         (disk / "cluster.json").write_text(json.dumps(config))
         options += ["--num-cpus=0", f"--autoscaling-config={disk}/cluster.json"]
@@ -248,7 +244,7 @@ def _autoscaling_config(gcs_address, node_types, max_workers):
         "idle_timeout_minutes": 30,
         "provider": {
             "type": "external",
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "module": "fake_nodes.Provider",
             "gcs_address": gcs_address,
             "launch_multiple": True,
             "use_node_id_as_ip": True,
@@ -257,7 +253,7 @@ def _autoscaling_config(gcs_address, node_types, max_workers):
         },
         "head_node_type": "ray.head.default",
         "available_node_types": {
-            name: {"resources": resources | store, "max_workers": most, "node_config": {}}
+            name: {"resources": store | resources, "max_workers": most, "node_config": {}}
             for name, (resources, most) in (head | node_types).items()
         },
         "auth": {},
