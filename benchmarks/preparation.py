@@ -1,4 +1,4 @@
-"""How preparing a corpus scales: time and memory at two sizes, a second launch, an epoch's order.
+"""Measure preparation's time and memory at two sizes, a second launch, and an epoch's start.
 
     python benchmarks/preparation.py GERMAN ENGLISH SCRATCH [PAIRS]
 
@@ -50,7 +50,7 @@ def write_job(texts: list[Path], folder: Path, pairs: int) -> Path:
 
 
 def prepare(job: Path) -> tuple[float, float, dict]:
-    """Seconds, the peak of private memory in GB, and the training counts."""
+    """Run `prepare`, and return its seconds, its peak private memory in GB and its counts."""
     command = [sys.executable, "-m", "denoisemt", "prepare", str(job), "--json"]
     began, peak = time.perf_counter(), 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -63,7 +63,7 @@ def prepare(job: Path) -> tuple[float, float, dict]:
 
 
 def relaunch(path: Path) -> tuple[float, float]:
-    """Seconds to find the cached corpus, and then for a worker to end its first step."""
+    """Return the seconds to find the cached corpus, and then to finish the first step."""
     began = time.perf_counter()
     job = load_job(path)
     plan = job.plan(job.prepare().folder)
@@ -74,7 +74,7 @@ def relaunch(path: Path) -> tuple[float, float]:
 
 
 def epoch_seconds(path: Path, folder: Path) -> float:
-    """To the first batch, over memory-mapped offsets of random lengths."""
+    """Return the seconds to an epoch's first batch, over sentences of random lengths."""
     lengths = np.random.default_rng(0).integers(1, 60, EPOCH_PAIRS + 1)
     np.cumsum(lengths).tofile(folder / "offsets")
     offsets = np.memmap(folder / "offsets", np.int64, "r")

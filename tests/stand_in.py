@@ -15,7 +15,7 @@ from denoisemt.data.lines import read_lines
 
 
 def write_data_set(folder, configs):
-    """`configs` maps a config to its splits, and a split to its rows. Train has two shards."""
+    """Write Parquet files and a card. `configs` maps a config to its splits, each with rows."""
     card = []
     for config, splits in configs.items():
         (folder / config).mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""Runs behind a storage URI. fsspec's `local://` stands where the cluster's tests have S3."""
+"""Runs behind a storage URI. These tests use fsspec's `local://`; the cluster's tests use S3."""
 
 import gzip
 import itertools
@@ -135,7 +135,7 @@ def test_a_copy_of_a_hub_data_set_may_lie_behind_a_uri(tmp_path):
     assert pairs_of(prepared(job, {"run.root": tmp_path / "runs"})) == [("eins", "one")]
 
 
-def test_of_launches_that_come_together_one_holds_the_folder(place):
+def test_only_one_of_several_simultaneous_launches_gets_the_lock(place):
     ready, done, inside = threading.Barrier(4), threading.Event(), []
 
     def launch(_):
@@ -158,7 +158,7 @@ def test_of_launches_that_come_together_one_holds_the_folder(place):
 
 
 class Interleaved(LocalFileSystem):
-    """A real disk, on which a test can act before each look at it."""
+    """A local file system that lets a test act before each `info` call."""
 
     protocol = "interleaved"
     turns = iter(())
@@ -172,20 +172,22 @@ class Interleaved(LocalFileSystem):
         return super().info(path, **options)
 
 
-def test_a_run_s_folder_may_appear_at_any_moment_of_a_claim(tmp_path):
-    def other_launch(folder, looks):
-        yield from range(looks)
+def test_a_run_s_folder_may_appear_at_any_moment_while_it_is_being_locked(tmp_path):
+    def other_launch(folder, calls):
+        yield from range(calls)
         RunRecord({}, {}).save(folder)
 
     fsspec.register_implementation("interleaved", Interleaved)
-    for looks in itertools.count():
-        folder = tmp_path / str(looks)
-        Interleaved.turns = other_launch(folder, looks)
+    for calls in itertools.count():
+        folder = tmp_path / str(calls)
+        Interleaved.turns = other_launch(folder, calls)
         with lock_folder(locate(f"interleaved://{folder}")) as held:
             assert held.is_held()
-        if not (folder / "run.json").exists():  # it has come before every look
+        if not (
+            folder / "run.json"
+        ).exists():  # the other launch has now come before each call in turn
             break
-    assert looks > 5
+    assert calls > 5
 
 
 @pytest.mark.parametrize("name", ["", "thesis.txt"])
@@ -197,7 +199,7 @@ def test_what_is_not_a_run_is_refused_and_left_alone(place, name):
     assert [each.name for each in place.glob("*")] == ([name] if name else [])
 
 
-def test_the_lease_of_a_dead_launch_lapses(tmp_path, monkeypatch):
+def test_the_lease_of_a_dead_launch_expires(tmp_path, monkeypatch):
     monkeypatch.setattr(locks, "LEASE_SECONDS", 2)
     folder, began = locate(f"local://{tmp_path}/run"), time.time()
     write_text(folder / ".lock-lease-dead", "")

@@ -147,7 +147,7 @@ def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeyp
     assert reads == ["one", "two"]
 
 
-def test_a_preparation_that_fails_leaves_nothing_to_be_taken_for_whole(tmp_path):
+def test_a_preparation_that_fails_leaves_no_partial_corpus(tmp_path):
     job = pair_job(tmp_path, b"a\nb\n", b"x\n")
     with pytest.raises(InputError, match="not aligned"):
         prepared(job)
@@ -164,7 +164,7 @@ def test_the_lazy_shuffle_is_a_permutation(size):
     assert shuffled(np.arange(size)[::3], size, 5).tolist() == whole[::3].tolist()
 
 
-def test_the_lazy_shuffle_favours_no_place():
+def test_the_lazy_shuffle_is_uniform():
     counts = Counter(int(shuffled(np.array([3]), 10, key)[0]) for key in range(1000))
     assert sum((n - 100) ** 2 / 100 for n in counts.values()) < 27.9  # χ², 9 degrees, p = 0.001
     order = shuffled(np.arange(10_000), 45_000_000, 1)

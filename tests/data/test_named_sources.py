@@ -116,7 +116,7 @@ def test_only_the_wanted_split_is_fetched_from_a_hub_and_only_once(tmp_path):
 
 
 def keep_sets_in(folder, monkeypatch):
-    """What `SACREBLEU` does for a new process."""
+    """Point sacreBLEU at a folder, as the variable `SACREBLEU` does for a new process."""
     for name, dataset in DATASETS.items():
         monkeypatch.setattr(dataset, "_outdir", str(folder / name))
 

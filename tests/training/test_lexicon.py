@@ -23,7 +23,7 @@ from denoisemt.training.lexicon.stems import roots
 from denoisemt.training.lexicon.stored import Lexicon, keep_lexicon
 from denoisemt.training.lexicon.word_lists import read_word_list
 
-# Two scripts and no structure: nothing but what the user brings can match these words.
+# Two scripts and no structure: only the user's vectors or word list can match these words.
 GERMAN = ["".join(each) for each in product("абвгдежз", repeat=2)]
 ENGLISH = ["".join(each) for each in product("abcdefgh", repeat=2)]
 TRUE = dict(zip(GERMAN, Random(0).sample(ENGLISH, len(ENGLISH)), strict=True))
@@ -76,7 +76,7 @@ def test_word_by_word_on_multi30k(real_data, tmp_path):
     lexicon, corpus = lexicon_of(load_job("multi30k-unsupervised", overrides))
     read = [each["kept"] + each["dropped"] for each in corpus.counts if each["split"] == "train"]
     assert read == [14_500, 14_500]
-    assert [len(side) for side in corpus.monolingual] == [14_491, 14_496]
+    assert [len(side) for side in corpus.monolingual] == [14_491, 14_493]
     for way, least in zip(corpus.directions("valid"), (12, 17), strict=True):
         translations = lexicon.translate(way.sources, way.source, way.target)
         assert normalised_bleu(translations, way.references) > least
@@ -84,7 +84,7 @@ def test_word_by_word_on_multi30k(real_data, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_an_em_step_equals_the_sum_over_every_explanation(monkeypatch):
-    monkeypatch.setattr(decipherment, "STRIDE", 1)
+    monkeypatch.setattr(decipherment, "STEP_POWER", 1)
     torch.manual_seed(0)
     joint = torch.rand(4, 5)
     hidden, seen = (
@@ -93,10 +93,10 @@ def test_an_em_step_equals_the_sum_over_every_explanation(monkeypatch):
     table, expected = joint / joint.sum(1, keepdim=True), torch.zeros(4, 5)
     for (_, weight), source, target in zip(decipherment.VIEWS, hidden, seen, strict=True):
         source = source / source.sum()
-        source = source.lerp(source.sum(1).outer(source.sum(1)), decipherment.UNSEEN)
+        source = source.lerp(source.sum(1).outer(source.sum(1)), decipherment.SMOOTHING)
         for first, second in product(range(5), repeat=2):
-            chances = source * table[:, first].outer(table[:, second])
-            expected[:, first] += weight * target[first, second] * chances.sum(1) / chances.sum()
+            terms = source * table[:, first].outer(table[:, second])
+            expected[:, first] += weight * target[first, second] * terms.sum(1) / terms.sum()
     sparse = ([each.to_sparse_csr() for each in side] for side in (hidden, seen))
     torch.testing.assert_close(decipherment._expect(joint, *sparse), expected / expected.sum(0))
 
@@ -143,9 +143,11 @@ def listing(form, heading=""):
         listing("{de}\t{en}\n\n").upper(),
         listing('"{de}";"{en}";\r\n;;\r\n', "\ufeffDE;EN;\r\n"),
         listing("{en}, {de}\n", "en, de\n"),
+        listing('"{de}" , "{en}" \t\n'),
+        listing('"{de}"\t"{en}"\n'),
         listing("{de}\tunused\n{de}\t{en}\n{de}\taa\n"),
     ],
-    ids=["spaces", "tabs", "spreadsheet", "heading", "several"],
+    ids=["spaces", "tabs", "spreadsheet", "heading", "typed", "quoted", "several"],
 )
 def test_a_word_list_is_the_lexicon_however_it_was_saved(tmp_path, content):
     assert induced(tmp_path, word_list=(content, None)).entries["de"] == TRUE
@@ -183,6 +185,7 @@ def test_a_word_list_serves_both_directions_and_may_hold_phrases(tmp_path):
         (listing("{de};{en}\n", "My words\n"), "line 1: expected a word, a semicolon and a trans"),
         (listing("{en} {de}\n"), "its first column looks like en, not de"),
         (listing("{de}\t{en}\t0.5\n"), "line 1: expected a word, a tab and a translation"),
+        (b'a;b\nc;"d\ne;f"\n', "line 2: expected a word, a semicolon and a translation"),
         (b"x y\n", "holds no word of the training text"),
         (b"\n", "is empty"),
     ],

@@ -1,16 +1,16 @@
-"""The failures that are reported as one message, without a traceback."""
+"""The errors that the command line reports as one message, without a traceback."""
 
 
 class InputError(ValueError):
-    """A mistake in a job, a file or an argument, which the user can mend."""
+    """A job, a file or an argument has a mistake that the user can fix."""
 
 
 class TrainingError(RuntimeError):
-    """Training began and could not go on."""
+    """Training started but could not continue."""
 
 
 class StorageError(OSError):
-    """Remote storage did not answer, or refused. `filename` is the URI."""
+    """Remote storage did not answer, or refused a request. `filename` is the URI."""
 
     def __str__(self) -> str:
         return f"{self.filename}: {self.strerror}"

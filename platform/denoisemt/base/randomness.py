@@ -1,4 +1,4 @@
-"""Random numbers that belong to an example, not to a process.
+"""Counter-based random numbers, drawn for each example and not from a global generator.
 
 Each number is a hash of the example's key, a purpose and a position, so neither the other
 examples in a batch, nor padding, nor the worker that holds it can change what an example draws.
@@ -19,27 +19,29 @@ _FEISTEL_ROUNDS = 6
 
 
 def derive_key(*parts: object) -> int:
-    """A 63-bit key from plain values, the same in every process."""
+    """Hash plain values to a 63-bit key, which is the same in every process."""
     digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little") >> 1
 
 
 @dataclass(frozen=True)
 class Draws:
+    """A batch of random streams, one for each example."""
+
     keys: Tensor  # [batch], int64
 
     def fork(self, *purpose: object) -> "Draws":
-        """An independent stream for each example."""
+        """Return new streams, independent of these and of those for any other purpose."""
         return Draws(_mix(self.keys ^ derive_key(*purpose)))
 
     def uniform(self, length: int) -> Tensor:
-        """[batch, length] float64 in [0, 1). The same stream gives the same numbers again."""
+        """Return [batch, length] float64 in [0, 1). A second call returns the same numbers."""
         counters = torch.arange(1, length + 1, device=self.keys.device) * _INCREMENT
         return _shift(_mix(self.keys[:, None] + counters), 11).double() / 2**53
 
 
 def categorical(weights: Tensor, uniform: Tensor) -> Tensor:
-    """Invert the distribution function. `weights` is [classes], or [*uniform.shape, classes]."""
+    """Sample by the inverse CDF. `weights` is [classes], or [*uniform.shape, classes]."""
     cumulative = weights.cumsum(-1, dtype=torch.float64)
     if weights.dim() == 1:
         return torch.searchsorted(cumulative, uniform * cumulative[-1], right=True)
@@ -47,19 +49,19 @@ def categorical(weights: Tensor, uniform: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, levels, right=True).squeeze(-1)
 
 
-def shuffled(places: NDArray[np.int64], size: int, key: int) -> NDArray[np.int64]:
-    """What stands at these places in a random permutation of `range(size)`, which is never built.
+def shuffled(indices: NDArray[np.int64], size: int, key: int) -> NDArray[np.int64]:
+    """Return the values at `indices` in a random permutation of `range(size)`, lazily.
 
-    A Feistel network permutes the next power of four, and is applied until a value is in range.
+    A Feistel network permutes a range of 4**n, and is applied again until a value is below `size`.
     """
     bits = max(1, ((size - 1).bit_length() + 1) // 2)
     mask = (1 << bits) - 1
-    values = torch.tensor(places)
+    values = torch.tensor(indices)
     pending = torch.arange(len(values))
     while len(pending):
         left, right = values[pending] >> bits, values[pending] & mask
-        for turn in range(_FEISTEL_ROUNDS):
-            left, right = right, left ^ (_mix(right ^ derive_key(key, turn)) & mask)
+        for step in range(_FEISTEL_ROUNDS):
+            left, right = right, left ^ (_mix(right ^ derive_key(key, step)) & mask)
         values[pending] = (left << bits) | right
         pending = pending[values[pending] >= size]
     return values.numpy()

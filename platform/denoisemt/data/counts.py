@@ -1,6 +1,6 @@
-"""What `prepare` says of each corpus and split."""
+"""The statistics that `prepare` reports for each corpus and split."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ Count = dict[str, Any]
 
 
 class Tally:
-    """Of the sentences of one language."""
+    """A tally counts the sentences and tokens of one language."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.tokens = np.zeros(vocabulary.size, np.int64)
@@ -58,18 +58,16 @@ def count_text(count: Count) -> str:
 
 
 def count_metrics(counts: Sequence[Count]) -> dict[str, float]:
-    """As MLflow's metrics: `data/de-en/train/kept`, and `data/de-en.2/...` for a second corpus."""
-
-    def metrics() -> Iterator[tuple[str, float]]:
-        seen = []
-        for count in counts:
-            pair, split = "-".join(count["languages"]), count["split"]
-            seen.append((pair, split))
-            number = seen.count((pair, split))
-            name = f"data/{pair}{f'.{number}' * (number > 1)}/{split}"
-            yield from ((f"{name}/{key}", count[key]) for key in ("kept", "dropped"))
-            yield from ((f"{name}/dropped_{key}", n) for key, n in count["reasons"].items())
-            for language, summary in count["tokens"].items():
-                yield from ((f"{name}/{language}/{key}", n) for key, n in summary.items())
-
-    return dict(metrics())
+    """Name the counts as metrics: `data/de-en/train/kept`, and `de-en.2` for a second corpus."""
+    metrics, seen = {}, []
+    for count in counts:
+        pair, split = "-".join(count["languages"]), count["split"]
+        seen.append((pair, split))
+        number = seen.count((pair, split))
+        values = {key: count[key] for key in ("kept", "dropped")}
+        values |= {f"dropped_{reason}": n for reason, n in count["reasons"].items()}
+        for language, summary in count["tokens"].items():
+            values |= {f"{language}/{key}": n for key, n in summary.items()}
+        prefix = f"data/{pair}.{number}" if number > 1 else f"data/{pair}"
+        metrics |= {f"{prefix}/{split}/{key}": n for key, n in values.items()}
+    return metrics

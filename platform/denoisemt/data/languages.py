@@ -13,12 +13,12 @@ def language_code(text: str) -> str:
 
 
 def subtags(code: str) -> list[str]:
-    """`pt_BR` is `pt` and `br`."""
+    """Split a code into lower-case parts: `pt_BR` gives `pt` and `br`."""
     return re.split("[-_]", code.strip().lower())
 
 
 def shortest(code: str) -> str:
-    """`deu` is `de`, and `zho_Hans` is `zh-hans`."""
+    """Return a code's shortest form: `de` for `deu`, and `zh-hans` for `zho_Hans`."""
     first, *rest = subtags(code)
     if len(first) == 3:
         from babel.core import get_global
@@ -32,7 +32,7 @@ def base_language(code: str) -> str:
 
 
 def matching(language: str, codes: Iterable[str]) -> list[str]:
-    """The codes that are `language`, or else those that differ only by having or lacking a region.
+    """Return the codes that equal `language`, or else those that only add or omit a region.
 
     `pt` matches `pt-BR`, but `pt-PT` does not.
     """

@@ -1,4 +1,4 @@
-"""The one place where bytes become lines of text."""
+"""Reading lines of UTF-8 text, with errors that name the file and the line."""
 
 import bz2
 import gzip
@@ -45,7 +45,7 @@ COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
 
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
-    """Decompressed, if the file's name says so."""
+    """Open a file, and decompress it if its suffix names a compression."""
     try:
         with COMPRESSIONS.get(path.suffix.lower(), partial(open, mode="rb"))(path) as file:
             yield file
@@ -54,14 +54,13 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
 
 
 def read_lines(path: Path, name: str | None = None) -> Iterator[str]:
-    """The lines of a UTF-8 file."""
     name = name or str(path)
     with open_bytes(path, name) as file:
         yield from decode_lines(file, name)
 
 
 def decode_lines(stream: IO[bytes], name: str, limit: int = MAX_LINE_BYTES) -> Iterator[str]:
-    """Only `\\n` and `\\r\\n` end a line: corpora hold `\\r`, U+0085 and U+2028 inside lines."""
+    """Split at LF and CRLF only, because corpora have CR, U+0085 and U+2028 inside lines."""
 
     def fault(cause: str) -> InputError:
         return InputError(f"{name}, line {number}: {cause}")
@@ -84,7 +83,7 @@ def decode_lines(stream: IO[bytes], name: str, limit: int = MAX_LINE_BYTES) -> I
 
 
 def blank_lines_hint(lines: Iterable[str]) -> str:
-    """For a message about a side that is too long: stray blank lines are the usual cause."""
+    """Describe a file's blank lines, which are the usual reason that it has too many lines."""
     blank = (number for number, line in enumerate(lines, 1) if not line.strip())
     first = next(blank, None)
     if first is None:

@@ -1,4 +1,4 @@
-"""The paper's view of text: no case, no accents, and punctuation split from words."""
+"""The diffusion paper's normalisation: no case, no accents, and punctuation split from words."""
 
 from tokenizers import normalizers, pre_tokenizers
 
@@ -9,6 +9,6 @@ PRE_TOKENIZER = pre_tokenizers.Whitespace()
 
 
 def normalise(text: str) -> str:
-    """`Four-year café` becomes `four - year cafe`."""
+    """Normalise text, so that `Four-year café` becomes `four - year cafe`."""
     words = PRE_TOKENIZER.pre_tokenize_str(NORMALIZER.normalize_str(text))
     return " ".join(word for word, _ in words)

@@ -1,4 +1,4 @@
-"""Long work says how far it is, in lines that suit a terminal and a cluster's log alike."""
+"""Progress as log lines, which suit a cluster's log better than a progress bar does."""
 
 import logging
 import time

@@ -20,7 +20,7 @@ from denoisemt.data.demo.files import demo_folder
 from denoisemt.data.progress import with_progress
 from denoisemt.data.settings import DEMO_ROOT
 
-# Smaller files are read at every launch: that is quick, and trusts no clock.
+# Smaller files are hashed at every launch, which is quick and does not rely on timestamps.
 REMEMBERED_BYTES = 10_000_000
 WILDCARD = re.compile(r"(\*\*/|\*+|\?|\[[^]]+\])")
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # as the user knows it
+    name: str  # for messages: the path or URL that the user gave
     path: Path
 
     def digest(self, cache: Path) -> str:
@@ -43,17 +43,17 @@ class Source:
 def remembered(
     sources: Sequence[Source], purpose: object, compute: Callable[[], str], cache: Path
 ) -> str:
-    """What `compute` finds in these files. Large ones are read again only once they change."""
+    """Return `compute()`, cached for large files until their sizes or timestamps change."""
     try:
         stats = {str(source.path): source.path.stat() for source in sources}
         if sum(stat.st_size for stat in stats.values()) < REMEMBERED_BYTES:
             return compute()
         state = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()]
-        memo = cache / "digests" / cache_key(state, purpose)
-        if not memo.exists():
+        cached = cache / "digests" / cache_key(state, purpose)
+        if not cached.exists():
             log.info("Taking the checksum of %s", sources[0].name)
-            write_text(memo, compute())
-        return memo.read_text(encoding="utf-8")
+            write_text(cached, compute())
+        return cached.read_text(encoding="utf-8")
     except OSError as error:
         raise InputError(f"{error.filename or sources[0].name}: {error.strerror}") from error
 
@@ -63,7 +63,7 @@ def cache_key(*parts: object) -> str:
 
 
 def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], Source]:
-    """A file, or a glob's in order, each under what the wildcards stood for in its name."""
+    """Return the files that match, keyed by the text that the pattern's wildcards matched."""
     whole = _place(root, pattern, cache)
     if isinstance(whole, str) or not WILDCARD.search(pattern) or whole.exists():
         return {(): locate_file(root, pattern, cache)}
@@ -106,7 +106,7 @@ def fetch(remote: Remote, path: Path) -> None:
 
 
 def _place(root: str, file: str, cache: Path) -> Location | str:
-    """Text is a web address."""
+    """Return a file's location, or a string if it is an http(s) URL."""
     if is_url(file):
         return file if is_web(file) else locate(file)
     if (path := Path(file).expanduser()).is_absolute():

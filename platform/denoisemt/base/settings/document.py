@@ -1,4 +1,4 @@
-"""A job file and its overrides as one tree, which remembers where each value came from."""
+"""A job file and its overrides as one tree, with the file and line that each value came from."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ class Document:
 
     @classmethod
     def read(cls, path: Location, section: str = "") -> "Document":
-        """With a `section`, the whole file is that one."""
+        """Read a YAML file. If `section` is given, the whole file is that section's content."""
         document = cls(name=str(path))
         try:
             with path.open("rb") as file:
@@ -94,7 +94,7 @@ class Document:
                 self._set(f"{key}.{name}", item, origin)
             return
         if value is None and isinstance(node, list) and isinstance(node[slot], dict):
-            del node[slot]  # an entry, such as one corpus
+            del node[slot]  # null removes an entry of a list, such as one corpus
             return
         node[slot] = value
         self.origins = {k: v for k, v in self.origins.items() if not k.startswith(f"{key}.")}
@@ -114,7 +114,7 @@ class Document:
         return None if root is None else self._plain(root, key, place, 0)
 
     def _plain(self, node: yaml.Node, key: str, place: str, depth: int) -> Any:
-        """Scalars stay text until a setting's type reads them: `no` is Norwegian, `007` a name."""
+        """Convert YAML to lists, dicts and text. Only a setting's type says if `no` is false."""
         here = self.origins.setdefault(key, f"{place}{node.start_mark.line + 1}")
         if depth > MAX_DEPTH:
             raise InputError(f"{here}: nested more than {MAX_DEPTH} deep")

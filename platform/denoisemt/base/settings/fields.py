@@ -9,13 +9,13 @@ T = TypeVar("T")
 
 
 class Section:
-    """Base of every group of settings."""
+    """Every group of settings derives from this class."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
 
 
 def setting(default: T, description: str, **limits: Any) -> T:
-    """A field with its line in the manual and pydantic's limits (`ge`, `lt`, `pattern`...)."""
+    """Declare a field, with its description for the manual and pydantic's limits (`ge`, `lt`)."""
     metadata = {"description": description, **limits}
     if isinstance(default, dict):
         return field(default_factory=lambda: copy(default), metadata=metadata)
@@ -23,7 +23,7 @@ def setting(default: T, description: str, **limits: Any) -> T:
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings as dotted keys. An item of a list of sections is named by its index."""
+    """Return nested settings by dotted key. A section in a list is named by its index."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):

@@ -1,1 +1,1 @@
-"""Folders and storage URIs: finding them, writing to them safely, being their only writer."""
+"""Local folders and storage URIs: paths, atomic writes, locks and credentials."""

@@ -1,16 +1,16 @@
-"""Keeping secrets that a URI holds out of all that is shown or stored."""
+"""Removing the secrets in URIs from everything that is shown or stored."""
 
 import re
 from typing import Any
 
-# A secret may hold a slash. A port does not start one, and Azure puts its container before the @.
+# `user:secret@`. A secret may contain a slash; `:5000/` is a port; Azure has `container@account`.
 USER = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+[/?]|//)\S*|(?<!abfs://)(?<!abfss://)[^/\s]*)@")
 _SECRET = r"[\w.-]*(?:password|pwd|secret|token|sig|signature|credential|key|key_?id)=[^&\s]*"
 _QUERY = re.compile(r"(://[^\s?]*)\?(\S*)")
 
 
 def without_credentials(value: Any) -> Any:
-    """Text, or a tree of settings, without `user:password@` or `?token=` in any URL."""
+    """Remove `user:password@` and `?token=` from the URLs in a text or a tree of settings."""
     if isinstance(value, dict):
         return {key: without_credentials(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -19,7 +19,7 @@ def without_credentials(value: Any) -> Any:
 
 
 def one_line(error: object) -> str:
-    """A library's error, fit to stand in a message."""
+    """Return a library's error as one short line, without credentials."""
     return str(without_credentials(" ".join(str(error).split())))[:400]
 
 

@@ -1,4 +1,4 @@
-"""Settings and arguments that name a place: a folder, or a URI."""
+"""Turning settings and arguments into locations: local paths, or storage URIs."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ def locate(place: str | Location) -> Location:
 
 
 def uri_of(location: Location) -> str:
-    """What `locate` reads back, with any credentials."""
+    """Return the text that `locate` turns back into `location`, credentials included."""
     return str(location) if isinstance(location, Path) else location.uri
 
 
@@ -40,13 +40,13 @@ def resolved(location: Location) -> Location:
 
 
 def absolute(place: str) -> str:
-    """Workers run in a directory of Ray's, so paths are resolved once, at launch."""
+    """Resolve a path at launch, because Ray starts its workers in another directory."""
     location = locate(place)
     return str(location.resolve()) if isinstance(location, Path) else place
 
 
 def lasting(place: str) -> str:
-    """`absolute`, for output. Ray deletes a submitted job's directory, so there it is from home."""
+    """Resolve an output path: from home in a submitted job, as Ray deletes the job's directory."""
     submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     if submitted and "runtime_resources" in Path.cwd().parts and not is_url(place):
         place = str(Path.home() / Path(place).expanduser())
@@ -54,7 +54,7 @@ def lasting(place: str) -> str:
 
 
 def local_cache(cache: Location) -> Path:
-    """A cache itself, or this machine's counterpart of one that is in remote storage."""
+    """Return a local cache as it is, or the folder where this machine mirrors a remote one."""
     if isinstance(cache, Path):
         return cache
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -1,4 +1,4 @@
-"""Being the only writer of a folder."""
+"""Locking a run's or a sweep's folder, so that only one launch writes to it."""
 
 import logging
 import random
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunLock:
-    """Workers can outlive their launch, so they check this before they write."""
+    """Workers can outlive their launch, so they check that it holds the lock before they write."""
 
     folder: Location
     token: str
@@ -49,13 +49,13 @@ class RunLock:
 
 @contextmanager
 def lock_folder(folder: Location, record: str = "run.json", noun: str = "run") -> Iterator[RunLock]:
-    """Of a run's folder, or a sweep's."""
-    # Listed first: a launch that comes meanwhile writes its record before any other file.
+    """Lock a folder that is new, or that has the file `record`. Any other folder is refused."""
+    # The order of these two checks matters: another launch writes its record before other files.
     filled = any(not each.name.startswith((LOCK, PARTIAL)) for each in folder.glob("*"))
     if folder.is_file() or (filled and not (folder / record).exists()):
         raise InputError(f"{folder} exists and is not a {noun}; choose another run.name")
     own = RunLock(folder, uuid4().hex)
-    with _locked(folder) if isinstance(folder, Path) else _leased(folder, own.token):
+    with _file_lock(folder) if isinstance(folder, Path) else _lease(folder, own.token):
         write_text(own.holder, own.token)
         try:
             yield own
@@ -65,18 +65,18 @@ def lock_folder(folder: Location, record: str = "run.json", noun: str = "run") -
                     own.holder.unlink()
 
 
-def _taken(folder: Location) -> InputError:
+def _already_locked(folder: Location) -> InputError:
     return InputError(f"another launch is training {folder}; choose another run.name")
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _file_lock(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         lock.acquire()
     except Timeout:
-        raise _taken(folder) from None
+        raise _already_locked(folder) from None
     try:
         for leftover in list(folder.rglob(f"{PARTIAL}*")):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -86,8 +86,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _leased(folder: Remote, token: str) -> Iterator[None]:
-    """Object stores have no locks. A launch holds the folder if it sees no lease but its own."""
+def _lease(folder: Remote, token: str) -> Iterator[None]:
+    """Lock remote storage by a lease file. A launch has the lock if its lease is the only one."""
     lease, released = folder / f"{LOCK}-lease-{token}", threading.Event()
 
     def renew() -> None:
@@ -98,11 +98,11 @@ def _leased(folder: Remote, token: str) -> Iterator[None]:
     renewing = threading.Thread(target=renew, daemon=True)
     try:
         while True:
-            _outwait(folder)
+            _wait_for_leases(folder)
             write_text(lease, token)
             if _leases(folder).keys() == {lease}:
                 break
-            lease.unlink(missing_ok=True)  # two came at once
+            lease.unlink(missing_ok=True)  # another launch wrote its lease at the same time
             time.sleep(random.random())
         renewing.start()
         yield
@@ -114,26 +114,26 @@ def _leased(folder: Remote, token: str) -> Iterator[None]:
             lease.unlink(missing_ok=True)
 
 
-def _outwait(folder: Remote) -> None:
-    """Until every lease has lapsed. One that is renewed meanwhile belongs to a living launch."""
-    clock, told = folder / f"{LOCK}-clock", False
+def _wait_for_leases(folder: Remote) -> None:
+    """Wait until every lease has expired, and raise an error if one is renewed meanwhile."""
+    clock, announced = folder / f"{LOCK}-clock", False
     first = leases = _leases(folder)
     while leases:
         write_text(clock, "now")  # machines' clocks may differ, so the storage's is used
         now = clock.info().mtime_ns
         for lease, renewed in leases.items():
             if renewed != first.setdefault(lease, renewed):
-                raise _taken(folder)
+                raise _already_locked(folder)
             if now - renewed > LEASE_SECONDS * 1e9:
                 lease.unlink(missing_ok=True)
-            elif not told:
-                log.info("%s was claimed moments ago; waiting to see if that launch lives", folder)
-                told = True
+            elif not announced:
+                log.info("%s is locked; waiting to see if that launch is still running", folder)
+                announced = True
         time.sleep(RENEWAL_SECONDS / 3)
         leases = _leases(folder)
 
 
 def _leases(folder: Remote) -> dict[Remote, int]:
-    """When each was last renewed."""
+    """Return each lease file with the time of its last renewal."""
     found = {lease: lease.info().mtime_ns for lease in folder.glob(f"{LOCK}-lease-*")}
     return {lease: renewed for lease, renewed in found.items() if renewed is not None}

@@ -1,4 +1,4 @@
-"""A file or folder behind a storage URI, through pyarrow, so that URIs mean what they do to Ray."""
+"""Files and folders in remote storage. They go through pyarrow, which reads URIs as Ray does."""
 
 import functools
 import posixpath
@@ -15,14 +15,14 @@ from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.storage.credentials import USER, one_line, without_credentials
 
 PARTIAL = ".partial-"
-# An upload to these appears whole or not at all, and they have no real folders.
+# These have no real folders and no cheap rename, so a file is uploaded under its final name.
 OBJECT_STORES = ("s3", "gs", "gcs", "abfs", "abfss")
 NATIVE = (*OBJECT_STORES, "hdfs", "viewfs")
 
 
 @dataclass(frozen=True, repr=False)
 class Remote:
-    """What this package uses of `pathlib.Path`. As text it has no credentials."""
+    """A storage URI with part of `pathlib.Path`'s interface. Printing it shows no credentials."""
 
     origin: str  # scheme://user:secret@host
     path: str  # from the first slash
@@ -69,27 +69,28 @@ class Remote:
         return bool(self.info().type.name == "Directory")
 
     def info(self) -> Any:
-        """pyarrow's, with `size` and `mtime_ns`."""
-        with self._reached() as (system, path):
+        """Return pyarrow's `FileInfo`, which has `size` and `mtime_ns`."""
+        with self._connect() as (system, path):
             return system.get_file_info(path)
 
     def glob(self, pattern: str) -> list["Remote"]:
         from fsspec.utils import glob_translate
         from pyarrow.fs import FileSelector
 
-        # Only what lies below the last plain folder is listed.
+        # Listing starts at the last folder before the first wildcard.
         plain = re.split(r"[*?[]", pattern)[0].rpartition("/")[0]
         base, rest = self / plain, pattern.removeprefix(plain).lstrip("/")
         names = []
-        # So fsspec answers for a file, and for a folder that was made between its two looks.
-        with base._reached() as (system, path), suppress(NotADirectoryError):
+        # pyarrow's fsspec adapter raises NotADirectoryError if `base` is a file, and also if
+        # another process creates the folder during the call. Both mean that nothing matches.
+        with base._connect() as (system, path), suppress(NotADirectoryError):
             selector = FileSelector(path, allow_not_found=True, recursive="/" in rest)
             names = [each.path[len(path) :].lstrip("/") for each in system.get_file_info(selector)]
         return [base / name for name in sorted(names) if re.match(glob_translate(rest), name)]
 
     @contextmanager
     def open(self, mode: Literal["rb"]) -> Iterator[IO[bytes]]:
-        with self._reached() as (system, path), system.open_input_file(path) as file:
+        with self._connect() as (system, path), system.open_input_file(path) as file:
             yield file
 
     def read_bytes(self) -> bytes:
@@ -101,31 +102,31 @@ class Remote:
 
     def unlink(self, missing_ok: bool = False) -> None:
         absent = [FileNotFoundError] * missing_ok
-        with suppress(*absent), self._reached() as (system, path):
+        with suppress(*absent), self._connect() as (system, path):
             system.delete_file(path)
 
     def download(self, file: Path) -> None:
-        from pyarrow.fs import LocalFileSystem
+        from pyarrow.fs import LocalFileSystem, copy_files
 
-        with self._reached() as (system, path):
-            _copy(system, path, LocalFileSystem(), str(file))
+        with self._connect() as (system, path):
+            copy_files(path, str(file), system, LocalFileSystem())
 
     def upload(self, file: Path) -> None:
-        """Readers see the old content or the new."""
-        from pyarrow.fs import LocalFileSystem
+        """Replace this file atomically, except on Azure, where a reader may see part of it."""
+        from pyarrow.fs import LocalFileSystem, copy_files
 
-        with self._reached() as (system, path):
+        with self._connect() as (system, path):
             if self.origin.partition(":")[0].lower() in OBJECT_STORES:
-                _copy(LocalFileSystem(), str(file), system, path)
+                copy_files(str(file), path, LocalFileSystem(), system)
                 return
             draft = posixpath.join(posixpath.dirname(path), PARTIAL + uuid4().hex)
             system.create_dir(posixpath.dirname(path))
-            _copy(LocalFileSystem(), str(file), system, draft)
+            copy_files(str(file), draft, LocalFileSystem(), system)
             system.move(draft, path)
 
     @contextmanager
-    def _reached(self) -> Iterator[tuple[Any, str]]:
-        """The file system, and this path within it. Errors name the URI."""
+    def _connect(self) -> Iterator[tuple[Any, str]]:
+        """Yield the file system and this path within it, and add the URI to any error."""
         try:
             system, root = _file_system(self.origin, self.options)
             yield system, root.rstrip("/") + self.path
@@ -148,9 +149,3 @@ def _file_system(origin: str, options: str) -> tuple[Any, str]:
         cause = f"{origin}: this storage cannot be opened: {error}"
         raise InputError(without_credentials(cause)) from None
     return system, root
-
-
-def _copy(source_system: Any, source: str, target_system: Any, target: str) -> None:
-    from pyarrow.fs import copy_files
-
-    copy_files(source, target, source_system, target_system)

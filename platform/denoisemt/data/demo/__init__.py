@@ -1,1 +1,1 @@
-"""A generated corpus in English, German and French. It shows learning, and never quality."""
+"""A generated corpus in English, German and French. Its scores say nothing of real text."""

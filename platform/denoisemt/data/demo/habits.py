@@ -1,4 +1,4 @@
-"""Clauses whose words keep company, as real ones do. Without that, no lexicon can be induced."""
+"""Clauses in which certain words tend to occur together, as inducing a lexicon requires."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 def draw_habitual_clause(random: Random) -> Clause:
     def favourite(words: Sequence[T], of: str) -> T:
-        return random.choices(words, _tastes(of, len(words)))[0]
+        return random.choices(words, _preferences(of, len(words)))[0]
 
     def phrase(old: Phrase, noun: Noun) -> Phrase:
         adjective = old.adjective and favourite(lexicon.ADJECTIVES, noun.en)
@@ -36,6 +36,6 @@ def draw_habitual_clause(random: Random) -> Clause:
 
 
 @cache
-def _tastes(word: str, choices: int) -> list[float]:
-    """Each word likes a few of the choices far more than the rest."""
+def _preferences(word: str, choices: int) -> list[float]:
+    """Return a word's weights for the choices, of which a few are far larger than the rest."""
     return Random(f"{word} {choices}").sample([0.5**rank for rank in range(choices)], choices)

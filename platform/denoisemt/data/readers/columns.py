@@ -1,4 +1,4 @@
-"""Which of a table's columns, or of a record's keys, holds each language."""
+"""Finding which column of a table, or which key of a record, holds each language."""
 
 import functools
 import re
@@ -23,7 +23,7 @@ LONGEST_NAME = 40
 def find_columns(
     names: tuple[str, ...], languages: tuple[str, ...], chosen: tuple[object, ...] | None = None
 ) -> tuple[int | None, ...]:
-    """For each language its place among `names`, if it is there. `chosen` is the user's names."""
+    """Return each language's index in `names`, or None. `chosen` is the `columns` option."""
     if chosen:
         plain = [normalise(name) for name in names]
         found = [[n for n, name in enumerate(plain) if name == normalise(str(c))] for c in chosen]
@@ -34,13 +34,13 @@ def find_columns(
         if len(found) == 2 and not any(found):
             plain = [name.strip().lower() for name in names]
             found = [[n for n, name in enumerate(plain) if name in role] for role in ROLES]
-    for language, places in zip(languages, found, strict=True):
-        if len(places) > 1:
-            both = " and ".join(repr(names[place]) for place in places[:2])
+    for language, indices in zip(languages, found, strict=True):
+        if len(indices) > 1:
+            both = " and ".join(repr(names[n]) for n in indices[:2])
             raise InputError(f"{both} could each be {language}; name its region, or give columns")
     if len(found) == 2 and found[0] and found[0] == found[1]:
         raise InputError(f"{names[found[0][0]]!r} could be {' or '.join(languages)}; give columns")
-    return tuple(places[0] if places else None for places in found)
+    return tuple(indices[0] if indices else None for indices in found)
 
 
 def expected_but_found(names: Sequence[str], wanted: Sequence[object]) -> str:
@@ -49,7 +49,7 @@ def expected_but_found(names: Sequence[str], wanted: Sequence[object]) -> str:
 
 
 def looks_like_header(cells: Sequence[str], languages: tuple[str, ...]) -> bool:
-    """Of a row that does not name both languages."""
+    """Return whether most cells are language names or usual headings, such as `id`."""
 
     def label(cell: str) -> bool:
         words = re.findall(r"[^\W\d_]+", cell.lower())
@@ -62,7 +62,7 @@ def looks_like_header(cells: Sequence[str], languages: tuple[str, ...]) -> bool:
 
 
 def _code(name: str, languages: tuple[str, ...]) -> str | None:
-    """`DE`, `deu`, `German`, `Deutsch` and `text_de` are all `de`."""
+    """Return the code that a heading names: `de` for `deu`, `German`, `Deutsch` or `text_de`."""
     if len(name) > LONGEST_NAME:
         return None
     if name.strip().lower() in languages:
@@ -79,7 +79,7 @@ def _code(name: str, languages: tuple[str, ...]) -> str | None:
 
 @functools.cache
 def _names(languages: tuple[str, ...]) -> dict[str, set[str]]:
-    """Languages' names, in English and in the corpus's languages."""
+    """Return each language's names, in English and in the corpus's languages."""
     names: dict[str, set[str]] = {}
     for speaker in ("en", *languages):
         try:

@@ -57,8 +57,11 @@ class Table:
             dialect = Dialect("\t", quoted=False)
         else:
             dialect = self._dialect(separator or self._separator(head))
-        if not dialect.quoted and self.options.format is None:
-            self._refuse_quoting(list(self._split(head, dialect)))
+        first = [] if dialect.quoted or self.options.format else list(self._split(head, dialect))
+        if len(first) > 1 and all(c[0] == c[-1] == '"' for _, row in first for c in row if c):
+            if not self.word_list:  # a word list has no `format` option
+                raise self.error(first[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
+            dialect = dialect._replace(quoted=True)
         return dialect, self._split(chain(head, lines), dialect)
 
     def rows(self, tabs: bool) -> Iterator[Row]:
@@ -107,7 +110,8 @@ class Table:
         csv.field_size_limit(max(MAX_LINE_BYTES, csv.field_size_limit()))
         # The csv module would end a row at a lone CR. No line holds a NUL, so one reindices it.
         ended = (line.replace("\r", "\0") + "\n" for line in lines)
-        reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
+        strict = not self.word_list  # a typed list may have spaces after a closing quote
+        reader = csv.reader(ended, delimiter=separator, strict=strict, skipinitialspace=True)
         number = 1
         try:
             for cells in reader:
@@ -139,11 +143,6 @@ class Table:
                 "columns; give it a header, or a separator"
             )
         return best[0] if best else ","
-
-    def _refuse_quoting(self, records: list[Record]) -> None:
-        cells = [cell for _, row in records for cell in row if cell]
-        if len(records) > 1 and all(cell[0] == cell[-1] == '"' for cell in cells):
-            raise self.error(records[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
 
     def _column_numbers(self) -> tuple[int, ...] | None:
         chosen = [str(column) for column in self.options.columns or ()]

@@ -21,7 +21,7 @@ _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda
 def read_records(
     source: Source, languages: tuple[str, ...], chosen: tuple[object, ...] | None, lines: bool
 ) -> Iterator[Row]:
-    """`lines` is whether the file's name promises a record on each line."""
+    """Yield a row for each record. `lines` says that the file's suffix means JSON Lines."""
     first, seen = None, set[int]()
     for place, record in _records(source, lines):
         try:
@@ -30,12 +30,12 @@ def read_records(
             if isinstance(nested := record.get("translation"), dict):
                 record = nested
             keys, values = tuple(record), list(record.values())
-            places = find_columns(keys, languages, chosen)
-            row = ["" if each is None else _text(keys[each], values[each]) for each in places]
+            indices = find_columns(keys, languages, chosen)
+            row = ["" if each is None else _text(keys[each], values[each]) for each in indices]
         except InputError as error:
             raise InputError(f"{source.name}, {place}: {error}") from None
         first = first or (place, keys)
-        seen.update(side for side, each in enumerate(places) if each is not None)
+        seen.update(side for side, each in enumerate(indices) if each is not None)
         yield row
     if first and len(seen) < len(languages):
         cause = expected_but_found(first[1], chosen or languages)
@@ -75,7 +75,7 @@ def _records(source: Source, lines: bool) -> Iterator[tuple[str, Any]]:
 
 
 def _has_record_on_first_line(source: Source) -> bool:
-    """`datasets` and pandas write JSON Lines to files that end in `.json`."""
+    """Detect JSON Lines, which `datasets` and pandas also write to files named `.json`."""
     with open_bytes(source.path, source.name) as file:
         filled = filter(str.strip, decode_lines(file, source.name, MAX_DOCUMENT_BYTES))
         lines = chain(map(str.strip, filled), ["", ""])

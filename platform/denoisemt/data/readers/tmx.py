@@ -30,7 +30,7 @@ def read_tmx(
         except expat.ExpatError as error:
             cause = f"not valid XML: {expat.ErrorString(error.code)}"
             raise InputError(f"{source.name}, line {error.lineno}: {cause}") from error
-        except (ValueError, LookupError) as error:  # ours, or an encoding that expat lacks
+        except (ValueError, LookupError) as error:  # an InputError, or an unknown encoding
             line = units.parser.CurrentLineNumber
             raise InputError(f"{source.name}, line {line}: {error}") from error
     if len(units.found) < len(languages):
@@ -43,8 +43,8 @@ class _Units:
     def __init__(self, languages: tuple[str, ...], chosen: tuple[object, ...] | None) -> None:
         self.languages, self.chosen = languages, chosen
         self.rows: list[Row] = []
-        self.codes: set[str] = set()  # all that the file uses
-        self.found: set[int] = set()  # the sides that any unit has had
+        self.codes: set[str] = set()  # every language code in the file
+        self.found: set[int] = set()  # the indices of the languages that were found
         self._open: list[str] = []
         self._variants: dict[str, str] = {}
         self._code = self._text = ""
@@ -78,8 +78,8 @@ class _Units:
             self._variants.setdefault(self._code, self._text)  # later ones are alternatives
         elif tag == "tu":
             texts = list(self._variants.values())
-            places = find_columns(tuple(self._variants), self.languages, self.chosen)
-            self.rows.append(["" if place is None else texts[place] for place in places])
-            self.found.update(side for side, place in enumerate(places) if place is not None)
+            indices = find_columns(tuple(self._variants), self.languages, self.chosen)
+            self.rows.append(["" if index is None else texts[index] for index in indices])
+            self.found.update(side for side, index in enumerate(indices) if index is not None)
             self.codes.update(self._variants)
             self._variants.clear()

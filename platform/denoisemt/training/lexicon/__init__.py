@@ -1,1 +1,1 @@
-"""The start: word translations and aligned embeddings, found without parallel text."""
+"""Inducing a bilingual lexicon and aligned embeddings without parallel text."""

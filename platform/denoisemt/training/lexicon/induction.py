@@ -1,4 +1,4 @@
-"""Matching two languages' words by self-learning: what is matched so far finds the next matches."""
+"""Matching two languages' words by self-learning: each round's matches seed the next round."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -14,19 +14,19 @@ from denoisemt.training.lexicon.words import Words, spelling_similarity
 
 ROUNDS = 12
 FEW_SEEDS = 30
-FIRST_STEMS = 150  # the rounds begin with this many of the commonest
+FIRST_STEMS = 150  # the rounds begin with this many of the most frequent stems
 CORE_STEMS = 1000  # and end with this many; rarer ones are matched once, against those
 CORE_WORDS = 1500
 CONTEXTS = 2000
 VIEW_WEIGHTS = torch.tensor([1, 0.5, 0.5])  # of `Words.associations`
-STEM_SHARE = 0.6  # of a word's score and vector
+STEM_WEIGHT = 0.6  # the stem's fraction of a word's score and vector
 NEIGHBOURS = 10
 SPELLING_WEIGHT = 0.4
 FREQUENCY_WEIGHT = 0.04
 DECIPHERED_WEIGHT = 0.4
 VECTOR_SIZE = 300
 
-# Matched words as [2, pairs], and a number of words -> both sides' unit vectors, in one space.
+# Given [2, pairs] of matched words and a size, return that many words' unit vectors, in one space.
 Space = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
 log = logging.getLogger(__name__)
@@ -34,17 +34,17 @@ log = logging.getLogger(__name__)
 
 class Alignment(NamedTuple):
     translations: tuple[Tensor, Tensor]  # for each language, [words] of the other's word numbers
-    chances: tuple[Tensor, Tensor]  # for each language, [core words, the other's core words]
+    probabilities: tuple[Tensor, Tensor]  # for each language, [core words, the other's core words]
     vectors: tuple[Tensor, Tensor]  # for each language, [words, size]
 
 
 class Matcher:
     def __init__(self, first: Words, second: Words, given: Sequence[tuple[str, str]] = ()) -> None:
-        """`given` are translations that hold in every round."""
+        """Prepare to match the words. The `given` translations are kept in every round."""
         self.words = first, second
         self.spelling = spelling_similarity(first.spellings, second.spellings)
         self.gap = (first.log_frequencies[:, None] - second.log_frequencies).abs_()
-        # Spelling counts for most where a word is too rare to be known by its company.
+        # Spelling counts for most where a word is too rare to be matched by its contexts.
         rarity = torch.minimum(first.counts[:, None], second.counts).div_(20).clamp_(min=1) ** -0.3
         self.bias = SPELLING_WEIGHT * self.spelling**2 * rarity - FREQUENCY_WEIGHT * self.gap
         self.given = self._numbered(given)
@@ -52,7 +52,7 @@ class Matcher:
         self.seeds = shared[:, self.gap[shared[0], shared[1]] < 1]
 
     def by_context(self) -> Alignment:
-        """From the text alone: words match if they keep company with words that match.
+        """Align from the text alone: words match if they occur next to words that match.
 
         Stems are matched first: they are fewer, and so each is seen more often.
         """
@@ -61,26 +61,26 @@ class Matcher:
         (first, of_first), (second, of_second) = (words.stemmed() for words in self.words)
         stems = Matcher(first, second)
         stems.given = torch.stack([of_first[self.given[0]], of_second[self.given[1]]])
-        contexts = first.commonest(CONTEXTS), second.commonest(CONTEXTS)
+        contexts = first.most_frequent(CONTEXTS), second.most_frequent(CONTEXTS)
         stem_space = _context_space(stems.words, contexts)
         pairs = stems._learn(stem_space, stems._enough_seeds(stem_space), FIRST_STEMS, CORE_STEMS)
 
         size = max(map(len, self.words))
         general, own = stem_space(pairs, size), _context_space(self.words, contexts)(pairs, size)
         scores = self._scores(*own)
-        scores.lerp_(stems._scores(*general)[of_first][:, of_second], STEM_SHARE)
-        there, back = self._decipher(scores[:CORE_WORDS, :CORE_WORDS])
-        core = slice(len(there)), slice(len(back))
+        scores.lerp_(stems._scores(*general)[of_first][:, of_second], STEM_WEIGHT)
+        forward, backward = self._decipher(scores[:CORE_WORDS, :CORE_WORDS])
+        core = slice(len(forward)), slice(len(backward))
         translations = []
-        for axis, chances in ((1, there), (0, back.T)):
-            scores[core] += DECIPHERED_WEIGHT * chances
+        for axis, probabilities in ((1, forward), (0, backward.T)):
+            scores[core] += DECIPHERED_WEIGHT * probabilities
             translations.append(scores.argmax(axis))
-            scores[core] -= DECIPHERED_WEIGHT * chances
+            scores[core] -= DECIPHERED_WEIGHT * probabilities
         vectors = _principal(
-            own[0].lerp(general[0][of_first], STEM_SHARE),
-            own[1].lerp(general[1][of_second], STEM_SHARE),
+            own[0].lerp(general[0][of_first], STEM_WEIGHT),
+            own[1].lerp(general[1][of_second], STEM_WEIGHT),
         )
-        return Alignment((translations[0], translations[1]), (there, back), vectors)
+        return Alignment((translations[0], translations[1]), (forward, backward), vectors)
 
     def by_vectors(self, first: Tensor, second: Tensor) -> Alignment:
         """Rotate the first language's vectors onto the second's. A zero vector is a missing one."""
@@ -100,32 +100,32 @@ class Matcher:
         learned = (self._learn(space, each, CORE_WORDS, CORE_WORDS) for each in starts)
         vectors = space(max(learned, key=fit), max(map(len, self.words)))
         scores = self._scores(*vectors)
-        chances = self._decipher(scores[:CORE_WORDS, :CORE_WORDS])
-        return Alignment((scores.argmax(1), scores.argmax(0)), chances, _principal(*vectors))
+        deciphered = self._decipher(scores[:CORE_WORDS, :CORE_WORDS])
+        return Alignment((scores.argmax(1), scores.argmax(0)), deciphered, _principal(*vectors))
 
     def _decipher(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """The chance of each translation of each core word, in both directions."""
+        """Return the probability of each translation of each core word, in both directions."""
         core = slice(scores.shape[0]), slice(scores.shape[1])
         prior = self.spelling[core] ** 3 * (-self.gap[core]).exp()
         joint = decipher(*self.words, (scores / 0.05).exp(), prior)
         return normalize(joint, p=1), normalize(joint.T, p=1)
 
     def _enough_seeds(self, space: Space) -> Tensor:
-        """Few seeds make company a poor guide, so more are found, by spelling and frequency too."""
+        """Return the seeds. If they are few, find more by relying on spelling and frequency."""
         if self.seeds.shape[1] >= FEW_SEEDS:
             return self.seeds
-        trusting = copy(self)
-        trusting.bias = SPELLING_WEIGHT * self.spelling - 2 * FREQUENCY_WEIGHT * self.gap
-        return trusting._learn(space, self.seeds, FIRST_STEMS, FIRST_STEMS)
+        by_spelling = copy(self)
+        by_spelling.bias = SPELLING_WEIGHT * self.spelling - 2 * FREQUENCY_WEIGHT * self.gap
+        return by_spelling._learn(space, self.seeds, FIRST_STEMS, FIRST_STEMS)
 
     def _learn(self, space: Space, seeds: Tensor, first_size: int, last_size: int) -> Tensor:
-        """Matches among the commonest words. Rare words come last, as they mislead the most."""
+        """Return [2, pairs] of matches. Rarer words join in later rounds, as they are noisier."""
         pairs = torch.cat([seeds, self.given], dim=1)
         for number in range(ROUNDS):
             size = round(first_size * (last_size / first_size) ** (number / (ROUNDS - 1)))
             scores = self._scores(*space(pairs, size))
-            unjudged = seeds[:, (seeds >= size).any(0)]
-            pairs = torch.cat([_mutual(scores), unjudged, self.given], dim=1)
+            rare_seeds = seeds[:, (seeds >= size).any(0)]
+            pairs = torch.cat([_mutual(scores), rare_seeds, self.given], dim=1)
         return pairs
 
     def _scores(self, first: Tensor, second: Tensor) -> Tensor:
@@ -138,7 +138,7 @@ class Matcher:
 
 
 def _context_space(words: Sequence[Words], contexts: Sequence[Words]) -> Space:
-    """A word's place is its association with each matched context."""
+    """Represent each word by its PPMI with the contexts that are matched so far."""
     tables = [own.associations(each) for own, each in zip(words, contexts, strict=True)]
 
     def space(pairs: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -153,14 +153,14 @@ def _context_space(words: Sequence[Words], contexts: Sequence[Words]) -> Space:
 
 
 def _csls(cosines: Tensor) -> Tensor:
-    """Half of CSLS (Conneau et al. 2018): it marks down words that are near to everything."""
+    """Return half of CSLS (Conneau et al. 2018), which penalises words near to all others."""
     rows = cosines.topk(min(NEIGHBOURS, cosines.shape[1]), 1).values.mean(1, keepdim=True)
     columns = cosines.topk(min(NEIGHBOURS, cosines.shape[0]), 0).values.mean(0)
     return cosines.sub_(rows / 2).sub_(columns / 2)
 
 
 def _mutual(scores: Tensor) -> Tensor:
-    """[2, pairs]: the surest four fifths of the words that are each other's best."""
+    """Return [2, pairs]: the best-scoring four fifths of the mutual nearest neighbours."""
     best, columns = scores.max(1)
     rows = (scores.argmax(0)[columns] == torch.arange(len(scores))).nonzero()[:, 0]
     rows = rows[best[rows].argsort(descending=True, stable=True)[: len(rows) - len(rows) // 5]]
@@ -168,7 +168,7 @@ def _mutual(scores: Tensor) -> Tensor:
 
 
 def _principal(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """Both sides on their joint principal components, half whitened, the strongest first."""
+    """Project both sides on their joint principal components, half whitened, strongest first."""
     both = torch.cat([first, second])
     known = both.any(1, keepdim=True)
     both = (both - both[known[:, 0]].mean(0).nan_to_num()) * known

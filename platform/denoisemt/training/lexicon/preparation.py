@@ -1,4 +1,4 @@
-"""From a prepared corpus, and whatever the user brought, to a stored lexicon."""
+"""Inducing a prepared corpus's lexicon, with any word lists and vectors that the user gives."""
 
 import logging
 from collections import defaultdict
@@ -21,15 +21,16 @@ from denoisemt.training.lexicon.vectors import read_vectors
 from denoisemt.training.lexicon.word_lists import read_word_list
 from denoisemt.training.lexicon.words import Words
 
-MOST_WORDS = 5000
-MOST_CHOICES = 8
-ENTRY_WEIGHT = 0.25  # of a word's own entry, on top of the chances
-MOST_SENTENCES = 200_000  # of each file, spread evenly over it
+MAX_WORDS = 5000
+MAX_CHOICES = 8
+ENTRY_WEIGHT = 0.25  # is added to the probability of a word's own entry
+MAX_SENTENCES = 200_000  # of each file, spread evenly over it
 
 log = logging.getLogger(__name__)
 
 
 def prepare_lexicon(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> None:
+    """Write `corpus.lexicon` if it is missing. The corpus's cache key covers this code."""
     with FileLock(corpus.folder.with_suffix(".lock")):
         if not corpus.lexicon.exists():
             log.info("Inducing a lexicon")
@@ -51,7 +52,7 @@ def _induce(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> Lexicon:
         own, other = words[language], words[languages[1 - side]]
         found = (other.spellings[number] for number in alignment.translations[side].tolist())
         entries[language] = dict(zip(own.spellings, found, strict=True))
-        choices[language] = _choices(entries[language], other, alignment.chances[side])
+        choices[language] = _choices(entries[language], other, alignment.probabilities[side])
         for word, translations in _grouped(listed, side, other).items():
             entries[language][word] = translations[0]
             choices[language][word] = dict.fromkeys(translations, 1.0)
@@ -62,19 +63,19 @@ def _induce(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> Lexicon:
     return Lexicon(entries, choices, torch.stack(tables))
 
 
-def _choices(entries: dict[str, str], other: Words, chances: Tensor) -> dict[str, dict[str, float]]:
-    """Each core word's likeliest translations, with their weights."""
-    likeliest = chances.topk(min(MOST_CHOICES, chances.shape[1]))
+def _choices(entries: dict[str, str], other: Words, table: Tensor) -> dict[str, dict[str, float]]:
+    """Return each core word's likeliest translations, given a table of their probabilities."""
+    likeliest = table.topk(min(MAX_CHOICES, table.shape[1]))
     rows = zip(likeliest.indices.tolist(), normalize(likeliest.values, p=1).tolist(), strict=True)
     choices = {}
     for (word, entry), row in zip(entries.items(), rows, strict=False):
-        weights = {other.spellings[n]: round(chance, 4) for n, chance in zip(*row, strict=True)}
+        weights = {other.spellings[n]: round(p, 4) for n, p in zip(*row, strict=True)}
         choices[word] = weights | {entry: weights.get(entry, 0) + ENTRY_WEIGHT}
     return choices
 
 
 def _grouped(listed: list[tuple[str, str]], side: int, other: Words) -> dict[str, list[str]]:
-    """Each listed word's translations: those that the other text uses, or else all."""
+    """Return each listed word's translations: those that the other text uses, or else all."""
     grouped, used = defaultdict(list), other.numbers
     for pair in listed:
         if " " not in pair[side]:
@@ -87,15 +88,15 @@ def _words(corpus: PreparedCorpus, language: str) -> Words:
         corpus.vocabulary.decode(side.sentence(row)).split()
         for side in corpus.monolingual
         if side.language == language
-        for row in range(0, len(side), -(-len(side) // MOST_SENTENCES))
+        for row in range(0, len(side), -(-len(side) // MAX_SENTENCES))
     ]
     if not any(sentences):
         raise InputError(f"no word of the {language} text is known; raise tokenizer.vocab_size")
-    return Words.of(sentences, MOST_WORDS)
+    return Words.of(sentences, MAX_WORDS)
 
 
 def _listed(data: DataSettings, words: dict[str, Words], cache: Path) -> list[tuple[str, str]]:
-    """Every word list's pairs, with the first language on the left."""
+    """Return the pairs of all word lists, with the first language on the left."""
     listed = []
     for entry in data.monolingual:
         if not entry.word_list:
@@ -132,7 +133,7 @@ def _vectors(data: DataSettings, words: dict[str, Words], cache: Path) -> list[T
 
 
 def _token_vectors(words: Words, vectors: Tensor, vocabulary: Vocabulary) -> Tensor:
-    """A token points where the words that hold it do, each by its count."""
+    """Return each token's vector: the count-weighted mean of the words that contain it."""
     encoded = vocabulary.encode(words.spellings)
     owners = torch.repeat_interleave(torch.tensor([len(tokens) for tokens in encoded]))
     tokens = torch.tensor([token for tokens in encoded for token in tokens])

@@ -1,4 +1,4 @@
-"""Grouping a word's forms, with no grammar given: an ending is what many words share."""
+"""Unsupervised stemming: two words share a stem if many other stems take both their endings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from itertools import combinations
 
 SHORTEST_STEM = 3
 LONGEST_ENDING = 4
-LEAST_SUPPORT = 25  # how many stems must take both of two endings
+MIN_SUPPORT = 25  # how many stems must take both of two endings
 
 
 def roots(spellings: Sequence[str]) -> list[int]:
-    """For each word, the number of its commonest form. `spellings` are commonest first."""
+    """Return the index of each word's most frequent form. `spellings` are sorted by frequency."""
     forms: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for number, word in enumerate(spellings):
         if word.isalpha():
@@ -25,7 +25,7 @@ def roots(spellings: Sequence[str]) -> list[int]:
 
     parents: dict[int, int] = {}
     for pairs in sorted(alternations.values(), key=len, reverse=True):
-        if len(pairs) >= LEAST_SUPPORT:
+        if len(pairs) >= MIN_SUPPORT:
             for commoner, rarer in pairs:
                 parents.setdefault(rarer, commoner)
     found: list[int] = []

@@ -21,7 +21,7 @@ def read_word_list(source: Source, languages: tuple[str, str]) -> list[tuple[str
     swapped = False
     for index, (line, cells) in enumerate(records):
         words = [normalise(cell) for cell in cells]
-        if len(words) != 2 or not all(words):
+        if len(words) != 2 or not all(words) or "\n" in "".join(cells):
             name = SEPARATORS.get(separator, repr(separator))
             found = separator.join(cells)[:80]
             raise table.error(line, f"expected a word, {name} and a translation, not {found!r}")

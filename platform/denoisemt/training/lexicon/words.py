@@ -1,4 +1,4 @@
-"""A language's commonest words, and the company that they keep."""
+"""A language's most frequent words, and their co-occurrence statistics."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ SMOOTHING = 1.5
 
 @dataclass(frozen=True)
 class Words:
-    spellings: list[str]  # commonest first
+    spellings: list[str]  # most frequent first
     counts: Tensor  # [words]
     text: Tensor  # every sentence as word numbers, -1 for a rarer word
     sentence: Tensor  # the sentence that each entry of `text` is in
@@ -45,7 +45,7 @@ class Words:
         return (self.counts / len(self.text)).log()
 
     def stemmed(self) -> tuple["Words", Tensor]:
-        """The same text with each word as its commonest form, and [words] of those forms."""
+        """Return the text with each word replaced by its stem, and [words] of stem numbers."""
         root = torch.tensor(roots(self.spellings))
         counts = torch.zeros(len(self)).index_add(0, root, self.counts)
         order = counts.argsort(descending=True, stable=True)
@@ -54,10 +54,12 @@ class Words:
         text = torch.where(self.text >= 0, stem[self.text], -1)
         return Words(spellings, counts[kept], text, self.sentence), stem
 
-    def meetings(self, weights: Mapping[int, float], contexts: "Words") -> tuple[Tensor, Tensor]:
-        """[words, contexts]: how often one follows a word, and precedes it, weighted by distance.
+    def cooccurrences(
+        self, weights: Mapping[int, float], contexts: "Words"
+    ) -> tuple[Tensor, Tensor]:
+        """Count how often a context follows a word, and precedes it, weighted by distance.
 
-        `contexts` is this text, or its stems.
+        Both counts are [words, contexts]. `contexts` is the same text, as words or as stems.
         """
         after, before = torch.zeros(2, len(self), len(contexts))
         for distance, weight in weights.items():
@@ -65,33 +67,35 @@ class Words:
             together = self.sentence[left] == self.sentence[right]
             for counts, here, there in ((after, left, right), (before, right, left)):
                 word, context = self.text[here], contexts.text[there]
-                met = together & (word >= 0) & (context >= 0)
-                counts.index_put_((word[met], context[met]), torch.tensor(weight), accumulate=True)
+                valid = together & (word >= 0) & (context >= 0)
+                counts.index_put_(
+                    (word[valid], context[valid]), torch.tensor(weight), accumulate=True
+                )
         return after, before
 
-    def commonest(self, most: int) -> "Words":
+    def most_frequent(self, most: int) -> "Words":
         text = self.text.masked_fill(self.text >= most, -1)
         return Words(self.spellings[:most], self.counts[:most], text, self.sentence)
 
     def associations(self, contexts: "Words") -> Tensor:
-        """[3, words, contexts]: on either side, after, and before.
+        """Return [3, words, contexts] of PPMI: for contexts on either side, after, and before.
 
-        Order is not counted for next neighbours, where languages differ the most.
+        Adjacent words count only in the first, because their order differs most between languages.
         """
-        near = self.meetings({1: 1.0}, contexts)
-        far = self.meetings({each: each**-0.5 for each in range(2, WINDOW + 1)}, contexts)
+        near = self.cooccurrences({1: 1.0}, contexts)
+        far = self.cooccurrences({each: each**-0.5 for each in range(2, WINDOW + 1)}, contexts)
         return torch.stack([_ppmi(each) for each in (sum(near + far[1:], far[0]), *far)])
 
 
 def _ppmi(counts: Tensor) -> Tensor:
-    """Smoothed, to quieten meetings that may be chance, and with no context too loud."""
+    """Return positive pointwise mutual information, smoothed, with strong contexts scaled down."""
     expected = counts.sum(1).outer(counts.sum(0)) / counts.sum().clamp(min=1)
     ppmi = ((counts + SMOOTHING) / (expected + SMOOTHING)).log_().clamp_(min=0)
     return ppmi.div(ppmi.norm(dim=0).clamp(min=1e-6).sqrt())
 
 
 def spelling_similarity(first: Sequence[str], second: Sequence[str]) -> Tensor:
-    """[first, second]: Dice's coefficient of the words' character trigrams."""
+    """Return [first, second]: Dice's coefficient of the words' character trigrams."""
 
     def trigrams(word: str) -> set[str]:
         return {f" {word} "[start : start + 3] for start in range(len(word))}
