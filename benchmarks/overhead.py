@@ -1,8 +1,9 @@
-"""What Ray and MLflow cost, and what a second worker buys.
+"""Measure the overhead of Ray and MLflow, and the speed-up from a second worker.
 
-python benchmarks/overhead.py ROOT [--data MULTI30K] [--rounds 3]
+python benchmarks/overhead.py ROOT [--data MULTI30K] [--rounds 3] [--start-up]
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -45,7 +46,7 @@ def command(*words: object, **settings: Any) -> None:
 
 
 def steady_rate(folder: Any) -> float:
-    """Steps a second. It removes the run."""
+    """Return a run's steps per second after its warm-up, and delete the run."""
     times = {r["step"]: r["time"] for r in History(folder).read_new() if "train/loss" in r}
     shutil.rmtree(folder)
     return (STEPS - WARM) / (times[STEPS] - times[WARM])
@@ -72,7 +73,7 @@ def ray_rate(settings: list[str]) -> float:
 
 
 def first_step() -> float:
-    """In a new root, so the corpus is generated and prepared, and MLflow's store is made."""
+    """Time the first step in a new root, which includes making the corpus and MLflow's store."""
     with tempfile.TemporaryDirectory() as root:
         began = time.time()
         command("train", "demo", f"run.root={root}", "train.steps=1", "decode.steps=1")
@@ -80,7 +81,7 @@ def first_step() -> float:
 
 
 def trial_costs() -> list[float]:
-    """From each trial's last step to the first of the next, in which it is also scored."""
+    """Time the gap from each trial's last step to the next trial's first. It includes scoring."""
     with tempfile.TemporaryDirectory() as root:
         command("sweep", "demo", f"run.root={root}", "sweep.max_concurrent=1", "train.steps=20")
         folders = Path(root).glob("*/*-seed*")
@@ -90,31 +91,40 @@ def trial_costs() -> list[float]:
     return [later[0] - earlier[-1] for earlier, later in pairwise(spans)]
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    given = parser.parse_args()
-    os.environ.update(KEEP_MEMORY, GLOO_SOCKET_IFNAME="lo")
+def step_ratios(given: argparse.Namespace) -> dict[str, list[float]]:
     settings = [f"{key}={value}" for key, value in (places(given) | SHORT).items()]
     shutil.rmtree(given.root / "overhead", ignore_errors=True)
-    half, one, two, on_ray, starts = side_by_side(
+    half, one, two, on_ray = side_by_side(
         partial(bare_rate, [*settings, "train.batch_size=64"], 1),
         partial(bare_rate, settings, 1),
         partial(bare_rate, settings, 2),
         partial(ray_rate, settings),
-        first_step,
         rounds=given.rounds,
     )
-    found = {
-        "Steps a second on Ray with MLflow, over the bare loop's": ratios(on_ray, two),
-        "Work of two workers over one's, with 64 sentences for each": [
+    return {
+        "Steps per second with Ray and MLflow, relative to the plain loop": ratios(on_ray, two),
+        "Throughput of two workers relative to one, with 64 sentences per worker": [
             2 * each for each in ratios(two, half)
         ],
-        "The same, with 128 sentences between them": ratios(two, one),
-        "Seconds from `train demo` to its first step": starts,
-        "Seconds that a trial costs beyond its steps": trial_costs(),
-        "Seconds for `--help`": [seconds(partial(command, "--help")) for _ in range(9)],
+        "The same, with a total batch of 128 sentences": ratios(two, one),
     }
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--start-up", action="store_true", help="time only the first step and a trial's overhead"
+    )
+    given = parser.parse_args()
+    os.environ.update(KEEP_MEMORY, GLOO_SOCKET_IFNAME="lo")
+    found = {} if given.start_up else step_ratios(given)
+    found["Seconds from `train demo` to its first step"] = [
+        first_step() for _ in range(given.rounds)
+    ]
+    found["Seconds that a trial takes beyond its steps"] = trial_costs()
+    if not given.start_up:
+        found["Seconds for `--help`"] = [seconds(partial(command, "--help")) for _ in range(9)]
     show("The platform", [{"": name, "Measured": spread(each)} for name, each in found.items()])
 
 
