@@ -1,6 +1,7 @@
 """Run the `denoisemt` command as a user does, and find the processes that it starts."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,6 +19,13 @@ MARK = "DENOISEMT_TEST_LAUNCH"
 # A shell's background jobs ignore SIGINT, as do their children, and pytest may be such a job.
 FOREGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 BACKGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+PATCH_STEP = """
+import sys, time
+if sys.orig_argv[1].endswith("default_worker.py") or sys.orig_argv[-1].endswith(".fork_server"):
+    from denoisemt.training.loop import Trainer
+    step = Trainer.step
+    Trainer.step = lambda trainer: {}
+"""
 
 
 def start(*arguments, env=None, wrapper=(), **options):
@@ -71,3 +79,22 @@ def wait_until(condition, seconds=600):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.2)
+
+
+def customized(folder, code):
+    """Return an environment in which every Python process runs `code` as it starts."""
+    (folder / "sitecustomize.py").write_text(code)
+    paths = [str(folder), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
+def with_step(folder, expression):
+    """Return an environment in which a worker's step is `expression`, of `trainer` and `step`."""
+    return customized(folder, PATCH_STEP.format(expression))
+
+
+def tune_results(sweep, trial):
+    """Return the step and validation BLEU of each result that Tune printed for a trial."""
+    log = (sweep / "ray.log").read_text(encoding="utf-8")
+    found = re.findall(rf"Trial {trial} result.*?\bstep +(\d+).*?valid/bleu +([\d.]+)", log, re.S)
+    return {int(step): float(bleu) for step, bleu in found}

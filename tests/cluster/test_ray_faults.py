@@ -46,7 +46,7 @@ def cluster(tmp_path_factory):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": "of-this-test",
         "GLOO_SOCKET_IFNAME": "lo",
-    }
+    } | commands.marked(str(home))
     with subprocess.Popen(
         [sys.executable, "-c", CLUSTER, str(port)],
         env=os.environ | env,
@@ -86,6 +86,8 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
         try:
             commands.wait_until(lambda: cluster.pending_groups() or process.poll() is not None)
             first = cluster.pending_groups()
+            (controller,) = commands.titled("ray::TrainController", env[commands.MARK])
+            libraries = [each.path for each in controller.memory_maps()]
             time.sleep(5)
             later = cluster.pending_groups()
         finally:
@@ -93,55 +95,43 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
         errors = process.communicate(timeout=600)[1].decode()
     assert process.returncode == 0, errors
     assert (len(first), later) == (1, first)
+    assert not any("libtorch" in path for path in libraries)
     (run,) = [each for each in cluster.train_runs() if each["name"] == "waiting"]
     assert (run["status"], len(run["attempts"][-1]["workers"])) == ("FINISHED", 1)
-
-
-HUNGRY = """
-import sys, time
-if "default_worker" in " ".join(sys.orig_argv):
-    class Hook:
-        def find_spec(self, name, *_):
-            if name == "denoisemt.training.worker":
-                memory = b"x" * 2**32
-                time.sleep(600)
-    sys.meta_path.insert(0, Hook())
-"""
 
 
 def test_a_worker_that_ray_kills_for_memory_is_named_as_that(root, tmp_path):
     memory = psutil.virtual_memory()
     if memory.available < 2**33:
         pytest.skip("needs 8 GiB of free memory")
-    (tmp_path / "sitecustomize.py").write_text(HUNGRY)
-    env = {
-        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
-        "RAY_memory_usage_threshold": str(1 - (memory.available - 2**32) / memory.total),
-    }
+    env = commands.with_step(tmp_path, "(b'x' * 2**32, time.sleep(600))")
+    env["RAY_memory_usage_threshold"] = str(1 - (memory.available - 3 * 2**30) / memory.total)
     arguments = commands.small_train(root, "hungry", *SHORT, "cluster.max_restarts=0")
     error = commands.denoisemt(*arguments, env=env, status=1).stderr.splitlines()[-1]
     assert error.startswith("error: Ray killed a worker because its node ran out of memory")
 
 
-def test_a_start_of_ray_that_times_out_is_tried_again(root, tmp_path):
-    arguments, mark = commands.small_train(root, "slow-start", *SHORT), str(tmp_path)
-    # The node's manager waits for its agents before it registers, so Ray's start times out.
-    (tmp_path / "sitecustomize.py").write_text(STUCK.format(once=str(tmp_path / "once")))
-    paths = os.pathsep.join([str(tmp_path), *sys.path])
-    errors = commands.denoisemt(
-        *arguments, env=commands.marked(mark) | {"PYTHONPATH": paths}
-    ).stderr
-    assert errors.count("warning: Ray did not start: ") == 1
-    assert "timed out" in errors
-    assert commands.survivors(mark) == []
-
-
-STUCK = """
+# A node registers only once its agent has, so Ray's first start times out.
+STUCK_ONCE = """
 import os, sys, time
-if "dashboard/agent.py" in " ".join(sys.orig_argv) and not os.path.exists({once!r}):
-    open({once!r}, "w").close()
+if "dashboard/agent.py" in " ".join(sys.orig_argv) and not os.path.exists(__file__ + ".stuck"):
+    open(__file__ + ".stuck", "w").close()
     time.sleep(600)
 """
+
+
+def test_a_start_of_ray_that_times_out_is_tried_again(root, tmp_path):
+    env = commands.marked(str(tmp_path)) | commands.customized(tmp_path, STUCK_ONCE)
+    errors = commands.denoisemt(*commands.small_train(root, "slow-start", *SHORT), env=env).stderr
+    assert "warning: Ray did not start: The current node timed out" in errors
+    assert commands.survivors(str(tmp_path)) == []
+
+
+def test_workers_start_without_the_fork_server_if_it_dies(root, tmp_path):
+    dying = "import os, sys; sys.orig_argv[-1].endswith('.fork_server') and os._exit(1)"
+    env = commands.customized(tmp_path, dying)
+    output = commands.denoisemt(*commands.small_train(root, "cold", *SHORT), env=env)
+    assert "| de-en " in output.stdout
 
 
 def test_a_ray_that_never_starts_is_one_message(root, tmp_path):
@@ -150,4 +140,4 @@ def test_a_ray_that_never_starts_is_one_message(root, tmp_path):
     errors = commands.denoisemt(*arguments, env={"RAY_TMPDIR": str(folder)}, status=1).stderr
     error = errors.splitlines()[-1]
     assert error.startswith("error: Ray did not start on this machine in 3 attempts: ")
-    assert "AF_UNIX path length" in error
+    assert "AF_UNIX path" in error

@@ -27,25 +27,22 @@ from denoisemt.cluster.connection import connect
 request, placement = pickle.load(sys.stdin.buffer)
 with contextlib.ExitStack() as cleanup:
     allotment, scratch = connect(placement, None, cleanup)
-    import ray
     from denoisemt.cluster.workers import fit
 
-    coordinator = ray.util.list_named_actors(all_namespaces=True)
     session, seen = psutil.Process().pid, scratch / "seen.json"
 
     def look_around(step, metrics):
-        has_torch = {}
+        parents = {}
         for process in psutil.Process(session).children(recursive=True):
             if title := re.match(r"ray::\\w+", " ".join(process.cmdline())):
-                has_torch[title[0]] = any("libtorch" in m.path for m in process.memory_maps())
+                parents[title[0]] = process.parent().cmdline()[-1]
         files = [each.path for each in psutil.Process().memory_maps()]
-        seen.write_text(json.dumps({"has_torch": has_torch, "mapped": files}))
+        seen.write_text(json.dumps({"parents": parents, "mapped": files}))
         return True
 
     result = fit(request, allotment, scratch, print, look_around)
     texts = [path.read_bytes() for path in scratch.rglob("*") if path.is_file()]
     found = json.loads(seen.read_text()) | {
-        "coordinator": coordinator,
         "driver_has_torch": "torch" in sys.modules,
         "metrics": result.metrics,
         "pointers": [each.get_metadata() for each, _ in result.best_checkpoints],
@@ -103,16 +100,15 @@ def test_workers_read_the_corpus_from_the_cache_in_the_users_home(run):
     assert [path.name for path in (run.here / "home").iterdir()] == [".cache"]
 
 
-def test_only_the_workers_import_torch(run):
+def test_the_driver_imports_no_torch_and_trains_processes_are_forked(run):
     assert not run.driver_has_torch
-    assert [title for title, loaded in run.has_torch.items() if loaded] == ["ray::RayTrainWorker"]
-    assert "ray::TrainController" in run.has_torch
+    parents = {run.parents[title] for title in ("ray::TrainController", "ray::RayTrainWorker")}
+    assert parents == {"denoisemt.cluster.fork_server"}
 
 
-def test_the_coordinator_starts_early_and_no_unused_helper_starts(run):
+def test_no_unused_helper_process_starts(run):
     """This fails if Ray changes what cluster/ray_internals.py relies on."""
-    assert [actor["name"] for actor in run.coordinator] == ["AutoscalingCoordinator"]
-    assert run.has_torch.keys() - {"ray::DashboardAgent", "ray::RuntimeEnvAgent", "ray::IDLE"} == {
+    assert run.parents.keys() - {"ray::DashboardAgent", "ray::RuntimeEnvAgent", "ray::IDLE"} == {
         "ray::_AutoscalingCoordinatorActor",
         "ray::TrainController",
         "ray::SynchronizationActor",

@@ -80,6 +80,14 @@ def test_ray_ends_when_the_command_is_killed_outright(tmp_path):
         commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
 
 
+def test_ray_and_the_fork_server_end_when_the_driver_is_killed(tmp_path):
+    with training(tmp_path) as process:
+        (driver,) = commands.titled("denoisemt.cluster.driver", str(tmp_path))
+        driver.kill()
+        assert process.wait(120) == 1
+        commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
+
+
 def test_a_failure_in_the_workers_is_one_line_and_is_recorded(tmp_path):
     arguments = commands.small_train(tmp_path, "run", "train.learning_rate=1e30")
     output = commands.denoisemt(*arguments, status=1, env=commands.marked(str(tmp_path)))
@@ -107,19 +115,11 @@ def test_workers_that_keep_dying_end_the_run_after_their_restarts(tmp_path):
     assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "FAILED"
 
 
-RAISING = """
-import sys
-if "default_worker" in " ".join(sys.orig_argv):
-    from denoisemt.training.loop import Trainer
-    step = Trainer.step
-    Trainer.step = lambda t: 1 / 0 if (t.peers.rank, t.progress.step) == (1, 2) else step(t)
-"""
-
-
 def test_a_worker_that_raises_at_step_3_is_named_and_not_restarted(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(RAISING)
+    raising = "1 / 0 if (trainer.peers.rank, trainer.progress.step) == (1, 2) else step(trainer)"
     arguments = commands.small_train(tmp_path / "runs", "run")
-    output = commands.denoisemt(*arguments, status=1, env={"PYTHONPATH": str(tmp_path)}).stderr
+    env = commands.with_step(tmp_path, raising)
+    output = commands.denoisemt(*arguments, status=1, env=env).stderr
     assert output.splitlines()[-1].startswith("error: worker 1 failed: ZeroDivisionError: division")
     assert "restart" not in output
     assert only_run(f"sqlite:///{tmp_path}/runs/mlflow.db").info.status == "FAILED"
@@ -194,6 +194,19 @@ def test_a_sweep_killed_half_way_resumes_and_repeats_no_trial(tmp_path):
     assert (curve[0], [each["step"] for each in curve]) == (started, [1, *range(20, 601, 20)])
     runs = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs(["1"])
     assert [run.info.status for run in runs] == ["FINISHED"] * 3
+
+
+def test_tune_gets_every_validation_of_every_trial_without_asha(tmp_path):
+    settings = {"train.steps": 4, "train.validate_every": 2}
+    space = small_space(axes={"train.learning_rate": [0.01, 0.02]}, settings=settings)
+    sweep = denoisemt.sweep(
+        space, {"run.root": tmp_path, "run.name": "two", "sweep.max_concurrent": 1}
+    )
+    first, second = sweep.folder.glob("*-seed1")
+    for trial in (first, second):
+        scores = {each["step"]: each["valid/bleu"] for each in records(trial, "valid/bleu")}
+        assert list(scores) == [2, 4]
+        assert commands.tune_results(sweep.folder, trial.name) == pytest.approx(scores, abs=1e-5)
 
 
 def test_the_demo_sweep_tells_its_candidates_apart(tmp_path):

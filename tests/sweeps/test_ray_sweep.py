@@ -61,6 +61,12 @@ def test_early_stopping_ends_and_every_worker_is_released(sweep):
     assert sweep.left == []
 
 
+def test_tune_gets_each_validation_as_a_result(sweep):
+    for name in ("02-fair-seed1", "03-poor-seed1"):
+        scores = {r["step"]: r["valid/bleu"] for r in records(sweep.folder / name, "valid/bleu")}
+        assert commands.tune_results(sweep.folder, name) == pytest.approx(scores, abs=1e-5)
+
+
 def test_trials_that_fail_are_marked_and_the_others_finish(sweep):
     assert {name: run.info.status for name, run in sweep.runs.items()} == {
         None: "FINISHED",

@@ -17,14 +17,16 @@ import psutil
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.locks import RunLock
+from denoisemt.cluster.fork_server import start_fork_server
 from denoisemt.cluster.launch import Placement
-from denoisemt.cluster.resources import Allotment
+from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
 
 START_ATTEMPTS = 3
 PRIVATE_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on 127.0.0.1, and look up no route
     "RAY_worker_niceness": "0",
+    "RAY_worker_register_timeout_seconds": "600",  # the first fork waits for the server's imports
     # Without the dashboard nothing reads these, and they take time from the workers.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
@@ -71,6 +73,10 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
 
     for attempt in range(1, START_ATTEMPTS + 1):
         try:
+            runtime_env: dict[str, object] = {"env_vars": home}
+            if sys.platform == "linux" and not allotment.gpu:  # CUDA and macOS do not allow forks
+                address, environment = scratch / f"fork-{attempt}", os.environ | home | KEEP_MEMORY
+                runtime_env["py_executable"] = start_fork_server(address, environment)
             ray.init(
                 "local",
                 num_cpus=allotment.runs * allotment.workers * allotment.cpus,
@@ -78,7 +84,7 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
                 object_store_memory=100_000_000,  # only settings pass through it
                 include_dashboard=False,
                 log_to_driver=False,  # without the dashboard, Train repeats a warning every second
-                runtime_env={"env_vars": home},
+                runtime_env=runtime_env,
             )
             break
         except Exception as error:  # Ray raises a bare Exception when its start times out
@@ -92,9 +98,6 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
             _end_descendants()
             ray.shutdown()
     os.environ.update(home)
-    from denoisemt.cluster.ray_internals import start_coordinator
-
-    start_coordinator()  # Train would start it only after its controller, and then wait for it
 
 
 def _end_descendants() -> None:

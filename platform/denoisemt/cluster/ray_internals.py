@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from ray.data._internal.cluster_autoscaler.default_autoscaling_coordinator import (
-    get_or_create_autoscaling_coordinator as start_coordinator,
-)
 from ray.train.v2._internal.exceptions import WorkerGroupStartupFailedError
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-__all__ = ["LeanTrainer", "WorkerGroupStartupFailedError", "start_coordinator"]
+__all__ = ["LeanTrainer", "WorkerGroupStartupFailedError"]
 
 
 class LeanTrainer(DataParallelTrainer):  # type: ignore[misc]
-    """`TorchTrainer`'s base class, which imports no torch, less two helper processes."""
+    """The base of `TorchTrainer`, which imports no torch, without helpers that we do not use."""
 
     def __init__(self, *arguments: Any, private: bool, **options: Any) -> None:
         super().__init__(*arguments, **options)
