@@ -1,4 +1,4 @@
-"""Quality against speed: diffusion by steps and lengths, beside the autoregressive yardstick.
+"""Quality against speed: diffusion by steps and lengths, beside the autoregressive baseline.
 
     python benchmarks/decoding.py DIFFUSION AUTOREGRESSIVE PAPER SOURCE REFERENCE PLOT
 

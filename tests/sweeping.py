@@ -8,8 +8,9 @@ import torch
 
 from bare import SMALL
 from denoisemt import TrainingError
+from denoisemt.base.run_folder import BASE_JOB_FILE
 from denoisemt.runs.record import RunRecord, save_config
-from denoisemt.sweeps.resuming import BASE_FILE, open_trial_store
+from denoisemt.sweeps.resuming import open_trial_store
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_queue import TrialQueue
 from denoisemt.training.peers import Peers
@@ -43,7 +44,7 @@ def train_bare(source, overrides):
     """Train every trial in this process, so that the sweep has nothing left to run on Ray."""
     space, store, queue = open_sweep(source, overrides)
     store.save(space.base.folder)
-    save_config(space.base, BASE_FILE)
+    save_config(space.base, BASE_JOB_FILE)
     for trial in store.trials:
         candidate = queue.candidates[trial.candidate]
         job = space.trial_job(candidate, trial.seed, trial.name)

@@ -175,7 +175,10 @@ def test_a_finished_sweep_repeats_no_trial_and_logs_all_to_a_new_store(swept, pl
         ({"sweep.seeds": [1]}, "seed 2 is gone"),
         ({"sweep.metric": "valid/de-en/bleu"}, "sweep.metric was valid/bleu"),
         ({"sweep.variants.quick": {"method.heads": 2}}, "the variant quick was"),
-        ({"data.parallel.0.valid": ["test.de", "test.en"]}, "the text of data.parallel.0.valid.de has changed"),
+        (
+            {"data.parallel.0.valid": ["test.de", "test.en"]},
+            "the text of data.parallel.0.valid.de has changed",
+        ),
     ],
 )
 def test_resuming_is_refused_if_the_trials_would_not_be_comparable(swept, place, change, message):

@@ -1,8 +1,13 @@
-"""The names of the files in a run's folder."""
+"""The names of the files in a run's folder, and in a sweep's."""
 
 from dataclasses import dataclass
 
 from denoisemt.base.storage.locations import Location
+
+RUN_FILE = "run.json"
+# A sweep's folder holds these two, and a run folder for each trial.
+SWEEP_FILE = "sweep.json"
+BASE_JOB_FILE = "job.yaml"
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class RunFolder:
 
     @property
     def record(self) -> Location:
-        return self.path / "run.json"
+        return self.path / RUN_FILE
 
     @property
     def held_out(self) -> Location:

@@ -15,7 +15,7 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.locks import RunLock
-from denoisemt.cluster.autoscaler_internals import Report, free_resources, next_report
+from denoisemt.cluster.ray_internals import Report, free_resources, next_report
 from denoisemt.cluster.resources import Allotment, choices, warn_of_unused_gpus
 from denoisemt.cluster.settings import ClusterSettings
 

@@ -80,7 +80,7 @@ class Driver:
         self._requests = self._process.stdin
         self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
-        self.order((task, placement, lock))
+        self.send((task, placement, lock))
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +97,7 @@ class Driver:
         with suppress(StorageError):
             self._cleanup.close()
 
-    def order(self, request: object) -> None:
+    def send(self, request: object) -> None:
         with suppress(BrokenPipeError):  # `receive` reports why the driver ended
             pickle.dump(request, self._requests)
             self._requests.flush()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.run_folder import SWEEP_FILE, RunFolder
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.validation import refuse_other_sections, validate
 from denoisemt.base.storage.credentials import without_credentials
@@ -31,8 +31,6 @@ from denoisemt.training.recipes.registry import find_method, methods
 from denoisemt.training.settings import Plan, TrainSettings
 
 JobSource = str | Location | Mapping[str, Any]
-
-SWEEP_FILE = "sweep.json"
 
 
 @dataclass(frozen=True)

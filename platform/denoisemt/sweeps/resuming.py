@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.runs.job import SWEEP_FILE, load_job
+from denoisemt.runs.job import load_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_store import TrialStore
-
-BASE_FILE = "job.yaml"
 
 
 def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
@@ -29,11 +27,11 @@ def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
         space.has_published_data,
         fingerprints,
     )
-    if not ((folder / SWEEP_FILE).exists() and (folder / BASE_FILE).exists()):
+    if not ((folder / SWEEP_FILE).exists() and (folder / BASE_JOB_FILE).exists()):
         return new
     old = TrialStore.read(folder)
     changes = [
-        *changes_between(load_job(folder / BASE_FILE), space.base, also=BUDGET),
+        *changes_between(load_job(folder / BASE_JOB_FILE), space.base, also=BUDGET),
         *other_text(old.fingerprints, fingerprints),
         *_space_changes(old, new, space),
     ]

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from denoisemt.base.errors import InputError, TrainingError
-from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location
@@ -15,11 +15,10 @@ from denoisemt.base.storage.locks import RunLock, lock_folder
 from denoisemt.cluster.launch import Driver, Placement
 from denoisemt.cluster.requests import Halving, TrialRequest, Tuning
 from denoisemt.runs.active import ActiveRun
-from denoisemt.runs.job import SWEEP_FILE
 from denoisemt.runs.record import save_config
 from denoisemt.sweeps.display import TrialsDisplay
 from denoisemt.sweeps.report import Report, write_report
-from denoisemt.sweeps.resuming import BASE_FILE, open_trial_store
+from denoisemt.sweeps.resuming import open_trial_store
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.status import Validation, has_scores, update_statuses
 from denoisemt.sweeps.trial_queue import TrialQueue
@@ -60,7 +59,7 @@ def run_sweep(space: Space) -> Sweep:
         parameters = {key: value for key, value in flatten(described, "sweep.").items() if value}
         run_key = mlflow.run_key(store.mlflow_runs)
         store.save(folder)
-        save_config(base, BASE_FILE)
+        save_config(base, BASE_JOB_FILE)
         parent = ParentRun(log_queue, mlflow, folder, run_key, parameters)
         parent.check()
         with parent.recording_failure():
@@ -117,7 +116,7 @@ class _TrialRunner:
                     self._close(message["ended"], message.get("digests"), message.get("cause"))
                 while len(self.active) < (slots or 0) and (upcoming := self.queue.next()):
                     if request := self._open(upcoming):
-                        driver.order(request)
+                        driver.send(request)
                 histories = {name: run.records for name, (_, run, _) in self.active.items()}
                 display.show(self.store.trials, histories)
 

@@ -250,8 +250,7 @@ def _metrics(job: Job) -> list[str]:
     if data.monolingual:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
         return [f"valid/{way}round_trip" for way in ways]
-    validated = data.validated_pairs + (data.trained_pairs if data.hold_out else [])
-    pairs = list(dict.fromkeys(way for a, b in validated for way in ((a, b), (b, a))))
+    pairs = data.validated_directions
     mean = ["valid/bleu"] * any(way in data.trained_directions for way in pairs)
     if not pairs:
         raise InputError("a sweep chooses on validation data: give data.parallel valid files")

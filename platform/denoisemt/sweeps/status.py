@@ -14,13 +14,13 @@ import numpy
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.locations import Location
+from denoisemt.evaluation.scoring import current_results
 from denoisemt.runs.job import load_job
 from denoisemt.sweeps.settings import Asha
 from denoisemt.sweeps.trial_store import Trial, TrialStore
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History
 from denoisemt.training.schedule import Progress
-from denoisemt.training.scoring import current_results
 
 
 class Validation(NamedTuple):

@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import Any, Literal
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, lasting, resolved
-from denoisemt.runs.job import SWEEP_FILE
 from denoisemt.training.history import Record
 
 FORMAT_VERSION = 1
@@ -55,9 +55,7 @@ class TrialStore:
     job: str = ""
     metric: str = ""
     note: str = ""
-    changed: dict[str, Any] = field(
-        default_factory=dict
-    )  # settings that differ from the job's file
+    changed: dict[str, Any] = field(default_factory=dict)  # settings unlike the job file's
     has_published_data: bool = False
     fingerprints: dict[str, str] = field(default_factory=dict)
     draws: list[dict[str, Any]] = field(default_factory=list)  # the samples of the random axes

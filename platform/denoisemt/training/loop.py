@@ -61,11 +61,8 @@ class Trainer:
         self._started = time.monotonic() - self.progress.seconds
 
     def _build_method(self) -> None:
-        plan, classes, vocabulary = (
-            self.plan,
-            find_method(self.plan.method.name),
-            self.corpus.vocabulary,
-        )
+        plan, vocabulary = self.plan, self.corpus.vocabulary
+        classes = find_method(plan.method.name)
         counts = torch.from_numpy(self.corpus.token_counts())
         parent = ModelFolder.find(plan.parent).load(torch.device("cpu")) if plan.parent else None
         if parent:

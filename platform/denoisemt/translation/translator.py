@@ -49,9 +49,7 @@ class Translator:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
         trained = self._trained
-        translation_legs(
-            trained, source, target, via
-        )  # Refuse a wrong language before reading any line.
+        translation_legs(trained, source, target, via)  # Refuse a wrong language before reading.
         remaining, number = iter(lines), 1
         ahead = batch_size * WINDOW_BATCHES if batch_size > 1 else 1
         while window := list(islice(remaining, ahead)):

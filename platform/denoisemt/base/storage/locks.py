@@ -14,6 +14,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.run_folder import RUN_FILE
 from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.remote import PARTIAL, Remote
@@ -48,7 +49,7 @@ class RunLock:
 
 
 @contextmanager
-def lock_folder(folder: Location, record: str = "run.json", noun: str = "run") -> Iterator[RunLock]:
+def lock_folder(folder: Location, record: str = RUN_FILE, noun: str = "run") -> Iterator[RunLock]:
     """Lock a folder that is new, or that has the file `record`. Any other folder is refused."""
     # The order of these two checks matters: another launch writes its record before other files.
     filled = any(not each.name.startswith((LOCK, PARTIAL)) for each in folder.glob("*"))

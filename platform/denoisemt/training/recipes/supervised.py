@@ -51,11 +51,8 @@ class Supervised(Recipe):
             )
 
     def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
-        settings, vocabulary, trained = (
-            self.settings,
-            model.vocabulary,
-            self.data.trained_directions,
-        )
+        settings, vocabulary = self.settings, model.vocabulary
+        trained = self.data.trained_directions
         tasks: dict[str, Task] = {"parallel": Parallel(vocabulary, trained, Mixing())}
         if settings.zero_resource:
             routes = unseen_routes(trained)

@@ -99,10 +99,8 @@ class Unsupervised(Recipe):
         )
         routes = [Route(source, target, target) for source, target in self.data.trained_directions]
         monolingual = [(language, language) for language in vocabulary.languages]
-        auto, cd = (
-            Mixing(settings.lambda_auto, stream="auto"),
-            Mixing(settings.lambda_cd, stream="cd"),
-        )
+        auto = Mixing(settings.lambda_auto, stream="auto")
+        cd = Mixing(settings.lambda_cd, stream="cd")
         tasks = {
             "auto": Denoising(vocabulary, monolingual, auto, noise),
             "cd": BackTranslation(model, routes, cd, iterations),

@@ -1,1 +1,0 @@
-from denoisemt.evaluation.scoring import current_results as current_results
