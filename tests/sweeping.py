@@ -69,7 +69,7 @@ class InProcessDriver(AbstractContextManager):
     def __exit__(self, *_):
         pass
 
-    def order(self, request):
+    def send(self, request):
         self.requests.append(request)
 
     def receive(self):
