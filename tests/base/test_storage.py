@@ -99,7 +99,7 @@ def test_a_run_behind_a_uri_resumes_on_another_node_and_is_read_from_there(root,
     assert (tmp_path / "runs/run/eval/valid/scores.json").exists()
     assert {row.difference for row in denoisemt.compare(uri, local.folder)} == {0}
     tuned = small_job(root, "from-a-uri", overrides={"train.init_from": uri})
-    assert Trainer(tuned.plan(tuned.prepare().folder), CPU).model.earlier_pairs
+    assert Trainer(tuned.plan(tuned.prepare().folder), CPU).trained.config.earlier_pairs
 
 
 def test_a_sweep_behind_a_uri_gives_its_report(tmp_path):

@@ -13,6 +13,7 @@ from denoisemt.data import sources
 from denoisemt.data.epoch import Epoch
 from denoisemt.data.tokenizing import encode_flat
 from denoisemt.runs.job import load_job
+from denoisemt.runs.record import save_config
 from denoisemt.tracking.store import open_client
 
 
@@ -104,6 +105,7 @@ def test_a_run_is_validated_and_evaluated_on_what_it_held_out(tmp_path):
     trainer.run()
     assert trainer.progress.best_bleu is not None
     (job.folder / "run.json").touch()
+    save_config(job)
     scores = denoisemt.evaluate(job.folder, split="valid")
     assert [row.direction for row in scores] == ["de-en", "en-de"]
     assert (job.folder / "eval/valid/de-en.txt").read_text().count("\n") == 5

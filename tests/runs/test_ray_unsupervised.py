@@ -41,4 +41,4 @@ def test_two_workers_keep_both_networks_equal_and_mlflow_has_it_all(root, tmp_pa
     assert list(table["de-en bleu"]) == pytest.approx(scores)
     assert "hund\tdog\n" in (job.folder / "lexicon/de-en.txt").read_text(encoding="utf-8")
     files = {each.path for each in client.list_artifacts(run_id, "lexicon")}
-    assert files == {"lexicon/de-en.txt", "lexicon/en-de.txt"}
+    assert files == {"lexicon/de-en.txt", "lexicon/en-de.txt", "lexicon/choices.json"}

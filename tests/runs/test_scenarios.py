@@ -167,7 +167,7 @@ def test_a_tracking_server_gets_the_run_and_its_model(tmp_path):
         settings = {"run.root": tmp_path / "runs", "train.steps": 20, "tracking.uri": uri}
         run = denoisemt.train("demo", SMALL | settings)
         assert only_run(uri).info.status == "FINISHED"
-        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 4
+        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 8
         assert not (tmp_path / "runs/mlflow.db").exists()
     finally:
         server.terminate()

@@ -300,7 +300,8 @@ def test_monolingual_text_alone_trains_and_is_chosen_on_the_round_trip(root, tra
     assert list(table.columns) == ["iteration", "step", "round trip", "copy rate", "chosen"]
     assert list(table.iteration) == [0, 1, 2, 70 / 30]
     assert list(table.step[table.chosen]) == [best["step"]]
-    assert best["valid/round_trip"] > 0
+    # The model's round trip rises from about 3.4 to 6.3. The lexicon's, at step 0, is far higher.
+    assert best["valid/round_trip"] > max(4, 1.3 * validations[1]["valid/round_trip"])
     kept = Scorer(ModelFolder.find(job.folder).load(CPU))
     again = kept.validate([], job.prepare().round_trip_lines())
     assert again["valid/round_trip"] == best["valid/round_trip"]
