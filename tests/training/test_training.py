@@ -26,11 +26,11 @@ from denoisemt.translation.model_folder import ModelFolder
 CPU = torch.device("cpu")
 # About two thirds of what each small recipe reaches on the generated validation text.
 LEAST_BLEU = {
-    "reparameterised": 0,
-    "paper": 0,
-    "autoregressive": 0,
-    "unsupervised": 0,
-    "adversarial": 0,
+    "reparameterised": 15,
+    "paper": 1.2,
+    "autoregressive": 33,
+    "unsupervised": 48,
+    "adversarial": 48,
 }
 
 
