@@ -7,18 +7,16 @@ import shutil
 import site
 import sys
 import tempfile
-import time
 import traceback
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-
-import psutil
 
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.fork_server import start_fork_server
 from denoisemt.cluster.launch import Placement
+from denoisemt.cluster.processes import end_session
 from denoisemt.cluster.resources import KEEP_MEMORY, Allotment
 
 START_ATTEMPTS = 3
@@ -49,7 +47,7 @@ def connect(placement: Placement, lock: RunLock, cleanup: ExitStack) -> tuple[Al
     scratch = Path(tempfile.mkdtemp(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
     cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
     if placement.local:
-        cleanup.callback(_end_descendants)
+        cleanup.callback(end_session, os.getpid())  # `ray.shutdown` would not wait for workers
         _start_private(placement.local, scratch)
         return placement.local, scratch
     from denoisemt.cluster.joining import join
@@ -95,28 +93,6 @@ def _start_private(allotment: Allotment, scratch: Path) -> None:
                     f"Check for high load, and for free memory and room in {scratch.parent}"
                 ) from error
             log.warning("Ray did not start: %s Trying again", one_line(error))
-            _end_descendants()
+            end_session(os.getpid())
             ray.shutdown()
     os.environ.update(home)
-
-
-def _end_descendants() -> None:
-    """Kill Ray's processes. `ray.shutdown` would return before its workers are gone."""
-    # Look again, for processes that were starting while their parent was killed.
-    while processes := _descendants():
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        time.sleep(0.05)
-
-
-def _descendants() -> list[psutil.Process]:
-    """Return the living descendants. Orphans are found by the session that this process leads."""
-    me = psutil.Process()
-    children, living = me.children(recursive=True), []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            ours = process in children or os.getsid(process.pid) == me.pid
-            if ours and process != me and process.status() != psutil.STATUS_ZOMBIE:
-                living.append(process)
-    return living

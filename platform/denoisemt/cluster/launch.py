@@ -23,6 +23,7 @@ from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import appending
 from denoisemt.base.storage.locks import RunLock
+from denoisemt.cluster.processes import end_session
 from denoisemt.cluster.requests import TrialRequest, Tuning
 from denoisemt.cluster.resources import Allotment, allot_locally
 from denoisemt.cluster.settings import ClusterSettings
@@ -94,6 +95,7 @@ class Driver:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+        end_session(self._process.pid)  # in case the driver was killed before it could
         with suppress(StorageError):
             self._cleanup.close()
 

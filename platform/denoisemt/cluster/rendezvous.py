@@ -11,6 +11,7 @@ import ray.train.collective
 import ray.train.torch
 import torch
 from torch import distributed
+from torch.distributed import FileStore, Store, TCPStore  # type: ignore[attr-defined]
 
 TIMEOUT = timedelta(minutes=30)  # a worker may wait this long for another one's validation
 
@@ -23,7 +24,7 @@ def join_process_group(gpu: bool, file: Path | None) -> torch.device:
     if gpu:
         torch.cuda.init()  # its error says what is wrong with the driver, or with the build
         torch.cuda.set_device(device)
-    store = distributed.FileStore(str(file), size) if file else _tcp_store(rank, size)  # type: ignore[attr-defined]
+    store = FileStore(str(file), size) if file else _tcp_store(rank, size)
     distributed.init_process_group(
         "nccl" if gpu else "gloo", store=store, rank=rank, world_size=size, timeout=TIMEOUT
     )
@@ -34,11 +35,11 @@ def join_process_group(gpu: bool, file: Path | None) -> torch.device:
     return device
 
 
-def _tcp_store(rank: int, size: int) -> "distributed.Store":
+def _tcp_store(rank: int, size: int) -> Store:
     if rank > 0:
         host, port = ray.train.collective.broadcast_from_rank_zero(None)
-        return distributed.TCPStore(host, port, size, timeout=TIMEOUT)
+        return TCPStore(host, port, size, timeout=TIMEOUT)
     host = ray.util.get_node_ip_address()
-    store = distributed.TCPStore(host, 0, size, True, TIMEOUT, wait_for_workers=False)
+    store = TCPStore(host, 0, size, True, TIMEOUT, wait_for_workers=False)
     ray.train.collective.broadcast_from_rank_zero((host, store.port))
     return store

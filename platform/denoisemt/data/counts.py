@@ -59,7 +59,8 @@ def count_text(count: Count) -> str:
 
 def count_metrics(counts: Sequence[Count]) -> dict[str, float]:
     """Name the counts as metrics: `data/de-en/train/kept`, and `de-en.2` for a second corpus."""
-    metrics, seen = {}, []
+    metrics: dict[str, float] = {}
+    seen = []
     for count in counts:
         pair, split = "-".join(count["languages"]), count["split"]
         seen.append((pair, split))

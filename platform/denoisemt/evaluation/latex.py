@@ -52,7 +52,7 @@ def _character(character: str) -> str:
         return _COMMANDS.get(character, character)
     if command := _math_commands().get(character):
         return f"${command}$"
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base in _math_commands() and marks == ["\u0301"]:
         return f"$\\acute{{{_math_commands()[base]}}}$"
     if base.isascii() and marks and set(marks) <= _ACCENTS.keys():

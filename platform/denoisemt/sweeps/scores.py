@@ -112,7 +112,7 @@ def _p_values(
         cached = json.loads(cache.read_bytes())
     except (OSError, ValueError):
         cached = {}
-    p_values = {}
+    p_values: dict[str, Any] = {}
     for base in (trial for trial in trials if trial.candidate == baseline):
         others = [trial.name for trial in trials if trial.seed == base.seed and trial is not base]
         keys = {name: _cache_key(folder / base.name, folder / name) for name in others}
@@ -131,8 +131,8 @@ def _p_values(
 
 def _cache_key(*runs: Location) -> str:
     # A kill can leave a hidden temporary folder among the files.
-    files = [sorted(RunFolder(run).evaluation().glob("[!.]*.*"), key=str) for run in runs]
-    return str(derive_key([[path.read_bytes() for path in paths] for paths in files]))
+    files: list[list[Location]] = [[*RunFolder(run).evaluation().glob("[!.]*.*")] for run in runs]
+    return str(derive_key([[path.read_bytes() for path in sorted(xs, key=str)] for xs in files]))
 
 
 def _bootstrap(folder: Location, baseline: str, others: list[str]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def _moved_together(connection: sqlite3.Connection, old: Path, folder: Path) -> 
     )
     runs = connection.execute(query, (FOLDER_TAG, (old / ARTIFACTS).as_uri())).fetchall()
     paths = [Path(ARTIFACTS, run_id) for run_id, _, _ in runs]
-    paths += [Path(path).name for _, _, path in runs if Path(path).parent == old]
+    paths += [Path(Path(path).name) for _, _, path in runs if Path(path).parent == old]
     nothing_to_move = bool(runs) and all(name.endswith(PREPARE_SUFFIX) for _, name, _ in runs)
     return nothing_to_move or any((folder / path).exists() for path in paths)
 
