@@ -4,58 +4,61 @@ import bz2
 import gzip
 import io
 import lzma
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from denoisemt.base.errors import InputError
+from denoisemt.data.archives import open_member, open_zip
 
 MAX_LINE_BYTES = 1_000_000
 
 
-def _open_zstandard(path: Path) -> IO[bytes]:
+def _open_zstandard(file: IO[bytes]) -> IO[bytes]:
     import pyarrow
 
-    return io.BufferedReader(pyarrow.input_stream(path, "zstd"))
+    return io.BufferedReader(pyarrow.input_stream(file, "zstd"))
 
 
-def _open_zip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not (n.endswith("/") or "__MACOSX/" in n)]
-        if len(names) != 1:
-            raise OSError(f"holds {len(names)} files, not one; unpack it")
-        try:
-            return archive.open(names[0])
-        except RuntimeError as error:  # a password, or a method that Python lacks
-            raise OSError(f"{error}; unpack it") from error
-
-
-COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
-    ".gz": lambda path: io.BufferedReader(gzip.open(path)),  # noqa: SIM115
+COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: io.BufferedReader(gzip.open(file)),  # noqa: SIM115
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": _open_zstandard,
-    ".zip": _open_zip,
+    ".zip": open_zip,
 }
 
 
 @contextmanager
-def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
-    """Open a file, and decompress it if its suffix names a compression."""
+def naming_damage(name: str) -> Iterator[None]:
+    """Report a file that is missing, cut short or damaged by its name."""
+    damage = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
     try:
-        with COMPRESSIONS.get(path.suffix.lower(), partial(open, mode="rb"))(path) as file:
-            yield file
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        yield
+    except (OSError, *damage) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_lines(path: Path, name: str | None = None) -> Iterator[str]:
+@contextmanager
+def open_bytes(path: Path, name: str, member: str | None = None) -> Iterator[IO[bytes]]:
+    """Open a file or a member of an archive, and decompress it if its suffix says so."""
+    decompress = COMPRESSIONS.get(Path(member or path).suffix.lower(), nullcontext)
+    with (
+        naming_damage(name),
+        open_member(path, member) if member else path.open("rb") as raw,
+        decompress(raw) as file,
+    ):
+        yield file
+
+
+def read_lines(path: Path, name: str | None = None, member: str | None = None) -> Iterator[str]:
     name = name or str(path)
-    with open_bytes(path, name) as file:
+    with open_bytes(path, name, member) as file:
         yield from decode_lines(file, name)
 
 

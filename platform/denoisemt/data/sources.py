@@ -1,4 +1,4 @@
-"""Finding a corpus's files, in a folder, behind a URI or from the demo's generator."""
+"""Finding a corpus's files, in a folder or an archive, behind a URI or from the demo."""
 
 import glob
 import hashlib
@@ -6,17 +6,21 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote, urlsplit
+from typing import IO
+from urllib.parse import quote, unquote, urlsplit
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import USER, without_credentials
 from denoisemt.base.storage.files import atomic, write_text
 from denoisemt.base.storage.locations import Location, is_url, is_web, locate
 from denoisemt.base.storage.remote import Remote
+from denoisemt.data.archives import ARCHIVE, is_zip, list_members, members_text
 from denoisemt.data.demo.files import demo_folder
+from denoisemt.data.lines import COMPRESSIONS, naming_damage, open_bytes, read_lines
 from denoisemt.data.progress import with_progress
 from denoisemt.data.settings import DEMO_ROOT
 
@@ -31,11 +35,26 @@ log = logging.getLogger(__name__)
 class Source:
     name: str  # for messages: the path or URL that the user gave
     path: Path
+    member: str | None = None  # if `path` is an archive
+
+    @property
+    def suffix(self) -> str:
+        """The suffix that names the format, before any that names a compression."""
+        path = Path(self.member or self.path)
+        return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return open_bytes(self.path, self.name, self.member)
+
+    def lines(self) -> Iterator[str]:
+        return read_lines(self.path, self.name, self.member)
 
     def digest(self, cache: Path) -> str:
+        """Hash a file's bytes or a member's text, so that an archive may be packed again."""
+
         def compute() -> str:
-            with self.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            with self.open() if self.member else self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
         return remembered([self], "sha256", compute, cache)
 
@@ -49,13 +68,15 @@ def remembered(
         if sum(stat.st_size for stat in stats.values()) < REMEMBERED_BYTES:
             return compute()
         state = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()]
-        cached = cache / "digests" / cache_key(state, purpose)
+        members = [source.member for source in sources if source.member]
+        cached = cache / "digests" / cache_key(state, purpose, *members)
         if not cached.exists():
-            log.info("Taking the checksum of %s", sources[0].name)
+            log.info("Checking %s", sources[0].name)
             write_text(cached, compute())
         return cached.read_text(encoding="utf-8")
     except OSError as error:
-        raise InputError(f"{error.filename or sources[0].name}: {error.strerror}") from error
+        cause = error.strerror or error
+        raise InputError(f"{error.filename or sources[0].name}: {cause}") from error
 
 
 def cache_key(*parts: object) -> str:
@@ -65,6 +86,8 @@ def cache_key(*parts: object) -> str:
 def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], Source]:
     """Return the files that match, keyed by the text that the pattern's wildcards matched."""
     whole = _place(root, pattern, cache)
+    if inside := _split_archive(whole):
+        return _members(_source(inside[0], cache), inside[1], cache)
     if isinstance(whole, str) or not WILDCARD.search(pattern) or whole.exists():
         return {(): locate_file(root, pattern, cache)}
     matches: dict[str, Location]
@@ -75,8 +98,7 @@ def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], 
         pattern = Path(pattern).expanduser().as_posix()
         names = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
         matches = {name: Path(root, name) for name in names}
-    parts = enumerate(WILDCARD.split(pattern))
-    shape = re.compile("".join("(.*)" if odd % 2 else re.escape(part) for odd, part in parts))
+    shape = _shape(pattern)
     found = {
         match.groups(): _source(each, cache)
         for name, each in matches.items()
@@ -89,7 +111,12 @@ def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], 
 
 def locate_file(root: str, file: str, cache: Path) -> Source:
     place = _place(root, file, cache)
-    return _download(place, cache) if isinstance(place, str) else _source(place, cache)
+    if not (inside := _split_archive(place)):
+        return _source(place, cache)
+    first, *more = _members(_source(inside[0], cache), inside[1], cache).values()
+    if more:
+        raise InputError(f"{first.name} and {more[0].name} both match; name one file")
+    return first
 
 
 def fetch(remote: Remote, path: Path) -> None:
@@ -117,7 +144,63 @@ def _place(root: str, file: str, cache: Path) -> Location | str:
     return (demo_folder(cache) if root == DEMO_ROOT else locate(root)) / file
 
 
-def _source(location: Location, cache: Path) -> Source:
+def _shape(pattern: str) -> re.Pattern[str]:
+    """Return an expression whose groups capture what each wildcard stands for."""
+    parts = enumerate(WILDCARD.split(pattern))
+    return re.compile("".join("(.*)" if odd % 2 else re.escape(part) for odd, part in parts))
+
+
+def _split_archive(place: Location | str) -> tuple[Location | str, str] | None:
+    """Split `ARCHIVE/MEMBER`. A tar archive alone has the member "", which lists the others."""
+    path = urlsplit(place).path if isinstance(place, str) else getattr(place, "path", place)
+    parts = PurePosixPath(path).parts
+    for end, name in enumerate(parts, 1):
+        member = "/".join(parts[end:])
+        if not ARCHIVE.search(name) or (is_zip(name) and not member):
+            continue
+        if isinstance(place, str):
+            url = urlsplit(place)._replace(path=str(PurePosixPath(*parts[:end])))
+            return url.geturl(), unquote(member)
+        archive = place
+        for _ in parts[end:]:
+            archive = archive.parent
+        if archive.is_file():  # a folder may have such a name too
+            return archive, member
+    return None
+
+
+def _members(archive: Source, wanted: str, cache: Path) -> dict[tuple[str, ...], Source]:
+    """Find members by their paths or else by their file names, keyed as in `locate_files`."""
+    from fsspec.utils import glob_translate
+
+    pattern, shape = re.compile(glob_translate(wanted)), _shape(wanted)
+    with naming_damage(archive.name):
+        listed = remembered(
+            [archive], "members", lambda: json.dumps(list_members(archive.path)), cache
+        )
+    members: list[str] = json.loads(listed)
+    for spell in (PurePosixPath.as_posix, lambda path: path.name):
+        names = [(spell(PurePosixPath(member)), member) for member in sorted(members)]
+        found = [((), member) for name, member in names if name == wanted] or [
+            (match.groups(), member)
+            for name, member in names
+            if pattern.match(name) and (match := shape.fullmatch(name))
+        ]
+        if len(dict(found)) < len(found):
+            paths = members_text([member for _, member in found])
+            raise InputError(f"{archive.name}: {wanted} could be {paths}; give its whole path")
+        if found:
+            return {
+                key: Source(f"{archive.name}/{PurePosixPath(member)}", archive.path, member)
+                for key, member in found
+            }
+    cause = f"has no member {wanted}" if wanted else "name a member, as ARCHIVE/MEMBER"
+    raise InputError(f"{archive.name}: {cause}; it holds {members_text(members)}")
+
+
+def _source(location: Location | str, cache: Path) -> Source:
+    if isinstance(location, str):
+        return _download(location, cache)
     if isinstance(location, Path):
         return Source(str(location), location)
     path = _download_path(str(location), location.path, cache)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.hub import locate_split
-from denoisemt.data.lines import COMPRESSIONS, MAX_LINE_BYTES, blank_lines_hint, read_lines
+from denoisemt.data.lines import MAX_LINE_BYTES, blank_lines_hint
 from denoisemt.data.progress import with_progress
 from denoisemt.data.readers import Row
 from denoisemt.data.settings import Entry, Format, SourceSettings, Split
@@ -39,7 +39,7 @@ class AlignedText:
 
     def rows(self) -> Iterator[Row]:
         for sources in zip(*self.files, strict=True):
-            sides = [read_lines(source.path, source.name) for source in sources]
+            sides = [source.lines() for source in sources]
             for row in zip_longest(*sides):
                 if None in row:
                     raise _not_aligned(sources)
@@ -86,7 +86,7 @@ class TableText:
 
     def _read(self, source: Source) -> Iterator[Row]:
         # The readers are imported only when used, as their libraries are slow to load.
-        suffix, languages, columns = _suffix(source), self.languages, self.options.columns
+        suffix, languages, columns = source.suffix, self.languages, self.options.columns
         match self.options.format or FORMATS.get(suffix, "tsv"):
             case "parquet":
                 from denoisemt.data.readers.parquet import read_parquet
@@ -125,9 +125,9 @@ def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
         files = list(locate_files(root, str(options.file), cache).values())
         name = _name(files, str(options.file))
     for source in files:
-        if _suffix(source) in WORKBOOKS:
+        if source.suffix in WORKBOOKS:
             raise InputError(f"{source.name}: workbooks are not read; save the sheet as CSV UTF-8")
-    tabular = options.format or options.columns or _suffix(files[0]) in FORMATS
+    tabular = options.format or options.columns or files[0].suffix in FORMATS
     if len(languages) == 1 and not tabular:
         return AlignedText(languages, [files], (name,))
     return TableText(languages, files, (name,) * len(languages), options)
@@ -161,7 +161,7 @@ def _aligned(
                     raise InputError(f"{side[wildcards].name} has no partner in {pattern}")
     files = [[side[wildcards] for wildcards in sorted(side)] for side in found]
     for source in (side[0] for side in files):
-        if len(languages) > 1 and FORMATS.get(_suffix(source)) in ("json", "parquet", "tmx"):
+        if len(languages) > 1 and FORMATS.get(source.suffix) in ("json", "parquet", "tmx"):
             raise InputError(
                 f"{source.name}: a list names a file of lines for each language; "
                 "give a table alone, or several by a glob"
@@ -170,21 +170,15 @@ def _aligned(
 
 
 def _not_aligned(sources: Sequence[Source]) -> InputError:
-    counts = {each: sum(1 for _ in read_lines(each.path, each.name)) for each in sources}
+    counts = {each: sum(1 for _ in each.lines()) for each in sources}
     first = sources[0]
     other = next(each for each in sources if counts[each] != counts[first])
     longer = first if counts[first] > counts[other] else other
     return InputError(
         f"the sides are not aligned: {first.name} has {counts[first]} lines, "
-        f"but {other.name} has {counts[other]}"
-        + blank_lines_hint(read_lines(longer.path, longer.name))
+        f"but {other.name} has {counts[other]}" + blank_lines_hint(longer.lines())
     )
 
 
 def _name(files: Sequence[Source], pattern: str) -> str:
     return files[0].name if len(files) == 1 else pattern
-
-
-def _suffix(source: Source) -> str:
-    path = source.path
-    return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()

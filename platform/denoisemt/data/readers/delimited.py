@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.lines import MAX_LINE_BYTES, read_lines
+from denoisemt.data.lines import MAX_LINE_BYTES
 from denoisemt.data.readers import Row
 from denoisemt.data.readers.columns import expected_but_found, find_columns, looks_like_header
 from denoisemt.data.settings import SourceSettings
@@ -48,7 +48,7 @@ class Table:
 
     def records(self, tabs: bool) -> tuple[Dialect, Iterator[Record]]:
         """Detect the separator and split the lines. `tabs` says that a TSV is expected."""
-        lines = read_lines(self.source.path, self.source.name)
+        lines = self.source.lines()
         head = list(islice(lines, HEAD_LINES))
         separator = self.options.separator
         if head and (declared := re.fullmatch(r'"?sep=(.)"?', head[0], re.IGNORECASE)):

@@ -17,11 +17,12 @@ def read_parquet(
 ) -> Iterator[Row]:
     try:
         # Without buffering ahead, only one row group is in memory at a time.
-        with pyarrow.parquet.ParquetFile(source.path, pre_buffer=False) as file:
+        with source.open() as raw, pyarrow.parquet.ParquetFile(raw, pre_buffer=False) as file:
             for batch in file.iter_batches(BATCH_ROWS):
                 yield from zip(*_columns(pyarrow.table(batch), languages, chosen), strict=True)
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"{source.name}: {error}") from error
+    except (pyarrow.ArrowException, ValueError) as error:
+        cause = str(error).removeprefix(f"{source.name}: ")
+        raise InputError(f"{source.name}: {cause}") from error
 
 
 def _columns(

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.lines import decode_lines, open_bytes, read_lines
+from denoisemt.data.lines import decode_lines
 from denoisemt.data.readers import Row
 from denoisemt.data.readers.columns import expected_but_found, find_columns
 from denoisemt.data.sources import Source
@@ -54,17 +54,17 @@ def _text(key: str, value: object) -> str:
 
 def _records(source: Source, lines: bool) -> Iterator[tuple[str, Any]]:
     if lines or _has_record_on_first_line(source):
-        for number, line in enumerate(read_lines(source.path, source.name), 1):
+        for number, line in enumerate(source.lines(), 1):
             if line.strip():
                 yield f"line {number}", _parse(line, source, number)
         return
-    with open_bytes(source.path, source.name) as file:
+    with source.open() as file:
         if len(file.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"{source.name}: one JSON value may hold at most {MAX_DOCUMENT_BYTES:,} bytes; "
                 "use JSON Lines"
             )
-    with open_bytes(source.path, source.name) as file:
+    with source.open() as file:
         text = "\n".join(decode_lines(file, source.name, MAX_DOCUMENT_BYTES))
     document = _parse(text, source, 1) if text.strip() else []
     if isinstance(document, dict):  # such as {"version": 1, "data": [...]}
@@ -76,7 +76,7 @@ def _records(source: Source, lines: bool) -> Iterator[tuple[str, Any]]:
 
 def _has_record_on_first_line(source: Source) -> bool:
     """Detect JSON Lines, which `datasets` and pandas also write to files named `.json`."""
-    with open_bytes(source.path, source.name) as file:
+    with source.open() as file:
         filled = filter(str.strip, decode_lines(file, source.name, MAX_DOCUMENT_BYTES))
         lines = chain(map(str.strip, filled), ["", ""])
         first, second = next(lines), next(lines)

@@ -5,7 +5,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.lines import MAX_LINE_BYTES, open_bytes
+from denoisemt.data.lines import MAX_LINE_BYTES
 from denoisemt.data.readers import Row
 from denoisemt.data.readers.columns import expected_but_found, find_columns
 from denoisemt.data.sources import Source
@@ -19,7 +19,7 @@ def read_tmx(
     source: Source, languages: tuple[str, ...], chosen: tuple[object, ...] | None
 ) -> Iterator[Row]:
     units = _Units(languages, chosen)
-    with open_bytes(source.path, source.name) as file:
+    with source.open() as file:
         try:
             while block := file.read(1 << 16):
                 units.parser.Parse(block)

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.lines import read_lines
 from denoisemt.data.normalisation import normalise
 from denoisemt.data.sources import Source
 from denoisemt.training.lexicon.words import Words
@@ -16,7 +15,7 @@ MAX_DIMENSIONS = 4096
 def read_vectors(source: Source, words: Words) -> Tensor:
     """Return [words, size], zero for a missing word. Of `The` and `the`, the first is used."""
     wanted, vectors = words.numbers, None
-    for number, line in enumerate(read_lines(source.path, source.name), 1):
+    for number, line in enumerate(source.lines(), 1):
         if not line.strip():
             continue
         place = f"{source.name}, line {number}"
