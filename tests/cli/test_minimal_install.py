@@ -128,10 +128,10 @@ def test_the_command_takes_overrides_and_options(run):
 
 
 @pytest.mark.slow
-def test_a_three_letter_code_gets_the_models_codes_and_needs_no_other_package(run):
-    done = run("denoisemt", "translate", STORED / "diffusion", "--from", "deu", "--to", "en")
-    assert done.returncode == 2
-    assert re.fullmatch(r"error: .*deu.*\bde\b.*\ben\b.*\n", done.stderr)
+def test_a_language_may_be_given_by_its_name_or_another_code(run):
+    done = run("denoisemt", "translate", STORED / "diffusion", "--from", "deu", "--to", "English")
+    assert done.returncode == 0, done.stderr
+    assert_as_stored("diffusion", done.stdout.splitlines())
 
 
 def slow(*arguments):

@@ -56,6 +56,9 @@ def _files(place: str, settings: SourceSettings, split: str) -> list[str]:
     import datasets
 
     config = settings.config
+    saved = Path(place, config or "", split)  # as `DatasetDict.save_to_disk` lays it out
+    if (saved / "state.json").exists():
+        return sorted(map(str, saved.glob("data-*.arrow")))
     # Without its README.md, a copy does not say which folder holds which config.
     bare = config and Path(place, config).is_dir() and not Path(place, "README.md").exists()
     choice = {"data_dir": config} if bare else {"name": config}
@@ -76,4 +79,9 @@ def _explained(name: str) -> Iterator[None]:
 
             with naming_full_disk(HF_HOME):
                 raise
+        if "Dataset scripts are no longer supported" in str(error):
+            raise InputError(
+                f"{name}: this data set needs a script, and none is ever run; give revision: "
+                "refs/convert/parquet if the Hub has converted it, or name its files"
+            ) from error
         raise InputError(f"{name}: {one_line(error)}") from error

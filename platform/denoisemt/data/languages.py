@@ -7,9 +7,14 @@ _CODE = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
 
 
 def language_code(text: str) -> str:
-    if not _CODE.fullmatch(text):
+    """Return a job's name for a language: as it is given, unless it cannot be in a file's name."""
+    if _CODE.fullmatch(text):
+        return text.lower()
+    from denoisemt.data.language_names import standard_code
+
+    if not (code := standard_code(text)):
         raise ValueError(f"{text!r} is not a language code such as de or pt-br")
-    return text.lower()
+    return code
 
 
 def subtags(code: str) -> list[str]:
@@ -17,18 +22,13 @@ def subtags(code: str) -> list[str]:
     return re.split("[-_]", code.strip().lower())
 
 
-def shortest(code: str) -> str:
-    """Return a code's shortest form: `de` for `deu`, and `zh-hans` for `zho_Hans`."""
-    first, *rest = subtags(code)
-    if len(first) == 3:
-        from babel.core import get_global
+def base_language(language: str) -> str:
+    """Return a language's shortest code, without a region: `de` for `deu_Latn` and `German`."""
+    if len(first := subtags(language)[0]) <= 2:
+        return first
+    from denoisemt.data.language_names import standard_code  # Babel's tables are slow to load
 
-        first = subtags(get_global("language_aliases").get(first, first))[0]
-    return "-".join([first, *rest])
-
-
-def base_language(code: str) -> str:
-    return subtags(shortest(code))[0]
+    return subtags(standard_code(language) or standard_code(first) or first)[0]
 
 
 def matching(language: str, codes: Iterable[str]) -> list[str]:

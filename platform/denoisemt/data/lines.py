@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ from denoisemt.base.errors import InputError
 from denoisemt.data.archives import open_member, open_zip
 
 MAX_LINE_BYTES = 1_000_000
+LONG_SEGMENT = f"a segment is longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
 
 def _open_zstandard(file: IO[bytes]) -> IO[bytes]:
@@ -83,6 +85,14 @@ def decode_lines(stream: IO[bytes], name: str, limit: int = MAX_LINE_BYTES) -> I
             raise fault("lines end in CR alone; save the file with LF or CRLF")
         if line:
             yield line.removesuffix("\n").removesuffix("\r")
+
+
+def on_one_line(text: str) -> str:
+    """Replace each line break in a cell or a segment, and the spaces around it, by one space."""
+    first, *rest = re.split("[\n\0]", text)
+    if not rest:
+        return text
+    return " ".join([first.rstrip(), *filter(None, map(str.strip, rest[:-1])), rest[-1].lstrip()])
 
 
 def blank_lines_hint(lines: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.files import naming_full_disk
 from denoisemt.data.languages import base_language
+from denoisemt.data.sides import SideFile
 from denoisemt.data.sources import Source
 from denoisemt.data.texts import AlignedText
 
@@ -36,7 +37,8 @@ def locate_named_set(name: str, languages: tuple[str, ...]) -> list[AlignedText]
                 "SACREBLEU may also be set to a folder that holds it"
             ) from error
         sides = (source, *[target] * (len(files) - 1))
-        texts.append(AlignedText(sides, [[Source(f, Path(f))] for f in files], tuple(files)))
+        read = [[SideFile(Source(file, Path(file)))] for file in files]
+        texts.append(AlignedText(sides, read, tuple(files)))
     if not texts:
         pairs = ", ".join(dataset.langpairs)
         raise InputError(f"sacreBLEU's {name} has no {'-'.join(languages)}; it has {pairs}")

@@ -11,8 +11,9 @@ from denoisemt.data.languages import language_code
 Split = Literal["train", "valid", "test"]
 Shard = tuple[int, int]
 LanguagePair = tuple[str, str]
-Format = Literal["tsv", "csv", "json", "parquet", "tmx"]
+Format = Literal["tsv", "csv", "json", "parquet", "arrow", "tmx", "xliff", "po"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+BARS = "|||"  # the separator of word aligners
 DEMO_ROOT = "generated:demo"
 
 
@@ -52,8 +53,10 @@ class SourceSettings(Section):
         for name in given:
             if name not in (*kinds, *options[kinds[0]]):
                 raise ValueError(f"{name} does not go with {kinds[0]}")
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise ValueError('separator must be one character, such as ";" or "\\t"')
+        if self.separator not in (None, BARS) and not re.fullmatch(
+            r'[^"\r\n]', str(self.separator)
+        ):
+            raise ValueError('separator must be one character, such as ";" or "\\t", or "|||"')
         if self.columns is not None:
             object.__setattr__(self, "columns", tuple(map(str, self.columns)))
             if "0" in self.columns or len(set(self.columns)) < len(self.columns):
@@ -73,6 +76,7 @@ class ParallelSettings(Section):
     shard: str = "1/1"
     weight: float = setting(1.0, "How often an epoch holds each pair.", gt=0, le=1000)
     one_way: bool = False  # train and score only from the first language to the second
+    tokenized: bool = False  # the text is already tokenized
 
     def __post_init__(self) -> None:
         first, second = map(language_code, self.languages)

@@ -9,8 +9,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 from urllib.parse import quote, unquote, urlsplit
 
 from denoisemt.base.errors import InputError
@@ -54,7 +55,7 @@ class Source:
 
         def compute() -> str:
             with self.open() if self.member else self.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
         return remembered([self], "sha256", compute, cache)
 
@@ -153,7 +154,7 @@ def _shape(pattern: str) -> re.Pattern[str]:
 def _split_archive(place: Location | str) -> tuple[Location | str, str] | None:
     """Split `ARCHIVE/MEMBER`. A tar archive alone has the member "", which lists the others."""
     path = urlsplit(place).path if isinstance(place, str) else getattr(place, "path", place)
-    parts = PurePosixPath(path).parts
+    parts = PurePosixPath(str(path)).parts
     for end, name in enumerate(parts, 1):
         member = "/".join(parts[end:])
         if not ARCHIVE.search(name) or (is_zip(name) and not member):
@@ -181,6 +182,7 @@ def _members(archive: Source, wanted: str, cache: Path) -> dict[tuple[str, ...],
     members: list[str] = json.loads(listed)
     for spell in (PurePosixPath.as_posix, lambda path: path.name):
         names = [(spell(PurePosixPath(member)), member) for member in sorted(members)]
+        found: list[tuple[tuple[str, ...], str]]
         found = [((), member) for name, member in names if name == wanted] or [
             (match.groups(), member)
             for name, member in names

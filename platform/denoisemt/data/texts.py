@@ -1,75 +1,62 @@
 """Finding the files of one split of one corpus, and choosing the reader for them."""
 
 import hashlib
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from itertools import islice, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.hub import locate_split
-from denoisemt.data.lines import MAX_LINE_BYTES, blank_lines_hint
+from denoisemt.data.lines import MAX_LINE_BYTES, on_one_line
 from denoisemt.data.progress import with_progress
-from denoisemt.data.readers import Row
-from denoisemt.data.settings import Entry, Format, SourceSettings, Split
+from denoisemt.data.readers import READER_VERSION, Row
+from denoisemt.data.readers.formats import ONE_LANGUAGE, format_of
+from denoisemt.data.readers.memories import read_tmx, read_xliff
+from denoisemt.data.readers.records import read_records
+from denoisemt.data.readers.selection import Selection
+from denoisemt.data.readers.tables import Table
+from denoisemt.data.readers.wmt import further_references, read_wmt
+from denoisemt.data.settings import Entry, SourceSettings, Split
+from denoisemt.data.sides import SideFile, aligned_rows
 from denoisemt.data.sources import Source, cache_key, locate_files, remembered
-
-FORMATS: dict[str, Format] = {
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".csv": "csv",
-    ".json": "json",
-    ".jsonl": "json",
-    ".ndjson": "json",
-    ".parquet": "parquet",
-    ".tmx": "tmx",
-}
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_BREAK = re.compile(r"\s*[\n\0]\s*")
 
 
 @dataclass(frozen=True)
 class AlignedText:
-    """Line-aligned files. A language that is listed again has one more reference."""
+    """Aligned files. A language that is listed again has one more reference."""
 
     languages: tuple[str, ...]
-    files: list[list[Source]]  # for each of `languages`, the files to read in order
+    files: list[list[SideFile]]  # for each of `languages`, the files to read in order
     names: tuple[str, ...]
 
     def rows(self) -> Iterator[Row]:
-        for sources in zip(*self.files, strict=True):
-            sides = [source.lines() for source in sources]
-            for row in zip_longest(*sides):
-                if None in row:
-                    raise _not_aligned(sources)
-                yield row
+        for sides in zip(*self.files, strict=True):
+            yield from aligned_rows(sides, self.languages)
 
     def fingerprints(self, cache: Path) -> list[str]:
-        digests = [[source.digest(cache) for source in side] for side in self.files]
+        digests = [[file.digest(cache) for file in side] for side in self.files]
         return [side[0] if len(side) == 1 else cache_key(*side) for side in digests]
 
 
 @dataclass(frozen=True)
 class TableText:
-    """Files that each hold every language."""
+    """Files that each hold every language. One that is listed again has one more reference."""
 
     languages: tuple[str, ...]
-    files: list[Source]
+    files: dict[Source, str]  # with their formats
     names: tuple[str, ...]
     options: SourceSettings
 
     def rows(self) -> Iterator[Row]:
-        for source in self.files:
-            for number, row in enumerate(self._read(source), 1):
+        for source, kind in self.files.items():
+            selection = self.selection(source)
+            for number, row in enumerate(selection.checked(self._read(selection, kind)), 1):
                 joined = "".join(row)
                 if len(joined) > MAX_LINE_BYTES:
-                    raise InputError(
-                        f"{source.name}, row {number}: "
-                        f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
-                    )
-                broken = "\n" in joined or "\0" in joined
-                yield [_BREAK.sub(" ", cell) for cell in row] if broken else row
+                    cause = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
+                    raise selection.error(f"row {number}", cause)
+                yield [*map(on_one_line, row)] if "\n" in joined or "\0" in joined else row
 
     def fingerprints(self, cache: Path) -> list[str]:
         """Hash the text and not the bytes, so that a table may be saved in another format."""
@@ -81,29 +68,32 @@ class TableText:
                     digest.update("".join(f"{line}\n" for line in side).encode())
             return " ".join(digest.hexdigest() for digest in digests)
 
-        purpose = self.languages, asdict(self.options)
-        return remembered(self.files, purpose, compute, cache).split()
+        purpose = READER_VERSION, self.languages, asdict(self.options)
+        return remembered(list(self.files), purpose, compute, cache).split()
 
-    def _read(self, source: Source) -> Iterator[Row]:
-        # The readers are imported only when used, as their libraries are slow to load.
-        suffix, languages, columns = source.suffix, self.languages, self.options.columns
-        match self.options.format or FORMATS.get(suffix, "tsv"):
-            case "parquet":
-                from denoisemt.data.readers.parquet import read_parquet
+    def selection(self, source: Source) -> Selection:
+        return Selection(source, tuple(dict.fromkeys(self.languages)), self.options.columns)
 
-                return read_parquet(source, languages, columns)
+    def _read(self, selection: Selection, kind: str) -> Iterable[Row | None]:
+        match kind:
+            case "parquet" | "arrow":
+                from denoisemt.data.readers.columnar import read_columnar  # slow to import
+
+                return read_columnar(selection, kind)
+            case "po":
+                from denoisemt.data.readers.po import read_catalogue  # slow to import
+
+                return read_catalogue(selection)
             case "json":
-                from denoisemt.data.readers.records import read_records
-
-                return read_records(source, languages, columns, suffix in (".jsonl", ".ndjson"))
+                return read_records(selection)
             case "tmx":
-                from denoisemt.data.readers.tmx import read_tmx
-
-                return read_tmx(source, languages, columns)
-            case kind:
-                from denoisemt.data.readers.delimited import Table
-
-                return Table(source, languages, self.options).rows(tabs=kind == "tsv")
+                return read_tmx(selection)
+            case "xliff":
+                return read_xliff(selection)
+            case "wmt":
+                return read_wmt(selection, self.languages[len(selection.languages) :])
+            case _:
+                return Table(selection, self.options).rows(tabs=kind != "csv")
 
 
 Text = AlignedText | TableText
@@ -113,10 +103,12 @@ def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
     """Locate any source but a sacreBLEU set, which may have a text for each direction."""
     given, languages = entry.source(split), entry.languages
     assert given
+    scored = split != "train" and len(languages) > 1  # only then are further references of use
     if isinstance(given, tuple):
         sides = [(side,) if isinstance(side, str) else side for side in given]
         repeated = [lang for lang, side in zip(languages, sides, strict=True) for _ in side]
-        return _aligned(repeated, [file for side in sides for file in side], root, cache)
+        text = _aligned(repeated, [file for side in sides for file in side], root, cache)
+        return _with_references(text) if scored else text
     options = SourceSettings(given) if isinstance(given, str) else given
     if options.hub:
         files = locate_split(options, split, root, cache)
@@ -124,13 +116,20 @@ def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
     else:
         files = list(locate_files(root, str(options.file), cache).values())
         name = _name(files, str(options.file))
-    for source in files:
-        if source.suffix in WORKBOOKS:
-            raise InputError(f"{source.name}: workbooks are not read; save the sheet as CSV UTF-8")
-    tabular = options.format or options.columns or files[0].suffix in FORMATS
-    if len(languages) == 1 and not tabular:
-        return AlignedText(languages, [files], (name,))
-    return TableText(languages, files, (name,) * len(languages), options)
+    kinds = {source: options.format or format_of(source, cache) for source in files}
+    if len(languages) == 1 and not options.columns and set(kinds.values()) <= {"", *ONE_LANGUAGE}:
+        return AlignedText(languages, [[SideFile(*each) for each in kinds.items()]], (name,))
+    for source, kind in kinds.items():
+        if kind in ONE_LANGUAGE:
+            raise InputError(
+                f"{source.name}: {ONE_LANGUAGE[kind]} holds one language; "
+                "give a list with a file for each language"
+            )
+    table = TableText(languages, kinds, (name,) * len(languages), options)
+    if scored and set(kinds.values()) == {"wmt"}:
+        more = max((further_references(table.selection(each)) for each in files), key=len)
+        return replace(table, languages=languages + more, names=table.names + (name,) * len(more))
+    return table
 
 
 def read_rows(text: Text) -> Iterator[Row]:
@@ -159,25 +158,31 @@ def _aligned(
             for pattern, other in zip(patterns, found, strict=True):
                 for wildcards in side.keys() - other.keys():
                     raise InputError(f"{side[wildcards].name} has no partner in {pattern}")
-    files = [[side[wildcards] for wildcards in sorted(side)] for side in found]
-    for source in (side[0] for side in files):
-        if len(languages) > 1 and FORMATS.get(source.suffix) in ("json", "parquet", "tmx"):
-            raise InputError(
-                f"{source.name}: a list names a file of lines for each language; "
-                "give a table alone, or several by a glob"
-            )
-    return AlignedText(tuple(languages), files, tuple(map(_name, files, patterns)))
+    sources = [[side[wildcards] for wildcards in sorted(side)] for side in found]
+    files = [[_side_file(source, cache) for source in side] for side in sources]
+    return AlignedText(tuple(languages), files, tuple(map(_name, sources, patterns)))
 
 
-def _not_aligned(sources: Sequence[Source]) -> InputError:
-    counts = {each: sum(1 for _ in each.lines()) for each in sources}
-    first = sources[0]
-    other = next(each for each in sources if counts[each] != counts[first])
-    longer = first if counts[first] > counts[other] else other
-    return InputError(
-        f"the sides are not aligned: {first.name} has {counts[first]} lines, "
-        f"but {other.name} has {counts[other]}" + blank_lines_hint(longer.lines())
-    )
+def _side_file(source: Source, cache: Path) -> SideFile:
+    kind = format_of(source, cache)
+    if kind not in ("", "tsv", "csv", *ONE_LANGUAGE):
+        raise InputError(
+            f"{source.name}: a list names a file of lines for each language; "
+            "give a table alone, or several by a glob"
+        )
+    return SideFile(source, kind if kind in ONE_LANGUAGE else "")
+
+
+def _with_references(text: AlignedText) -> AlignedText:
+    """List a file's language again for each further reference that the file holds."""
+    columns = []
+    for language, side, name in zip(text.languages, text.files, text.names, strict=True):
+        references = [file.references() for file in side]
+        # A file of a glob that has fewer references repeats its last, which changes no score.
+        for n in range(max(map(len, references))):
+            columns.append((language, [each[min(n, len(each) - 1)] for each in references], name))
+    languages, files, names = zip(*columns, strict=True)
+    return AlignedText(languages, list(files), names)
 
 
 def _name(files: Sequence[Source], pattern: str) -> str:

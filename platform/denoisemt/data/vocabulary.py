@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from tokenizers import Tokenizer, models
@@ -57,8 +58,12 @@ class Vocabulary:
         return self.languages.index(self.resolve_language(language))
 
     def resolve_language(self, language: str) -> str:
-        """Return this vocabulary's code for a language given in any case or with any region."""
-        found = matching(language, self.languages)
+        """Return this vocabulary's code for a language given by any of its codes or names."""
+        if not (found := matching(language, self.languages)):
+            with suppress(ModuleNotFoundError):  # without Babel, the model's own codes still work
+                from denoisemt.data.language_names import spelled_as
+
+                found = spelled_as(language, self.languages, self.languages)
         if len(found) > 1:
             raise InputError(f"{language!r} could be the model's {' or '.join(found)}")
         if not found:

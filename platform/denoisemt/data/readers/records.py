@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.lines import decode_lines
 from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import expected_but_found, find_columns
+from denoisemt.data.readers.running_text import SAMPLE_ROWS
+from denoisemt.data.readers.selection import Place, Selection
 from denoisemt.data.sources import Source
 
 # A file that is one JSON value is read whole.
@@ -18,28 +19,31 @@ MAX_DOCUMENT_BYTES = 100_000_000
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 
 
-def read_records(
-    source: Source, languages: tuple[str, ...], chosen: tuple[object, ...] | None, lines: bool
-) -> Iterator[Row]:
-    """Yield a row for each record. `lines` says that the file's suffix means JSON Lines."""
-    first, seen = None, set[int]()
-    for place, record in _records(source, lines):
+def read_records(selection: Selection) -> Iterator[Row | None]:
+    records = _objects(selection)
+    if not (head := list(islice(records, SAMPLE_ROWS))):
+        return
+    place, fullest = max(head, key=lambda each: len(each[1]))
+    sample = [[str(record.get(key, "")) for key in fullest] for _, record in head]
+    pick = selection.picker(tuple(fullest), sample, place)
+    for place, record in chain(head, records):
+        if callable(pick):
+            keys = tuple(fullest)
+            found = pick([str(record.get(key, "")) for key in keys], place)
+        else:  # records may differ in their keys
+            found = selection.indices(keys := tuple(record), place)
         try:
-            if not isinstance(record, dict):
-                raise InputError("expected an object with a key for each language")
-            if isinstance(nested := record.get("translation"), dict):
-                record = nested
-            keys, values = tuple(record), list(record.values())
-            indices = find_columns(keys, languages, chosen)
-            row = ["" if each is None else _text(keys[each], values[each]) for each in indices]
+            row = ["" if n is None else _text(keys[n], record.get(keys[n])) for n in found or ()]
         except InputError as error:
-            raise InputError(f"{source.name}, {place}: {error}") from None
-        first = first or (place, keys)
-        seen.update(side for side, each in enumerate(indices) if each is not None)
-        yield row
-    if first and len(seen) < len(languages):
-        cause = expected_but_found(first[1], chosen or languages)
-        raise InputError(f"{source.name}, {first[0]}: {cause}; give the keys as columns")
+            raise selection.error(place, error) from None
+        yield row or None
+
+
+def _objects(selection: Selection) -> Iterator[tuple[Place, dict[str, Any]]]:
+    for place, record in _records(selection.source):
+        if not isinstance(record, dict):
+            raise selection.error(place, "expected an object with a key for each language")
+        yield place, nested if isinstance(nested := record.get("translation"), dict) else record
 
 
 def _text(key: str, value: object) -> str:
@@ -52,11 +56,11 @@ def _text(key: str, value: object) -> str:
     return value or ""
 
 
-def _records(source: Source, lines: bool) -> Iterator[tuple[str, Any]]:
-    if lines or _has_record_on_first_line(source):
+def _records(source: Source) -> Iterator[tuple[Place, Any]]:
+    if source.suffix in (".jsonl", ".ndjson") or _has_record_on_first_line(source):
         for number, line in enumerate(source.lines(), 1):
             if line.strip():
-                yield f"line {number}", _parse(line, source, number)
+                yield number, _parse(line, source, number)
         return
     with source.open() as file:
         if len(file.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:

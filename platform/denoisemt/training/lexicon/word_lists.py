@@ -5,7 +5,7 @@ from contextlib import suppress
 from denoisemt.base.errors import InputError
 from denoisemt.data.normalisation import normalise
 from denoisemt.data.readers.columns import find_columns
-from denoisemt.data.readers.delimited import SEPARATORS, Table
+from denoisemt.data.readers.delimited import SEPARATORS, Splitter
 from denoisemt.data.settings import SourceSettings
 from denoisemt.data.sources import Source
 
@@ -14,8 +14,7 @@ MAX_ENTRIES = 1_000_000
 
 def read_word_list(source: Source, languages: tuple[str, str]) -> list[tuple[str, str]]:
     """Return the normalised pairs in the file's order, each in the order of `languages`."""
-    # `de`, `en` and `source` are words too, so only the first row can be a header.
-    table = Table(source, languages, SourceSettings(source.name, header=False), word_list=True)
+    table = Splitter(source, SourceSettings(source.name), word_list=True)
     (separator, _), records = table.records(tabs=False)
     pairs: list[tuple[str, str]] = []
     swapped = False
@@ -25,6 +24,7 @@ def read_word_list(source: Source, languages: tuple[str, str]) -> list[tuple[str
             name = SEPARATORS.get(separator, repr(separator))
             found = separator.join(cells)[:80]
             raise table.error(line, f"expected a word, {name} and a translation, not {found!r}")
+        # `de`, `en` and `source` are words too, so only the first row can be a header.
         with suppress(InputError):  # both cells name one language, as in `deutsch german`
             if index == 0 and None not in (columns := find_columns(tuple(cells), languages)):
                 swapped = columns == (1, 0)

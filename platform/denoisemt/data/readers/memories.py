@@ -1,0 +1,72 @@
+"""TMX and XLIFF 1.2 and 2, the exchange formats of translation tools."""
+
+import re
+from collections.abc import Iterator, Mapping
+from xml.etree.ElementTree import Element
+
+from denoisemt.data.readers import Row
+from denoisemt.data.readers.markup import read_units
+from denoisemt.data.readers.selection import Selection
+
+# These stand for the original document's formatting codes, not its text.
+CODES = {"bpt", "ept", "ph", "it", "ut", "x", "bx", "ex", "sc", "ec"}
+# How a code says that it is a line break or a tab: in HTML, RTF, an escape, or a type.
+_BREAK = re.compile(
+    r"<(\w+:)?(br|tab|/?p)\b|\\(n|t|line|par|tab)\b|^(x-|xlf:)?(lb|br|tab|line_?break)$|^\s+$", re.I
+)
+_BETWEEN_WORDS = re.compile(r"(?<=[^\s\0])\0+(?=[^\s\0])")
+_UNTRANSLATED = ("new", "needs-translation", "initial")
+
+
+def read_tmx(selection: Selection) -> Iterator[Row]:
+    for line, unit, _ in read_units(selection.source, ["tu"]):
+        variants: dict[str, str] = {}
+        for variant in unit.iter("tuv"):
+            code = variant.get("xml:lang") or variant.get("lang", "")  # TMX 1.1 has `lang`
+            text = "".join(_text(segment, {}) for segment in variant.iter("seg"))
+            variants.setdefault(code, text)  # later ones are alternatives
+        codes = tuple(sorted(variants))
+        yield selection.row(codes, [variants[code] for code in codes], line)
+
+
+def read_xliff(selection: Selection) -> Iterator[Row]:
+    for line, unit, context in read_units(selection.source, ["trans-unit", "unit"]):
+        if unit.get("translate", context.get("translate")) == "no":
+            continue
+        originals = {data.get("id", ""): data.text or "" for data in unit.iter("data")}
+        for segment in unit.findall("segment") if unit.tag == "unit" else [unit]:
+            source, target = sides = [_child(segment, tag) for tag in ("source", "target")]
+            texts = [_text(side, originals) for side in sides]
+            # Tools fill a target that is still to be translated with a copy of its source.
+            if texts[0] == texts[1] and target.get("state", segment.get("state")) in _UNTRANSLATED:
+                texts[1] = ""
+            codes = (
+                context.get("source-language") or context.get("srcLang") or source.get("xml:lang"),
+                context.get("target-language") or context.get("trgLang") or target.get("xml:lang"),
+            )
+            yield selection.row(selection.labels(codes, ("source", "target")), texts, line)
+
+
+def _child(parent: Element, tag: str) -> Element:
+    return next(parent.iterfind(tag), Element(tag))
+
+
+def _text(segment: Element, originals: Mapping[str, str]) -> str:
+    """Return a segment without its codes. One that breaks a line between words gives a space."""
+    if not len(segment):
+        return segment.text or ""
+    return _BETWEEN_WORDS.sub(" ", "".join(_pieces(segment, originals))).replace("\0", "")
+
+
+def _pieces(element: Element, originals: Mapping[str, str]) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if child.tag in CODES:
+            original = originals.get(child.get("dataRef", ""), "")
+            if any(map(_BREAK.search, [*child.itertext(), *child.attrib.values(), original])):
+                yield "\0"
+        elif child.tag == "cp":  # a control character, which XML cannot hold
+            yield "\0"
+        else:
+            yield from _pieces(child, originals)
+        yield child.tail or ""
