@@ -89,12 +89,17 @@ def score(hypotheses: Lines, references: Lines, *more: Lines, language: str = ""
     `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer.
     """
     from denoisemt.data.lines import read_lines
-    from denoisemt.evaluation.metrics import standard_scores, warn_of_mixed_accents
+    from denoisemt.evaluation.metrics import (
+        standard_scores,
+        warn_of_mixed_accents,
+        warn_of_unspaced_text,
+    )
 
     sides = (hypotheses, references, *more)
     lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
     for each in lines[1:]:
         warn_of_mixed_accents(lines[0], each)
+    warn_of_unspaced_text(lines[1], language)
     try:
         return standard_scores(*lines, language=language)
     except InputError as error:

@@ -77,7 +77,7 @@ def train(job: Job, overrides: Overrides = None) -> None:
 @app.command()
 def prepare(job: Job, overrides: Overrides = None, as_json: Json = False) -> None:
     """Read, clean and tokenize a job's data, and count the pairs kept and dropped."""
-    from denoisemt.data.counts import count_text
+    from denoisemt.data.counts import count_text, first_text
 
     counts = api.prepare(job, overrides or ())
     if as_json:
@@ -90,6 +90,7 @@ def prepare(job: Job, overrides: Overrides = None, as_json: Json = False) -> Non
                 f"  {language}: {tokens['mean_length']:.1f} tokens a line, "
                 f"{tokens['max_length']} at most, {tokens['unknown_rate']:.2%} unknown"
             )
+        print(f"  {first_text(count)}")
 
 
 @app.command()

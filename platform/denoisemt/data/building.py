@@ -12,6 +12,7 @@ import numpy as np
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.files import write_json, write_text
 from denoisemt.data.arrow import StoredText, sentence_hashes
+from denoisemt.data.checks import check_sources
 from denoisemt.data.cleaning import Cleaner
 from denoisemt.data.counts import Count, Tally, count_of
 from denoisemt.data.heldout import (
@@ -59,8 +60,7 @@ def build_corpus(
             Cleaner(StoredText(text, entry.shard, version, Path(scratch, str(n))), data, version)
             for n, (text, entry) in enumerate(zip(texts, data.corpora, strict=True))
         ]
-        for corpus in corpora:
-            _show_first_pair(corpus)
+        findings = check_sources(data, corpora, {"valid": valid, "test": test}, round_trip)
         _drop_overlap(corpora, valid + test, round_trip, version)
         held_out = _hold_out(data, corpora, round_trip)
         _drop_overlap(corpora, held_out, round_trip, version)
@@ -73,7 +73,7 @@ def build_corpus(
         counts = []
         for index, corpus in enumerate(corpora):
             tallies = write_tokens(corpus, vocabulary, folder, index)
-            counts.append(count_of("train", tallies, corpus.dropped))
+            counts.append(count_of("train", tallies, corpus.dropped, corpus.first_row()))
             for language, tally in tallies.items():
                 token_counts[vocabulary.languages.index(language)] += tally.tokens
 
@@ -96,16 +96,9 @@ def build_corpus(
         "held_out": [direction.name for direction in held_out],
         "fingerprints": fingerprints,
         "counts": counts,
+        "findings": findings,
     }
     write_json(folder / "manifest.json", manifest)
-
-
-def _show_first_pair(corpus: Cleaner) -> None:
-    """Log the first row, so that the user can check which language is which."""
-    text = corpus.text
-    (row,) = text.rows([int(corpus.kept.argmax())])
-    sides = (f"{key} {line[:60]!r}" for key, line in zip(text.languages, row, strict=True))
-    log.info("%s: %s rows, from %s", text.name, f"{len(text):,}", " and ".join(sides))
 
 
 def _drop_overlap(
@@ -156,4 +149,4 @@ def _count(vocabulary: Vocabulary, split: str, sides: Lines) -> Count:
     tallies = {
         key: Tally(vocabulary).add(*encode_flat(vocabulary, lines)) for key, lines in sides.items()
     }
-    return count_of(split, tallies, {})
+    return count_of(split, tallies, {}, [lines[0] for lines in sides.values()])

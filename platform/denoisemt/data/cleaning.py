@@ -29,6 +29,8 @@ class Cleaner:
         self.text, self.data = text, data
         self.dropped: Counter[str] = Counter()
         self.kept: Mask = np.ones(len(text), bool)
+        self._leading = 0  # of the kept rows, how many failed `check_lengths` before one passed
+        self._has_passed = False
         shard, empty = text.shard, text.sentence_hashes.min(1) == 0
         self._drop("empty", empty[shard])
         if data.drop_duplicates and version == 1:  # it saw only the shard's own rows
@@ -88,7 +90,14 @@ class Cleaner:
         for reason, faulty in faults.items():
             self.dropped += Counter({reason: int((fits & faulty).sum())})
             fits &= ~faulty
+        if not self._has_passed:
+            self._has_passed = bool(fits.any())
+            self._leading += int(fits.argmax()) if self._has_passed else len(fits)
         return fits
+
+    def first_row(self) -> Row:
+        """Return the first row that is trained on, once the lengths have been checked."""
+        return self.text.rows([int(np.flatnonzero(self.kept)[self._leading])])[0]
 
     def _drop(self, reason: str, faulty: Mask) -> None:
         self.dropped += Counter({reason: int((self.kept & faulty).sum())})

@@ -34,7 +34,9 @@ class Tally:
         }
 
 
-def count_of(split: str, tallies: Mapping[str, Tally], dropped: Mapping[str, int]) -> Count:
+def count_of(
+    split: str, tallies: Mapping[str, Tally], dropped: Mapping[str, int], first: Sequence[str]
+) -> Count:
     return {
         "languages": list(tallies),
         "split": split,
@@ -42,6 +44,7 @@ def count_of(split: str, tallies: Mapping[str, Tally], dropped: Mapping[str, int
         "dropped": sum(dropped.values()),
         "reasons": dict(sorted(dropped.items())),
         "tokens": {language: tally.summary() for language, tally in tallies.items()},
+        "first": list(first),
     }
 
 
@@ -55,6 +58,13 @@ def count_text(count: Count) -> str:
         f"{'-'.join(count['languages'])} {count['split']}: {count['kept']:,} kept, "
         f"{count['dropped']:,} dropped" + (f" ({reasons})" if reasons else "")
     )
+
+
+def first_text(count: Count) -> str:
+    """Show a split's first pair, so that the user can check which language is which."""
+    sides = zip(count["languages"], count["first"], strict=True)
+    shown = (f"{key} {line[:80]!r}{'...' * (len(line) > 80)}" for key, line in sides)
+    return f"first: {', '.join(shown)}"
 
 
 def count_metrics(counts: Sequence[Count]) -> dict[str, float]:

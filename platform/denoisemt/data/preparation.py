@@ -4,10 +4,13 @@ import hashlib
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import combinations
 from pathlib import Path
 
+from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location, local_cache
 from denoisemt.data.heldout import locate_texts
+from denoisemt.data.languages import base_language, subtags
 from denoisemt.data.prepared import FORMAT_VERSION, PreparedCorpus
 from denoisemt.data.settings import SPLITS, DataSettings, read_shard
 from denoisemt.data.sharing import corpus_place, here
@@ -19,6 +22,10 @@ from denoisemt.data.vocabulary import Vocabulary
 CLEANING_VERSION = 2
 # These packages write a prepared corpus's folder, so a change to them must not find an old one.
 CACHED_CODE = ("data", "training/lexicon")
+READ_DIFFERENTLY = (
+    "Another version of denoisemt started this run. If you have not changed the file, that version "
+    "read it differently: finish the run with it, or start again under another run.name"
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +42,8 @@ def prepare_corpus(
     `stored_fingerprints` are those of the run or sweep that is being resumed, if any.
     """
     cache = local_cache(shared)
-    fingerprints = _text_fingerprints(data, cache) | _code_fingerprints(stored_fingerprints)
+    texts = _compared_fingerprints(data, cache, stored_fingerprints)
+    fingerprints = texts | _code_fingerprints(stored_fingerprints)
     key = cache_key(
         FORMAT_VERSION,
         fingerprints,
@@ -52,6 +60,7 @@ def prepare_corpus(
 
     corpus = PreparedCorpus(here(corpus_place(shared, key), build))
     _warn(corpus)
+    _warn_of_findings(corpus.findings, data)
     return corpus
 
 
@@ -63,6 +72,23 @@ def _code_fingerprints(stored: Mapping[str, str] | None) -> dict[str, str]:
     files = sorted(file for name in CACHED_CODE for file in (package / name).rglob("[a-z]*.py"))
     code = hashlib.sha256(b"".join(map(Path.read_bytes, files)))
     return {"cleaning": str(CLEANING_VERSION), "code": code.hexdigest()}
+
+
+def _compared_fingerprints(
+    data: DataSettings, cache: Path, stored: Mapping[str, str] | None
+) -> dict[str, str]:
+    """Hash the text, and explain it if the code that started a stored run read other text."""
+    if not stored or stored.get("code") == _code_fingerprints(None)["code"]:
+        return _text_fingerprints(data, cache)
+    try:
+        found = _text_fingerprints(data, cache)
+    except InputError as error:
+        if isinstance(error.__cause__, OSError):  # a missing file is no matter of versions
+            raise
+        raise InputError(f"{error}. {READ_DIFFERENTLY}") from error
+    if changed := [key for key, digest in found.items() if stored.get(key, digest) != digest]:
+        log.warning("The run had other text as %s. %s", ", ".join(changed), READ_DIFFERENTLY)
+    return found
 
 
 def _text_fingerprints(data: DataSettings, cache: Path) -> dict[str, str]:
@@ -78,6 +104,30 @@ def _text_fingerprints(data: DataSettings, cache: Path) -> dict[str, str]:
                 source = locate_file(data.root, file, cache)
                 found[f"{key}.{role}.{entry.languages[0]}"] = source.digest(cache)
     return found
+
+
+def _warn_of_findings(findings: Mapping[str, list[str]], data: DataSettings) -> None:
+    for warning in findings.get("swaps", ()):
+        log.warning("%s", warning)
+    for first, second in combinations(data.languages, 2):
+        spelled_apart = subtags(first)[0] != subtags(second)[0]
+        if spelled_apart and base_language(first) == base_language(second):
+            log.warning("%s and %s are one language, but are trained as two", first, second)
+    if subwords := findings.get("subwords"):
+        log.warning(
+            "The text of %s is already split into subwords. The model learns its own, and scores "
+            "on subwords are too high; give the text as it was before that split",
+            ", ".join(subwords),
+        )
+    for index, entry in enumerate(data.parallel):
+        key = f"data.parallel.{index}"
+        found = any(each.startswith(f"{key}.") for each in findings.get("tokenized", ()))
+        if found and not getattr(entry, "tokenized", False):
+            log.warning(
+                "The text of %s is already tokenized. Set %s.tokenized: true to score its tokens "
+                "as they stand, or give the raw text",
+                *(key, key),
+            )
 
 
 def _warn(corpus: PreparedCorpus) -> None:

@@ -57,6 +57,7 @@ class PreparedCorpus:
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]
+        self.findings: dict[str, list[str]] = manifest.get("findings", {})  # see `check_sources`
         self._held_out: list[str] = manifest["held_out"]
         self.training = [
             (Side.open(folder, index, first), Side.open(folder, index, second))
@@ -66,6 +67,16 @@ class PreparedCorpus:
             Side.open(folder, index, language)
             for index, language in enumerate(manifest["monolingual"], len(self.training))
         ]
+        if "first" not in self.counts[0]:  # a stored run's corpus, cached by an earlier release
+            for count, first in zip(self.counts, self._first_rows(), strict=True):
+                count["first"] = first
+
+    def _first_rows(self) -> list[list[str]]:
+        corpora = [*self.training, *([side] for side in self.monolingual)]
+        rows = [[self.vocabulary.decode(side.sentence(0)) for side in each] for each in corpora]
+        rows += [lines[:1] for lines in self.round_trip_lines().values()]
+        ways = (self.directions("valid") + self.directions("test"))[::2]
+        return rows + [[way.sources[0], way.references[0]] for way in ways]
 
     def token_counts(self) -> NDArray[np.int64]:
         """Return [languages, vocabulary] counts of the tokens in the training text."""

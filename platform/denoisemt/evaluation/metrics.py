@@ -1,6 +1,7 @@
 """sacreBLEU's metrics, and `bleu`, which ignores case and accents so that all models compare."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -61,6 +62,17 @@ def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) 
                 "Only the %s hold decomposed accents (line %d); normalise both sides to NFC",
                 *(side, found[side]),
             )
+
+
+def warn_of_unspaced_text(references: Sequence[str], language: str) -> None:
+    """Warn if Chinese or Japanese would be split at its spaces, which gives a BLEU near 0."""
+    words = " ".join(references[:1000]).split()
+    text = "".join(word for word in words if len(word) > 4)  # shorter ones are segmented already
+    kana, han = (len(re.findall(each, text)) for each in ("[\u3040-\u30ff]", "[\u4e00-\u9fff]"))
+    unspaced = kana + han > sum(map(len, words)) / 3
+    if unspaced and base_language(language) not in ("zh", "ja", "ko"):
+        name, code = ("Japanese", "ja") if kana > han / 10 else ("Chinese", "zh")
+        log.warning("The references look %s; give --language %s to split its words", name, code)
 
 
 def lenient(lines: Iterable[str], language: str) -> list[str]:

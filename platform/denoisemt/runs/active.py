@@ -10,7 +10,7 @@ from denoisemt.base.errors import StorageError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.locks import RunLock
-from denoisemt.data.counts import count_metrics, count_text
+from denoisemt.data.counts import count_metrics, count_text, first_text
 from denoisemt.data.heldout import locate_texts, read_directions
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import SPLITS
@@ -107,10 +107,9 @@ def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
 
 
 def describe(job: Job, corpus: PreparedCorpus) -> None:
-    """Log the size of the training data, and warn of held-out lines that are too long."""
+    """Log each split's size and first pair, and warn of held-out lines that are too long."""
     for count in corpus.counts:
-        if count["split"] == "train":
-            log.info("%s", count_text(count))
+        log.info("%s; %s", count_text(count), first_text(count))
     for each in corpus.held_out()[::2]:
         log.info("%s: %d pairs are held out for validation", each.name, len(each.sources))
     if not (job.data.monolingual or corpus.directions("valid")):
