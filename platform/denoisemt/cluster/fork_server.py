@@ -24,7 +24,9 @@ PRELOAD = ("ray.train.torch", "torch._dynamo", "denoisemt.training.worker")
 
 def start_fork_server(address: Path, environment: Mapping[str, str]) -> str:
     """Start the server, and return the `py_executable` that uses it."""
-    with socket.create_server(str(address), family=socket.AF_UNIX) as listener:
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(address))  # `create_server` would hide that a path is too long
+        listener.listen()
         command = [sys.executable, "-P", "-m", __name__]
         subprocess.Popen(command, stdin=listener.fileno(), env=environment)
     return shlex.join([sys.executable, "-I", "-S", __file__, str(address)])
