@@ -6,6 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
+from denoisemt.runs.defaults import ADAPTIVE_KEYS
 from denoisemt.runs.job import sections
 from denoisemt.training.recipes.registry import METHODS
 
@@ -29,7 +30,9 @@ def table(title: str, section: str, kind: type) -> str:
     for field in sorted(fields(kind), key=lambda field: field.name != "name"):
         default = SPELT.get(str(field.default), field.default)
         meaning, values = field.metadata["description"], ", ".join(allowed(field))
-        rows.append(f"| `{section}.{field.name}` | `{default}` | {meaning} | {values} |")
+        key = f"{section}.{field.name}"
+        mark = " \\*" if key in ADAPTIVE_KEYS and "unsupervised" not in title else ""
+        rows.append(f"| `{key}` | `{default}`{mark} | {meaning} | {values} |")
     return f"## {title}\n\n" + "\n".join(rows) + "\n"
 
 

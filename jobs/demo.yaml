@@ -1,4 +1,6 @@
 # Trains for a few minutes on a generated corpus. Its scores show only that training works.
+run:
+  defaults: fixed
 data:
   root: generated:demo
   parallel:

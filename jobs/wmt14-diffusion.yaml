@@ -1,5 +1,7 @@
 # Our diffusion recipe on WMT14, at the size of a base transformer, for GPUs. It is not tuned.
 # docs/speed.md estimates its hours on the example cluster.
+run:
+  defaults: fixed
 data:
   parallel:
     - languages: [de, en]

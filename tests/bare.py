@@ -78,6 +78,12 @@ RECIPES = {
 # These take part in the contracts of a step, which need no trained model.
 VARIANTS = RECIPES | {
     "learned": PAPER | {"method.noise": "learned"},
+    "plain": {
+        "method.name": "autoregressive",
+        "method.copy_source": True,
+        "train.batch_tokens": 60,
+        "train.averaging": 0.5,
+    },
     "zero-resource": {
         "method.zero_resource": 0.7,
         "method.zero_resource_denoising": 0.3,

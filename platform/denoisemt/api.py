@@ -30,18 +30,18 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
     `job` is a YAML file, a bundled job's name, or a mapping of sections.
     """
-    from denoisemt.runs.job import load_job
+    from denoisemt.runs.adapting import adapted_job
     from denoisemt.runs.training import train_job
 
-    return train_job(load_job(job, overrides))
+    return train_job(*adapted_job(job, overrides))
 
 
 def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
     """Read, clean and tokenize only. Returns, and logs to MLflow, counts by corpus and split."""
-    from denoisemt.runs.job import load_job
+    from denoisemt.runs.adapting import adapted_job
     from denoisemt.runs.preparing import prepare_job
 
-    return prepare_job(load_job(job, overrides))
+    return prepare_job(adapted_job(job, overrides, ask_cluster=False)[0])
 
 
 def load(
@@ -83,30 +83,25 @@ def evaluate(
     return evaluate_model(folder, known, overrides, shuffle_sources, via, device).scores
 
 
-def score(hypotheses: Lines, references: Lines, *more: Lines, language: str = "") -> Scores:
+def score(
+    hypotheses: Lines,
+    references: Lines,
+    *more: Lines,
+    language: str = "",
+    tokenize: str | None = None,
+) -> Scores:
     """Score the text as given, with sacreBLEU's defaults. Each side is a file, or its lines.
 
-    `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer.
+    `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer unless
+    `tokenize` names one.
     """
-    from denoisemt.data.lines import read_lines
-    from denoisemt.evaluation.metrics import (
-        standard_scores,
-        warn_of_mixed_accents,
-        warn_of_unspaced_text,
-    )
+    from denoisemt.evaluation.files import read_aligned
+    from denoisemt.evaluation.metrics import standard_scores, warn_of_unspaced_text
 
-    sides = (hypotheses, references, *more)
-    lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
-    for each in lines[1:]:
-        warn_of_mixed_accents(lines[0], each)
-    warn_of_unspaced_text(lines[1], language)
-    try:
-        return standard_scores(*lines, language=language)
-    except InputError as error:
-        if not all(isinstance(side, str | Path) for side in sides):
-            raise
-        names = " and ".join(map(str, sides[1:]))
-        raise InputError(f"{hypotheses} against {names}: {error}") from None
+    lines = read_aligned(hypotheses, [references, *more])
+    if not tokenize:
+        warn_of_unspaced_text(lines[1], language)
+    return standard_scores(*lines, language=language, tokenize=tokenize)
 
 
 def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:
@@ -121,19 +116,43 @@ def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> S
     return run_sweep(Space(space, overrides))
 
 
-def report(sweep: str | Location, *, output: str | Location | None = None) -> Report:
-    """Write a sweep's tables and plots, in its `report/` or in `output`."""
-    from denoisemt.sweeps.report import write_report
-    from denoisemt.sweeps.trial_store import find_sweep
+def report(
+    sweep: str | Location, *more: str | Location, output: str | Location | None = None
+) -> Report:
+    """Write a sweep's tables and plots, in its `report/` or in `output`.
 
-    folder = find_sweep(locate(sweep))
-    return write_report(folder, locate(output) if output else None)
+    Given ordinary runs instead, tabulate their test scores, and write files only in `output`.
+    """
+    from denoisemt.sweeps.report import make_report
+
+    return make_report([*map(locate, (sweep, *more))], locate(output) if output else None)
 
 
 def compare(
-    first: str | Location, second: str | Location, overrides: Overrides = (), *, split: str = "test"
+    first: str | Location,
+    second: str | Location,
+    overrides: Overrides = (),
+    *,
+    split: str = "test",
+    reference: str | Path | Sequence[str | Path] = (),
+    language: str = "",
+    tokenize: str | None = None,
 ) -> list[Difference]:
-    """Run a paired bootstrap for each direction and metric. `data.*` can locate moved data."""
+    """Run a paired bootstrap for each direction and metric. `data.*` can locate moved data.
+
+    With one or more `reference` files, `first` and `second` are files of translations, not runs,
+    and `language` and `tokenize` are as in `score`.
+    """
+    references = [reference] if isinstance(reference, str | Path) else reference
+    if references:
+        from denoisemt.evaluation.files import compare_files
+
+        if overrides or split != "test":
+            raise InputError("overrides and --set are for runs; with --reference, leave them out")
+        files = [Path(str(each)).expanduser() for each in (first, second, *references)]
+        return compare_files(files[0], files[1], files[2:], language, tokenize)
+    if language or tokenize:
+        raise InputError("--language and --tokenize are for files, and need --reference")
     from denoisemt.runs.comparison import compare_runs
 
     return compare_runs(locate(first), locate(second), split, overrides)

@@ -12,6 +12,7 @@ from denoisemt.data.portable import portable
 from denoisemt.evaluation.metrics import length_ratio, normalised_bleu, repetition_rate
 from denoisemt.evaluation.results import Results, Sample
 from denoisemt.evaluation.tables import samples_text, scores_markdown
+from denoisemt.runs.evaluation import evaluate_model
 from denoisemt.runs.job import load_job
 from denoisemt.runs.record import RunRecord, save_config
 from denoisemt.training.peers import Peers
@@ -158,3 +159,16 @@ def test_the_stored_data_root_is_relative_where_it_can_be(tmp_path, monkeypatch,
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     job = load_job("multi30k-diffusion", {"data.root": tmp_path / root})
     assert portable(job.data)["root"] == stored
+
+
+def test_a_tokenized_corpus_is_scored_on_its_tokens_and_ten_lines_are_sampled(run, root, german):
+    overrides = {"data.parallel.0.tokenized": True}
+    results = evaluate_model(run, "test", overrides, False, None, "cpu")
+    assert ["tok:none" in row.signature for row in results.scores] == [True] * 2 + [False] * 4
+    answers = denoisemt.load(run).translate(german, "de", "en")
+    references = root / ".cache/demo/test.en"
+    expected = denoisemt.score(answers, references, tokenize="none").sacrebleu
+    assert results.scores[0].sacrebleu == expected != denoisemt.score(answers, references).sacrebleu
+    samples = {each.line: each.prediction for each in results.samples if each.direction == "de-en"}
+    assert len(samples) == 10
+    assert samples == {line: answers[line - 1] for line in samples}

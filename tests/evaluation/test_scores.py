@@ -23,7 +23,7 @@ def test_score_gives_wmt22s_published_values(real_data, system, expected):
     (hypotheses,) = (real_data / "scoring").glob(f"*.hyp.{system}.fr.gz")
     (references,) = (real_data / "scoring").glob("*.ref.*")
     scores = json.loads(commands.denoisemt("score", hypotheses, references, "--json").stdout)
-    assert set(scores) == {"sacrebleu", "ter", "chrf", "signature"}
+    assert set(scores) == {"sacrebleu", "ter", "chrf", "chrfpp", "signature"}
     assert (scores["sacrebleu"], scores["chrf"], scores["ter"]) == pytest.approx(expected, abs=5e-5)
     assert "tok:13a" in scores["signature"]
 

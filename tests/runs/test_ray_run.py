@@ -116,7 +116,7 @@ def test_mlflow_holds_the_tables_and_a_model_that_gives_them(launch, tmp_path):
     for sample in samples.itertuples():
         answer = denoisemt.load(model).translate([sample.input], *sample.direction.split("-"))
         assert answer == [sample.prediction]
-    assert list(samples.direction) == [row.direction for row in rows]
+    assert list(samples.direction) == [row.direction for row in rows for _ in range(10)]
 
 
 def test_a_variant_of_evaluate_leaves_the_runs_scores_alone(launch):

@@ -18,13 +18,17 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.data.lines import decode_lines
 
 Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
-Run = Annotated[str, Argument(metavar="RUN", help="A run or its model: a folder, or a URI.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run, a model or a checkpoint, or its URI.")]
 Overrides = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
 ]
 Split = Annotated[str, Option("--set", help="test or valid.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Language = Annotated[str, Option(help="The text's language: zh, ja and ko have tokenizers.")]
+Tokenize = Annotated[
+    str | None, Option(metavar="NAME", help="sacreBLEU's tokenizer; none for tokenized text.")
+]
 Via = Annotated[str | None, Option(help="A pivot language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]
 
@@ -148,15 +152,19 @@ def evaluate(
 def score(
     hypotheses: Annotated[Path, Argument(metavar="HYP", help="Translations, one to a line.")],
     references: Annotated[list[Path], Argument(metavar="REF...", help="Their references.")],
-    language: Annotated[str, Option(help="Their language: zh, ja and ko have tokenizers.")] = "",
+    language: Language = "",
+    tokenize: Tokenize = None,
     as_json: Json = False,
 ) -> None:
     """Score translations with sacreBLEU's defaults, on the text as given."""
-    scores = api.score(hypotheses, *references, language=language)
+    scores = api.score(hypotheses, *references, language=language, tokenize=tokenize)
     if as_json:
         print(json.dumps(asdict(scores), indent=2))
         return
-    print(f"SacreBLEU {scores.sacrebleu:.2f}  TER {scores.ter:.2f}  chrF {scores.chrf:.2f}")
+    print(
+        f"SacreBLEU {scores.sacrebleu:.2f}  TER {scores.ter:.2f}  chrF {scores.chrf:.2f}  "
+        f"chrF++ {scores.chrfpp:.2f}"
+    )
     print(*scores.signature.split(" "), sep="\n")
 
 
@@ -176,7 +184,7 @@ def sweep(
     print(done.report.markdown, "## In MLflow\n", sep="\n")
     for name, link in done.links.items():
         print(f"- {name.capitalize()}: {link}", flush=True)
-    print(f"\nTables and plots:  {_shell_path(done.report.folder)}", file=sys.stderr)
+    print(f"\nTables and plots:  {_shell_path(done.report.folder or done.folder)}", file=sys.stderr)
     if not done.tracking_uri.startswith("http"):
         ui = _ui_command(done.tracking_uri, done.folder.parent)
         print(f"Serve the links:   {ui}", file=sys.stderr)
@@ -184,32 +192,47 @@ def sweep(
 
 @app.command()
 def report(
-    sweep: Annotated[
-        str, Argument(metavar="SWEEP", help="A sweep's folder or URI, or its name in runs/.")
+    folders: Annotated[
+        list[str],
+        Argument(metavar="SWEEP | RUN...", help="Each a folder or URI, or a name in runs/."),
     ],
     form: Annotated[
         Literal["markdown", "csv", "latex"], Option("--format", help="The format to print.")
     ] = "markdown",
     output: Annotated[str | None, Option(help="Where to write, if not in SWEEP/report.")] = None,
 ) -> None:
-    """Print a sweep's tables, and write them in every format, with plots."""
-    written = api.report(sweep, output=output)
+    """Print the tables of a sweep or of ordinary runs. Also write a sweep's, with plots."""
+    written = api.report(*folders, output=output)
     print(getattr(written, form), end="", flush=True)
-    print(f"\nTables and plots:  {_shell_path(written.folder)}", file=sys.stderr)
+    if written.folder:
+        print(f"\nTables and plots:  {_shell_path(written.folder)}", file=sys.stderr)
 
 
 @app.command()
 def compare(
-    first: Run,
-    second: Run,
+    first: Annotated[str, Argument(metavar="FIRST", help="A run, or a file of translations.")],
+    second: Annotated[str, Argument(metavar="SECOND", help="Another of the same kind.")],
     overrides: Overrides = None,
+    reference: Annotated[
+        list[Path] | None, Option(help="The references of two files. It may be repeated.")
+    ] = None,
+    language: Language = "",
+    tokenize: Tokenize = None,
     split: Split = "test",
     as_json: Json = False,
 ) -> None:
-    """Test whether two runs' scores differ, by sacreBLEU's paired bootstrap."""
+    """Test whether the scores of two runs or files differ, by sacreBLEU's paired bootstrap."""
     from denoisemt.evaluation.tables import differences_markdown
 
-    rows = api.compare(first, second, overrides or (), split=split)
+    rows = api.compare(
+        first,
+        second,
+        overrides or (),
+        split=split,
+        reference=reference or (),
+        language=language,
+        tokenize=tokenize,
+    )
     print(json.dumps([*map(asdict, rows)], indent=2) if as_json else differences_markdown(rows))
 
 

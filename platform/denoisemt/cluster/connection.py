@@ -41,7 +41,9 @@ PRIVATE_RAY = {
 log = logging.getLogger(__name__)
 
 
-def connect(placement: Placement, lock: RunLock, cleanup: ExitStack) -> tuple[Allotment, Path]:
+def connect(
+    placement: Placement, lock: RunLock | None, cleanup: ExitStack
+) -> tuple[Allotment, Path]:
     """Return the workers' resources and a scratch folder. Call this before Ray is imported."""
     # Ray puts its sockets in this folder, and a socket's path is limited to about 100 bytes.
     scratch = Path(tempfile.mkdtemp(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))

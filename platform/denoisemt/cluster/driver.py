@@ -63,8 +63,10 @@ def main() -> NoReturn:
     logging.getLogger("denoisemt").addHandler(_ForwardWarnings(send))
     try:
         allotment, scratch = connect(placement, lock, cleanup)
-        # Both modules import Ray, so they must come after `connect`.
-        if isinstance(task, Tuning):
+        # The modules below import Ray, so they must come after `connect`.
+        if task is None:
+            send(gpu=allotment.gpu)
+        elif isinstance(task, Tuning):
             from denoisemt.cluster.tuning import tune_trials
 
             send(room=allotment.runs)

@@ -12,13 +12,15 @@ from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
 
 
-def join(placement: Placement, lock: RunLock, cleanup: ExitStack) -> Allotment:
+def join(placement: Placement, lock: RunLock | None, cleanup: ExitStack) -> Allotment:
     try:
         ray.init(placement.address)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"cannot join Ray at {placement.address}: {error}") from error
     cleanup.callback(ray.shutdown)
     allotment = allot_on_cluster(placement.settings, placement.runs)
+    if not lock:
+        return allotment
     # The autoscaler would take a node that is still installing packages for idle, and remove it.
     with reserve(allotment, [allotment.workers] * allotment.runs):
         check_nodes(lock, allotment)

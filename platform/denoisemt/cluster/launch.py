@@ -13,9 +13,10 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from denoisemt.base.errors import InputError, StorageError, TrainingError
@@ -25,7 +26,7 @@ from denoisemt.base.storage.files import appending
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.processes import end_session
 from denoisemt.cluster.requests import TrialRequest, Tuning
-from denoisemt.cluster.resources import Allotment, allot_locally
+from denoisemt.cluster.resources import Allotment, allot_locally, choices
 from denoisemt.cluster.settings import ClusterSettings
 
 if TYPE_CHECKING:
@@ -56,16 +57,31 @@ class Placement:
             return cls(settings, address, None, runs)
         return cls(settings, None, allot_locally(settings, runs), runs)
 
+    def allotment(self, ask_cluster: bool) -> Allotment:
+        """Return a run's resources. `gpu: auto` on a cluster counts as true, unless it is asked."""
+        if self.local or self.settings.gpu != "auto" or not ask_cluster:
+            return self.local or choices(self.settings)[0]
+        with Driver(None, replace(self, runs=1), None) as driver:
+            while "gpu" not in (message := driver.receive()):
+                pass
+        return choices(replace(self.settings, gpu=message["gpu"]))[0]
+
     def __str__(self) -> str:
         return str(without_credentials(self.address or "a private local Ray"))
 
 
 class Driver:
-    """The command's handle on the driver process, which trains one run or runs Ray Tune."""
+    """The command's handle on the driver process, which trains one run or runs Ray Tune.
 
-    def __init__(self, task: TrialRequest | Tuning, placement: Placement, lock: RunLock) -> None:
-        self._log_file = RunFolder(lock.folder).ray_log
+    Without a task and a lock, it only finds out what resources the workers would get.
+    """
+
+    def __init__(
+        self, task: TrialRequest | Tuning | None, placement: Placement, lock: RunLock | None
+    ) -> None:
         self._cleanup = ExitStack()
+        folder = lock.folder if lock else Path(self._cleanup.enter_context(TemporaryDirectory()))
+        self._log_file = RunFolder(folder).ray_log
         log_file = self._cleanup.enter_context(appending(self._log_file))
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
         with log_file.open("ab") as output:

@@ -17,6 +17,7 @@ from denoisemt.data.prepared import PreparedCorpus, Side
 
 # Sorting within this many batches removes most padding, and still mixes afresh each epoch.
 POOL_BATCHES = 100
+SIZE_STEP = 8  # sentences
 
 
 class ExampleId(NamedTuple):
@@ -35,6 +36,7 @@ class Epoch:
         number: int,
         *,
         batch_size: int,
+        batch_tokens: int | None = None,
         balance: bool,
         by_length: bool,
         weights: Sequence[float] | None = None,
@@ -42,7 +44,7 @@ class Epoch:
     ) -> None:
         self._key = derive_key(seed, "epoch", number)
         self._language_index = corpus.vocabulary.languages.index
-        self._batch_size, self._by_length = batch_size, by_length
+        self._by_length, self._by_tokens = by_length, bool(batch_tokens)
         corpora: list[list[tuple[Side, Side]]] = [
             [pair] if forward_only else [pair, pair[::-1]]
             for pair, forward_only in zip_longest(corpus.training, one_way)
@@ -55,6 +57,12 @@ class Epoch:
         )
         self._starts = np.cumsum([0, *(draws[index] for index in self._corpus)])
         self._size = int(self._starts[-1])
+        lengths = [(len(a.tokens) + len(b.tokens)) / (2 * len(a)) for a, b in self._directions]
+        self.tokens = float(np.diff(self._starts) @ lengths)  # the mean of both sides' totals
+        # With `batch_tokens` this is only the mean size, which still fixes the number of batches.
+        self._batch_size = (
+            max(1, round(batch_tokens * self._size / self.tokens)) if batch_tokens else batch_size
+        )
         self._pool: tuple[int, list[NDArray[np.int64]]] = (-1, [])
 
     def __len__(self) -> int:
@@ -90,10 +98,26 @@ class Epoch:
             # Sort by the longer side, then by the difference in length. The second order
             # alternates, so that neighbours stay similar where the longer side changes.
             longer, difference = lengths.max(0), lengths[0] - lengths[1]
-            examples = examples[np.lexsort((np.where(longer % 2, difference, -difference), longer))]
+            order = np.lexsort((np.where(longer % 2, difference, -difference), longer))
+            examples, lengths = examples[order], lengths[:, order]
+        starts = np.arange(0, len(examples), self._batch_size)
+        if self._by_tokens:
+            # A CPU compiles a bfloat16 kernel for each shape, so batch sizes come in steps.
+            unit = SIZE_STEP if self._batch_size >= 4 * SIZE_STEP else 1
+            tokens = np.add.reduceat(lengths.sum(0), np.arange(0, len(examples), unit))
+            starts = unit * _even_starts(tokens, len(starts))
+        batches = np.split(examples, starts[1:])
         generator = np.random.default_rng(derive_key(self._key, "pool", pool))
-        starts = generator.permutation(np.arange(0, len(examples), self._batch_size))
-        return [examples[start : start + self._batch_size] for start in starts]
+        return [batches[index] for index in generator.permutation(len(batches))]
+
+
+def _even_starts(lengths: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """Return where each of `count` batches starts, so that all have about as many tokens."""
+    numbers, middles = np.arange(count), lengths.cumsum() - lengths / 2
+    starts = np.searchsorted(middles, numbers * lengths.sum() / count)
+    # A sentence may be longer than a batch, and no batch may be empty.
+    surplus: NDArray[np.int64] = np.maximum.accumulate(starts - numbers)
+    return numbers + surplus.clip(max=len(lengths) - count)
 
 
 def _rows_per_epoch(

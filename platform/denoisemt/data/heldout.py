@@ -29,6 +29,7 @@ class Direction:
     sources: list[str]
     references: list[str]
     more_references: list[list[str]] = field(default_factory=list)
+    tokenized: bool = False
 
     @property
     def name(self) -> str:
@@ -72,10 +73,19 @@ def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direc
 
 
 def scored(directions: Sequence[Direction], data: DataSettings, split: Split) -> list[Direction]:
-    """Leave out the reverse directions of `one_way` corpora."""
+    """Leave out the reverse directions of `one_way` corpora, and mark the `tokenized` ones."""
     tested = [way for entry in data.parallel if entry.test for way in entry.directions]
     wanted = tested if split == "test" else data.validated_directions
-    return [each for each in directions if (each.source, each.target) in wanted]
+    # Validation pairs may come from a training corpus. An entry that names the split comes last.
+    entries = sorted(
+        data.parallel, key=lambda entry: (bool(entry.source(split)), bool(entry.train))
+    )
+    tokenized = {frozenset(entry.languages): entry.tokenized for entry in entries}
+    return [
+        replace(each, tokenized=tokenized[frozenset((each.source, each.target))])
+        for each in directions
+        if (each.source, each.target) in wanted
+    ]
 
 
 def both_directions(

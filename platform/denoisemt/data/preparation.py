@@ -122,7 +122,7 @@ def _warn_of_findings(findings: Mapping[str, list[str]], data: DataSettings) -> 
     for index, entry in enumerate(data.parallel):
         key = f"data.parallel.{index}"
         found = any(each.startswith(f"{key}.") for each in findings.get("tokenized", ()))
-        if found and not getattr(entry, "tokenized", False):
+        if found and not entry.tokenized:
             log.warning(
                 "The text of %s is already tokenized. Set %s.tokenized: true to score its tokens "
                 "as they stand, or give the raw text",

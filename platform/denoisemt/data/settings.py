@@ -76,7 +76,7 @@ class ParallelSettings(Section):
     shard: str = "1/1"
     weight: float = setting(1.0, "How often an epoch holds each pair.", gt=0, le=1000)
     one_way: bool = False  # train and score only from the first language to the second
-    tokenized: bool = False  # the text is already tokenized
+    tokenized: bool = False  # the text is tokenized already, so sacreBLEU leaves it as it is
 
     def __post_init__(self) -> None:
         first, second = map(language_code, self.languages)
@@ -143,7 +143,8 @@ class DataSettings(Section):
     root: str = setting(".", "The folder, URL or storage URI that file names are relative to.")
     parallel: tuple[ParallelSettings, ...] = setting(
         (),
-        "Corpora: two `languages`, any of `train`, `valid`, `test`; `shard`, `weight`, `one_way`.",
+        "Corpora: two `languages`, and any of `train`, `valid` and `test`. Their options are "
+        "`shard`, `weight`, `one_way` and `tokenized`.",
     )
     monolingual: tuple[MonolingualSettings, ...] = setting(
         (), "Texts: a `language` and `train`; `valid`, `shard`, `weight`, `vectors`, `word_list`."

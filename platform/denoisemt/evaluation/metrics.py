@@ -11,6 +11,7 @@ from sacrebleu import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import one_line
 from denoisemt.data.languages import base_language
 from denoisemt.data.lines import blank_lines_hint
 from denoisemt.data.normalisation import normalise
@@ -30,24 +31,39 @@ class Scores:
     ter: float
     chrf: float
     signature: str
+    chrfpp: float  # chrF++, which also counts words and pairs of words
 
 
-def standard_metrics(language: str = "") -> dict[str, Metric]:
-    """Return the metrics. `language` picks BLEU's tokenizer for Chinese, Japanese or Korean."""
-    # `force` silences a warning about tokenized input; it changes no score.
-    bleu = BLEU(force=True, trg_lang=base_language(language))
+def standard_metrics(language: str = "", tokenize: str | None = None) -> dict[str, Metric]:
+    """Return the metrics. Unless `tokenize` names BLEU's tokenizer, `language` picks it."""
+    if tokenize not in (None, *BLEU.TOKENIZERS):
+        raise InputError(f"tokenize must be one of {', '.join(BLEU.TOKENIZERS)}, not {tokenize!r}")
+    try:
+        # `force` silences a warning about tokenized input; it changes no score.
+        bleu = BLEU(force=True, tokenize=tokenize, trg_lang=base_language(language))
+    except ImportError as error:  # the SentencePiece tokenizers need another package
+        raise InputError(f"sacreBLEU cannot load {tokenize}: {one_line(error)}") from error
     return {"BLEU": bleu, "TER": FastTer(), "chrF": CHRF()}
 
 
 def standard_scores(
-    hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
+    hypotheses: Sequence[str],
+    *references: Sequence[str],
+    language: str = "",
+    tokenize: str | None = None,
 ) -> Scores:
-    _check_aligned(hypotheses, references)
+    metrics = standard_metrics(language, tokenize) | {"chrF++": CHRF(word_order=2)}
+    check_aligned(hypotheses, references)
     warn_of_slow_lines(hypotheses, *references)
-    metrics = standard_metrics(language)
-    bleu, ter, chrf = (each.corpus_score(hypotheses, references).score for each in metrics.values())
+    *scores, chrfpp = (each.corpus_score(hypotheses, references).score for each in metrics.values())
     signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
-    return Scores(bleu, ter, chrf, signature)
+    return Scores(scores[0], scores[1], scores[2], signature, chrfpp)
+
+
+def chrf(
+    hypotheses: Sequence[str], references: Sequence[Sequence[str]], word_order: int = 0
+) -> float:
+    return float(CHRF(word_order=word_order).corpus_score(hypotheses, references).score)
 
 
 def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) -> None:
@@ -85,7 +101,7 @@ def lenient(lines: Iterable[str], language: str) -> list[str]:
 def normalised_bleu(
     hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
 ) -> float:
-    _check_aligned(hypotheses, references)
+    check_aligned(hypotheses, references)
     outputs, *targets = (lenient(side, language) for side in (hypotheses, *references))
     return float(BLEU(tokenize="none", force=True).corpus_score(outputs, targets).score)
 
@@ -111,7 +127,7 @@ def repetition_rate(lines: Sequence[str], language: str = "") -> float:
     return repeats / max(1, sum(map(len, sentences)))
 
 
-def _check_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
+def check_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
     for lines in references:
         if len(hypotheses) != len(lines):
             hint = blank_lines_hint(hypotheses if len(hypotheses) > len(lines) else lines)

@@ -23,6 +23,7 @@ class DirectionScores:
     repetition_rate: float  # the fraction of words that repeat the one before
     zero_resource: bool  # no parallel text, but trained on back-translated pairs
     via: str | None
+    chrfpp: float | None = None  # chrF++, which the scores of release 0.1.0 lack
 
 
 @dataclass(frozen=True)

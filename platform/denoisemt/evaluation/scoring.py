@@ -1,8 +1,11 @@
 """The one place that scores a translator, for validation, for tests and for `evaluate`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
+from random import Random
 from statistics import fmean
 from typing import Any
 
@@ -14,10 +17,13 @@ from denoisemt.data.heldout import Direction
 from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation import metrics
 from denoisemt.evaluation.language import on_target
+from denoisemt.evaluation.loss import batch_losses, held_out_batches
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.evaluation.round_trip import score_round_trip
 from denoisemt.translation.decoding import translate_lines
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
+
+SAMPLES = 10  # for each direction
 
 TextTranslator = Callable[[Sequence[str], str, str], list[str]]  # lines, source, target
 # It returns `work(items)`, and may spread the items over workers to get there.
@@ -42,17 +48,26 @@ class Scorer:
         translate: TextTranslator | None = None,
     ) -> dict[str, float]:
         """Return the `valid/*` metrics of the model, or of `translate` in its place."""
-        translate = translate or self.translate
-        found, trained = {}, []
+        found, trained = {}, defaultdict(list)
         for each in directions:
-            bleu = direction_bleu(translate(each.sources, each.source, each.target), each)
-            found[f"valid/{each.name}/bleu"] = bleu
-            # Choosing a model on a zero-shot direction would make use of its pairs.
-            if not self.trained.is_zero_shot(each.source, each.target):
-                trained.append(bleu)
-        if trained:
-            found["valid/bleu"] = fmean(trained)
+            hypotheses = (translate or self.translate)(each.sources, each.source, each.target)
+            references = self._references(each)
+            scores = {
+                "bleu": direction_bleu(hypotheses, each),
+                "chrf": metrics.chrf(hypotheses, references),
+                "chrfpp": metrics.chrf(hypotheses, references, word_order=2),
+            }
+            if not translate and (batches := held_out_batches(self.trained, each)):
+                sums = self.distribute(partial(batch_losses, self.trained), batches)
+                scores["loss"] = sum(loss for loss, _ in sums) / sum(tokens for _, tokens in sums)
+            for name, score in scores.items():
+                found[f"valid/{each.name}/{name}"] = score
+                # Choosing a model on a zero-shot direction would make use of its pairs.
+                if not self.trained.is_zero_shot(each.source, each.target):
+                    trained[name].append(score)
+        found |= {f"valid/{name}": fmean(scores) for name, scores in trained.items()}
 
+        translate = translate or self.translate
         trips = {}
         for source, target in permutations(monolingual, 2):
             there = translate(monolingual[source], source, target)
@@ -71,7 +86,8 @@ class Scorer:
             (each, self.translate(each.sources, each.source, each.target)) for each in directions
         ]
         scores = self.distribute(lambda part: [self._scores(*each) for each in part], pairs)
-        results = Results(str(weights_digest), scores, [self._sample(*each) for each in pairs])
+        samples = [sample for each in pairs for sample in self._samples(*each)]
+        results = Results(str(weights_digest), scores, samples)
         if output:
             for direction, hypotheses in pairs:
                 text = "".join(f"{line}\n" for line in hypotheses)
@@ -79,12 +95,17 @@ class Scorer:
             results.save(output)
         return results
 
+    def _references(self, direction: Direction) -> list[list[str]]:
+        """WordPiece loses case and accents, so its references are normalised, as in the paper."""
+        raw = self.trained.vocabulary.lossless
+        return [each if raw else [*map(normalise, each)] for each in direction.all_references]
+
     def _scores(self, direction: Direction, hypotheses: list[str]) -> DirectionScores:
         trained, language = self.trained, direction.target
-        raw = trained.vocabulary.lossless
-        # WordPiece loses case and accents, so references are normalised likewise, as in the paper.
-        references = [each if raw else [*map(normalise, each)] for each in direction.all_references]
-        standard = metrics.standard_scores(hypotheses, *references, language=language)
+        raw, tokenize = trained.vocabulary.lossless, "none" if direction.tokenized else None
+        standard = metrics.standard_scores(
+            hypotheses, *self._references(direction), language=language, tokenize=tokenize
+        )
         zero_shot = trained.is_zero_shot(direction.source, direction.target)
         return DirectionScores(
             direction.name,
@@ -99,14 +120,16 @@ class Scorer:
             metrics.repetition_rate(hypotheses, language),
             zero_shot and bool(trained.config.method.get("zero_resource")) and not self.via,
             self.via,
+            standard.chrfpp,
         )
 
-    def _sample(self, direction: Direction, hypotheses: list[str]) -> Sample:
-        """Return a line that is drawn at random, whatever its score."""
-        row = derive_key(self.trained.seed, "sample", direction.name) % len(hypotheses)
-        reference, prediction = direction.references[row], hypotheses[row]
-        bleu = metrics.sentence_bleu(prediction, reference, direction.target)
-        return Sample(direction.name, row + 1, direction.sources[row], reference, prediction, bleu)
+    def _samples(self, direction: Direction, hypotheses: list[str]) -> Iterator[Sample]:
+        """Yield lines that are drawn at random, whatever their scores."""
+        random = Random(derive_key(self.trained.seed, "sample", direction.name))
+        for row in random.sample(range(len(hypotheses)), min(SAMPLES, len(hypotheses))):
+            source, reference = direction.sources[row], direction.references[row]
+            bleu = metrics.sentence_bleu(hypotheses[row], reference, direction.target)
+            yield Sample(direction.name, row + 1, source, reference, hypotheses[row], bleu)
 
 
 def direction_bleu(hypotheses: Sequence[str], direction: Direction) -> float:

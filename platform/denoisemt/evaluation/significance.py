@@ -22,6 +22,12 @@ class Output(NamedTuple):
     references: list[list[str]]  # one or more sets
     raw: bool  # whether sacreBLEU scores it against raw references, or normalised ones
     language: str = ""
+    tokenize: str | None = None  # sacreBLEU's tokenizer, if not the language's own
+
+    @property
+    def form(self) -> object:
+        """Only `bleu` can compare outputs of different forms."""
+        return self.raw, self.tokenize
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
     """Return each other output's p-values by metric, leaving out any that are not comparable."""
     p_values: list[dict[str, float]] = [{} for _ in others]
     paired = [n for n, each in enumerate(others) if each.references == baseline.references]
-    same_form = [n for n in paired if others[n].raw == baseline.raw]
+    same_form = [n for n in paired if others[n].form == baseline.form]
     outputs, language = [each.hypotheses for each in (*others, baseline)], baseline.language
 
     def test(names: Sequence[str], metrics: Any, rows: list[int], texts: Any, refs: Any) -> None:
@@ -63,5 +69,5 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
     if same_form:
         refs = [each if baseline.raw else [*map(normalise, each)] for each in baseline.references]
         warn_of_slow_lines(*(outputs[n] for n in (-1, *same_form)), *refs)
-        test(METRICS[1:], standard_metrics(language), same_form, outputs, refs)
+        test(METRICS[1:], standard_metrics(language, baseline.tokenize), same_form, outputs, refs)
     return p_values

@@ -1,7 +1,8 @@
 """Format a run's scores and sample translations, and the differences between two runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import groupby
 from statistics import fmean
 
 import pandas
@@ -15,14 +16,15 @@ TITLES = {
     "sacrebleu": "SacreBLEU",
     "ter": "TER",
     "chrf": "chrF",
+    "chrfpp": "chrF++",
     "on_target": "On target",
     "length_ratio": "Length",
     "repetition_rate": "Repeats",
 }
-_FORMATS = ("", ".2f", ".2f", ".2f", ".2f", ".1%", ".2f", ".1%")
+_FORMATS = ("", ".2f", ".2f", ".2f", ".2f", ".2f", ".1%", ".2f", ".1%")
 _NORMALISED = """References are in lower case, without accents, and split at punctuation, as the
 output is. That is more lenient than scores against raw text. Signatures:"""
-_RAW = """BLEU ignores case and accents. SacreBLEU, TER and chrF are against the raw references.
+_RAW = """BLEU ignores case and accents. The other scores are against the raw references.
 Signatures:"""
 
 
@@ -32,9 +34,10 @@ def frame(rows: Sequence[DirectionScores] | Sequence[Sample]) -> pandas.DataFram
 
 def score_metrics(scores: Sequence[DirectionScores]) -> dict[str, float]:
     """Return each score by direction (`de-en/bleu`), and its mean over trained ones (`bleu`)."""
-    metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in TITLES}
+    names = [name for name in TITLES if all(getattr(row, name) is not None for row in scores)]
+    metrics = {f"{row.direction}/{name}": getattr(row, name) for row in scores for name in names}
     if trained := [row for row in scores if not row.zero_shot]:
-        metrics |= {name: fmean(getattr(row, name) for row in trained) for name in TITLES}
+        metrics |= {name: fmean(getattr(row, name) for row in trained) for name in names}
     return metrics
 
 
@@ -44,7 +47,7 @@ def scores_markdown(scores: Sequence[DirectionScores]) -> str:
     if "bleu" in metrics:
         labels[""] = "mean of trained"
     table = pandas.DataFrame(
-        {"Direction": label} | {title: metrics[prefix + name] for name, title in TITLES.items()}
+        {"Direction": label} | {title: metrics.get(prefix + name) for name, title in TITLES.items()}
         for prefix, label in labels.items()
     )
     signatures = dict.fromkeys(part for row in scores for part in row.signature.split(" "))
@@ -66,6 +69,19 @@ def direction_label(row: DirectionScores) -> str:
     return f"{row.direction} ({kind})" if row.zero_shot else row.direction
 
 
+def metric_notes(metric: str, signatures: Sequence[str]) -> Iterator[str]:
+    """Yield the sentences of a caption that say how a metric was computed."""
+    if metric == "bleu":
+        yield "Without case or accents, so more lenient than most published BLEU."
+        return
+    name = "BLEU" if metric == "sacrebleu" else TITLES[metric]
+    own = [part for part in signatures if part.startswith(f"{name}|")]
+    references = sorted(part for part in signatures if part.startswith("refs:"))
+    yield f"{' '.join([*own, *references])}."
+    if len(references) > 1:
+        yield "Some rows are against raw references and some are not: compare on BLEU."
+
+
 def differences_markdown(rows: Sequence[Difference]) -> str:
     table = pandas.DataFrame(
         {
@@ -79,18 +95,21 @@ def differences_markdown(rows: Sequence[Difference]) -> str:
         }
         for row in rows
     )
-    cells = table.to_markdown(index=False, floatfmt=("", "", ".2f", ".2f", "+.2f", ".3f", ""))
+    formats = "", "", ".2f", ".2f", "+.2f", ".3f", ""
+    first = 0 if rows[0].direction else 1  # plain files may have no direction
+    cells = table.iloc[:, first:].to_markdown(index=False, floatfmt=formats[first:])
     return (
-        f"{cells}\n\nA run is better if p < {LEVEL} in the paired bootstrap. That tests only "
+        f"{cells}\n\nOne is better if p < {LEVEL} in the paired bootstrap. That tests only "
         "these two models:\nanother seed may train a better or a worse one."
     )
 
 
 def samples_text(samples: Sequence[Sample]) -> str:
+    """Show the first sample of each direction."""
     return "\n\n".join(
         f"{sample.direction}, line {sample.line}, sentence BLEU {sample.sentence_bleu:.1f}\n"
         f"  input       {printable(sample.input)}\n"
         f"  reference   {printable(sample.reference)}\n"
         f"  prediction  {printable(sample.prediction)}"
-        for sample in samples
+        for _, (sample, *_) in groupby(samples, lambda each: each.direction)
     )

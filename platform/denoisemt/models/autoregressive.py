@@ -2,17 +2,47 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Encoded, Loss, Model
+from denoisemt.models.layers.copying import CopyAttention
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
 from denoisemt.models.layers.search import END, Search, SearchSettings, State, generate
 from denoisemt.models.layers.transformer import Context, Past
+
+
+@dataclass(frozen=True)
+class AutoregressiveSettings(EncoderDecoderSettings):
+    copy_source: bool = setting(False, "Add an attention head that can copy a source token.")
+
+
+class Network(EncoderDecoder):
+    def __init__(
+        self, settings: AutoregressiveSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
+        self.copy = CopyAttention(settings.width) if settings.copy_source else None
+
+    def contexts(self, batch: Batch, source: Encoded) -> list[Context]:
+        """Return what each decoder layer attends to, and last what the copying head does."""
+        contexts = self.decoder.contexts(source)
+        if self.copy:
+            embeddings = functional.embedding(self.source_tokens(batch), self.output_weight)
+            contexts.append(self.copy.context(source, embeddings))
+        return contexts
+
+    def decode(
+        self, embedded: Tensor, contexts: Sequence[Context], past: Sequence[Past] = ()
+    ) -> tuple[Tensor, list[Past]]:
+        states, cache = self.decoder.causal(embedded, contexts, past)
+        return self.copy(states, contexts[-1]) if self.copy else states, cache
 
 
 class Autoregressive(Model):
@@ -21,17 +51,17 @@ class Autoregressive(Model):
     The target's length is not known in advance, so relative positions use the source's length.
     """
 
-    Settings = EncoderDecoderSettings
+    Settings = AutoregressiveSettings
     DecodeSettings = SearchSettings
     optimizer = "muon"
 
-    network: EncoderDecoder
+    network: Network
 
     def __init__(
-        self, settings: EncoderDecoderSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self, settings: AutoregressiveSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
-        self.network = EncoderDecoder(settings, vocabulary, token_counts)
+        self.network = Network(settings, vocabulary, token_counts)
 
     def encode(self, batch: Batch) -> Encoded:
         return self.network.encode(batch)
@@ -40,8 +70,8 @@ class Autoregressive(Model):
         network, languages = self.network, batch.languages[:, 1]
         inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
         labels = functional.pad(batch.target, (0, 1), value=END)
-        states, _ = network.decoder.causal(
-            network.embed(inputs, source.present.sum(1)), network.decoder.contexts(source)
+        states, _ = network.decode(
+            network.embed(inputs, source.present.sum(1)), network.contexts(batch, source)
         )
         scored = (inputs != PAD).nonzero(as_tuple=True)
         losses = network.cross_entropy(states[scored], languages[scored[0]], labels[scored])
@@ -50,14 +80,14 @@ class Autoregressive(Model):
 
     def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
         network, source = self.network, self.encode(batch)
-        contexts = network.decoder.contexts(source)
+        contexts = network.contexts(batch, source)
         lengths, languages = source.present.sum(1), batch.languages[:, 1]
         output = network.output_layer(languages).without(network.is_control)
 
         def step(columns: Tensor, position: int, state: State) -> tuple[Tensor, State]:
             lengths, languages, *rest = state
             encoded, past = rest[: 3 * len(contexts)], rest[3 * len(contexts) :]
-            states, cache = network.decoder.causal(
+            states, cache = network.decode(
                 network.embed(output.tokens[columns, None], lengths, position),
                 [Context(*each) for each in _triples(encoded)],
                 [Past(*each) for each in _triples(past)],

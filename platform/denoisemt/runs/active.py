@@ -82,6 +82,11 @@ class ActiveRun:
             runs[name] = self.tracker.key
             self._record.save(self.job.folder)
 
+    def note_choice(self, chosen: dict[str, Any]) -> None:
+        if chosen:
+            self._record.chosen = chosen
+            self._record.save(self.job.folder)
+
     def results(self) -> Results | None:
         """Return the test scores, if training is over and they belong to the current model."""
         progress = self.progress()

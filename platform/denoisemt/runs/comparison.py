@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 def compare_runs(
     first: Location, second: Location, split: str, overrides: Overrides
 ) -> list[Difference]:
+    for each in (each for each in (first, second) if each.is_file()):
+        raise InputError(f"{each} is not a run; to compare files of translations, give --reference")
     ours, theirs = (
         read_outputs(ModelFolder.find(run).path.parent, known_split(split), overrides)
         for run in (first, second)
@@ -38,6 +40,8 @@ def compare_runs(
             rows.append(Difference.of(direction, metric, a, b, p))
     if baseline.raw != other.raw:
         log.warning("Only one of the two writes case and accents, so only `bleu` compares them")
+    elif baseline.tokenize != other.tokenize:
+        log.warning("Only one of the two was scored as tokenized, so only `bleu` compares them")
     return rows
 
 
@@ -64,5 +68,7 @@ def read_outputs(
         ):
             raise InputError(f"{path} or its references have changed since it was scored")
         raw = "refs:raw" in scores.signature
-        outputs[scores.direction] = scores, Output(lines, way.all_references, raw, way.target)
+        tokenize = "none" if "|tok:none|" in scores.signature else None
+        output = Output(lines, way.all_references, raw, way.target, tokenize)
+        outputs[scores.direction] = scores, output
     return outputs

@@ -15,6 +15,8 @@ SCORES = {
     "valid/round_trip": "round trip {:.2f}",
     "valid/copy_rate": "copy rate {:.1%}",
     "valid/bleu": "bleu {:.2f}",
+    "valid/chrf": "chrF {:.2f}",
+    "valid/loss": "loss {:.3f}",
 }
 
 

@@ -32,7 +32,7 @@ def evaluate_model(
     via: str | None,
     device: str,
 ) -> Results:
-    stored = ModelFolder(resolved(ModelFolder.find(location).path))
+    stored = ModelFolder.find(resolved(location))
     trained = load_model(stored, overrides, device, ("decode", "data"))
     run = RunFolder.containing(stored.path) or RunFolder(stored.path)
     # A model folder holds no absolute paths, so the run's own settings are preferred.
@@ -68,7 +68,7 @@ def evaluate_model(
         directions = [_shuffled(direction, trained.seed) for direction in directions]
 
     output = run.evaluation(split) if in_run and is_writable(run.path) else None
-    if output and (overrides or shuffle_sources or via):
+    if output and (overrides or shuffle_sources or via or stored.checkpoint):
         # A variant gets a folder of its own, so that it never replaces the run's scores.
         variant = {
             "decode": asdict(trained.decode),
@@ -76,7 +76,7 @@ def evaluate_model(
             "seed": trained.seed,
             "shuffle_sources": shuffle_sources,
             "via": via,
-        }
+        } | ({"checkpoint": stored.checkpoint.name} if stored.checkpoint else {})
         output = run.evaluation(f"{split}-{derive_key(variant) % 16**8:08x}")
         write_json(output / "settings.json", variant)
     return Scorer(trained, via=via).test(directions, stored.weights_digest(), output)

@@ -140,19 +140,23 @@ def _sections_by_method() -> dict[str, dict[str, type]]:
     return {name: sections(name) for name in methods()}
 
 
-def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
+def read_job(source: JobSource, overrides: Overrides = ()) -> tuple[Document, str]:
+    """Return the settings that the user gave, and the run's default name."""
     if isinstance(source, Mapping):
-        document, stem = Document.of(source), "run"
-    else:
-        path = find_file(source)
-        document, stem = relocated(Document.read(path), path), path.stem
-    return job_from(document.override(overrides), stem)
+        return Document.of(source).override(overrides), "run"
+    path = find_file(source)
+    return relocated(Document.read(path), path).override(overrides), path.stem
+
+
+def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
+    """Return the job with fixed defaults. `runs.adapting` fits them to a new run."""
+    return job_from(*read_job(source, overrides))
 
 
 def job_from(document: Document, stem: str) -> Job:
     parent = _parent(document)
     if parent:
-        document.set_defaults(parent.defaults())
+        document.set_defaults(parent.defaults(document.tree))
     method = document.tree.get("method")
     name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
     try:
@@ -229,7 +233,13 @@ def _check(job: Job, document: Document) -> None:
         for language in set(entry.languages) - set(job.data.languages):
             origin = document.origin(f"data.parallel.{index}")
             raise InputError(f"{origin}: {language} is in no corpus that has train files")
-    if job.train.batch_size < job.cluster.workers * job.train.accumulation:
+    if job.data.monolingual and job.train.select_by != "bleu":
+        raise InputError(
+            f"{document.origin('train.select_by')}: without parallel text the model is chosen by "
+            "round-trip BLEU; leave train.select_by out"
+        )
+    passes = job.cluster.workers * job.train.accumulation
+    if not job.train.batch_tokens and job.train.batch_size < passes:
         raise InputError(
             f"train.batch_size ({job.train.batch_size}) is over all workers, so it must be at "
             f"least cluster.workers ({job.cluster.workers}) times train.accumulation "

@@ -1,7 +1,7 @@
 """Read and write a run's record, and check that a job may resume the run."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatch
 from typing import Any
 
@@ -17,7 +17,7 @@ from denoisemt.training import checkpoints
 
 FORMAT_VERSION = 1
 
-BUDGET = ("train.steps", "train.max_minutes")
+BUDGET = ("train.steps", "train.max_minutes", "train.patience")
 # The settings that may change on resume. Data files are compared by content, so they may move.
 MAY_CHANGE = (
     *BUDGET,
@@ -27,6 +27,7 @@ MAY_CHANGE = (
     "tracking.*",
     "run.root",
     "run.name",
+    "run.defaults",
     "data.root",
     *(f"data.*.{role}*" for role in ("train", "valid", "test", "vectors", "word_list")),
 )
@@ -38,6 +39,7 @@ class RunRecord:
 
     fingerprints: dict[str, str]
     mlflow_runs: dict[str, str]  # see `Store.run_key`
+    chosen: dict[str, Any] = field(default_factory=dict)  # see `Choice.announce`
 
     @classmethod
     def read(cls, folder: Location) -> "RunRecord":

@@ -1,6 +1,7 @@
 """The `run` section of a job."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.base.storage.locations import DEFAULT_ROOT, is_web
@@ -12,6 +13,9 @@ class RunSettings(Section):
     name: str | None = setting(None, "The run's folder in `root`. If null, the job file's stem.")
     root: str = setting(DEFAULT_ROOT, "The folder or storage URI that holds runs and their cache.")
     seed: int = setting(1, "Seeds weights, data order, noise and decoding.", ge=0, lt=2**63)
+    defaults: Literal["adaptive", "fixed"] = setting(
+        "adaptive", "Whether a new run fits the starred keys to its corpus, time and hardware."
+    )
 
     def __post_init__(self) -> None:
         name = self.name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from denoisemt.base.errors import InputError
+from denoisemt.models.layers.search import decoding_defaults
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ def load_model(
     from denoisemt.runs.settings import RunSettings
 
     config = trained.config
-    stored = {"decode": config.decode, "data": config.data, "run": {"seed": config.seed}}
-    document = Document.of(stored).override(overrides)
+    document = Document.of({"data": config.data, "run": {"seed": config.seed}}).override(overrides)
+    document.set_defaults({"decode": decoding_defaults(config.decode, document.tree.get("decode"))})
     for key in overrides if isinstance(overrides, Mapping) else document.origins:
         if key.partition(".")[0] not in sections and key != "run.seed":
             allowed = ", ".join(f"{section}.*" for section in sections)

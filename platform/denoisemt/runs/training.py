@@ -9,6 +9,7 @@ from denoisemt.base.storage.locks import lock_folder
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.evaluation.results import DirectionScores, Sample
 from denoisemt.runs.active import ActiveRun, describe
+from denoisemt.runs.adapting import Choice
 from denoisemt.runs.display import ProgressDisplay
 from denoisemt.runs.job import Job
 from denoisemt.tracking.log_queue import LogQueue
@@ -28,7 +29,7 @@ class Run:
     mlflow_run_id: str | None  # None if the store was down throughout
 
 
-def train_job(job: Job) -> Run:
+def train_job(job: Job, choice: Choice) -> Run:
     # Check the job before Ray starts, and before the run folder is changed.
     placement = Placement.of(job.cluster)
     store, corpus = job.store, job.prepare()
@@ -37,12 +38,16 @@ def train_job(job: Job) -> Run:
         run.tracker.check()
         with run.tracker.recording_failure():
             describe(job, corpus)
+            run.note_choice(choice.announce(job, corpus))
             run.follow()
             if run.results():
-                message = "%s is complete; raise train.steps or train.max_minutes to go on"
-                log.info(message, job.folder)
+                stalled = run.progress().is_out_of_patience(job.train)
+                keys = "train.patience" if stalled else "train.steps or train.max_minutes"
+                log.info("%s is complete; raise %s to go on", job.folder, keys)
             else:
                 digests = _train(run, placement)
+                if run.progress().is_out_of_patience(job.train):
+                    log.info("Stopped after %d validations without a gain", job.train.patience)
             results = run.results()
             assert results, "the workers score the model before they end"
             run.finish(results, digests)

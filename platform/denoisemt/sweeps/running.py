@@ -69,9 +69,9 @@ def run_sweep(space: Space) -> Sweep:
             if not any(trial.status == "finished" for trial in store.trials):
                 causes = (trial.cause for trial in store.trials if trial.cause)
                 raise TrainingError(f"no trial finished: {next(causes, 'no sample was valid')}")
+        assert report.folder
         parent.finish_sweep(report.folder, report.markdown, report.best)
-        varied = [key for changes in settings.variants.values() for key in flatten(changes or {})]
-        links = parent.links([*dict.fromkeys([*settings.axes, *varied]), "run.seed"])
+        links = parent.links([*settings.varied, "run.seed"])
         for run in runner.without_run_id:
             run.note_run_id(lock)
         store.mlflow_runs[mlflow.name] = parent.key

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from denoisemt.base.settings.fields import Section, setting
+from denoisemt.base.settings.fields import Section, flatten, setting
 
 Changes = dict[str, Any]  # values of a job's settings, by dotted key
 
@@ -115,3 +115,9 @@ class SweepSettings(Section):
     @property
     def sampled(self) -> dict[str, Axis]:
         return {key: axis for key, axis in self.axes.items() if not axis.grid}
+
+    @property
+    def varied(self) -> list[str]:
+        """Return the keys that the axes and the variants set."""
+        changed = [key for changes in self.variants.values() for key in flatten(changes or {})]
+        return [*dict.fromkeys([*self.axes, *changed])]

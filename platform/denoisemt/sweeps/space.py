@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import BASE_JOB_FILE
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
 from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.runs.active import describe
+from denoisemt.runs.adapting import make_choice
 from denoisemt.runs.job import Job, bundled, find_file, job_from
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.training.settings import Subset
@@ -70,11 +72,18 @@ class Space:
         if per_job:
             self._apply(self._base, per_job.settings, f"per_job.{self.job_name}.settings")
         self._base.override({"run.name": f"{name}-{path.stem}" if overridden else name})
-        self.base = job_from(self._base.override(self._overrides), name)
+        unadapted = job_from(self._base.override(self._overrides), name)
+        # All trials get the same defaults, so that they differ only as the space says.
+        stored = unadapted.folder / BASE_JOB_FILE
+        started = stored.exists() and any(unadapted.folder.glob("*/checkpoints/*"))
+        self.choice = make_choice(
+            self._base, unadapted, stored if started else None, settings.varied
+        )
+        self.base = self.choice.applied(self._base, name)
 
         self.changed = {
             key: value
-            for key, value in flatten(self.base.tree()).items()
+            for key, value in flatten(unadapted.tree()).items()
             if original.get(key, value if not original else None) != value
             and key not in settings.axes
             and not key.startswith(("run.", "cluster.", "tracking.", "data.root"))
@@ -122,6 +131,7 @@ class Space:
             self._corpora[key] = job.prepare()
             if len(self._corpora) == 1:
                 describe(job, self._corpora[key])
+                self.choice.announce(job, self._corpora[key])
         return self._corpora[key]
 
     def _candidate(self, variant: str | None, values: Changes) -> Candidate:
@@ -130,7 +140,7 @@ class Space:
             self._apply(document, self.settings.variants[variant], f"variants.{variant}")
         self._apply(document, values, "axes")
         try:
-            job = job_from(document, "")
+            job = self.choice.applied(document, "")
             subsets = {name: self._subset(document, name) for name in self.settings.decodings}
             if self.metric not in (known := _metrics(job)):
                 raise InputError(
@@ -147,7 +157,7 @@ class Space:
     def _subset(self, document: Document, name: str) -> Subset:
         document = copy.deepcopy(document)
         self._apply(document, self.settings.decodings[name], f"decodings.{name}")
-        return Subset(self.settings.decoding_lines, job_from(document, "").decode)
+        return Subset(self.settings.decoding_lines, self.choice.applied(document, "").decode)
 
     def _apply(self, document: Document, changes: Changes | None, place: str) -> None:
         for key, value in (changes or {}).items():
@@ -251,10 +261,11 @@ def _metrics(job: Job) -> list[str]:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
         return [f"valid/{way}round_trip" for way in ways]
     pairs = data.validated_directions
-    mean = ["valid/bleu"] * any(way in data.trained_directions for way in pairs)
+    mean = [""] * any(way in data.trained_directions for way in pairs)
     if not pairs:
         raise InputError("a sweep chooses on validation data: give data.parallel valid files")
-    return mean + [f"valid/{source}-{target}/bleu" for source, target in pairs]
+    ways = mean + [f"{source}-{target}/" for source, target in pairs]
+    return [f"valid/{way}{score}" for score in ("bleu", "chrf") for way in ways]
 
 
 def _label(variant: str | None, values: Changes) -> str:

@@ -7,7 +7,7 @@ import pandas
 
 from denoisemt.evaluation.formats import Table
 from denoisemt.evaluation.significance import LEVEL, METRICS
-from denoisemt.evaluation.tables import TITLES
+from denoisemt.evaluation.tables import TITLES, metric_notes
 from denoisemt.sweeps.scores import MEAN, TEST, SweepScores
 from denoisemt.sweeps.space import as_text
 from denoisemt.sweeps.trial_store import TrialStore
@@ -62,15 +62,7 @@ def _by_direction(store: TrialStore, results: SweepScores, metric: str) -> Table
 
 
 def _notes(store: TrialStore, results: SweepScores, metric: str) -> Iterator[str]:
-    if metric == "bleu":
-        yield "Without case or accents, so more lenient than most published BLEU."
-    else:
-        name = "BLEU" if metric == "sacrebleu" else TITLES[metric]
-        own = [part for part in results.signatures if part.startswith(f"{name}|")]
-        references = sorted(part for part in results.signatures if part.startswith("refs:"))
-        yield f"{' '.join([*own, *references])}."
-        if len(references) > 1:
-            yield "Some rows are against raw references and some are not: compare on BLEU."
+    yield from metric_notes(metric, results.signatures)
     scores = results.test(metric)
     if scores.p.notna().any():
         which = "†" if (scores.p < LEVEL).any() else "None"

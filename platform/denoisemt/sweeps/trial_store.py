@@ -3,14 +3,13 @@
 import math
 import re
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.files import read_versioned, write_json
-from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, lasting, resolved
+from denoisemt.base.storage.locations import Location
 from denoisemt.training.history import Record
 
 FORMAT_VERSION = 1
@@ -104,11 +103,3 @@ class TrialStore:
             if all(trial.status == "finished" for trial in trials)
         }
         return max(scores, key=scores.__getitem__, default=None)
-
-
-def find_sweep(sweep: Location) -> Location:
-    """Return a sweep's folder, given its path or its name in the default `run.root`."""
-    for folder in (sweep, lasting(DEFAULT_ROOT) / sweep) if isinstance(sweep, Path) else [sweep]:
-        if (folder / SWEEP_FILE).exists():
-            return resolved(folder)
-    raise InputError(f"{sweep} is not a sweep's folder: it has no {SWEEP_FILE}")

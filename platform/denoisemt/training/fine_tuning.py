@@ -1,5 +1,6 @@
 """What a run inherits from the model that `train.init_from` names."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.models.layers.search import decoding_defaults
 from denoisemt.training.recipes.registry import find_method
 from denoisemt.translation.model_folder import ModelFolder
 
@@ -18,15 +20,16 @@ class ParentModel:
 
     def __init__(self, run: Location) -> None:
         stored = ModelFolder.find(run)
-        self.folder, self._config = stored.path, stored.config()
+        self.folder, self._config = stored.checkpoint or stored.path, stored.config()
         self.vocabulary = stored.vocabulary()
         self._classes = find_method(self._config.method["name"])
 
-    def defaults(self) -> dict[str, dict[str, Any]]:
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """Return the settings, by section, that apply unless the job gives others."""
         reset = self._classes.recipe.not_inherited
         method = {key: value for key, value in self._config.method.items() if key not in reset}
-        return {"method": method, "decode": self._config.decode}
+        decode = decoding_defaults(self._config.decode, given.get("decode"))
+        return {"method": method, "decode": decode}
 
     def tokenizer(self) -> TokenizerSettings:
         size = max(32, self.vocabulary.size)

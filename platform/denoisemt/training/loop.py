@@ -1,5 +1,6 @@
 """The training loop. It knows no model or task by name."""
 
+import math
 import time
 from collections import defaultdict
 from dataclasses import asdict
@@ -15,18 +16,36 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.epoch import Epoch
 from denoisemt.data.heldout import save_directions, scored
 from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.data.settings import DataSettings
 from denoisemt.data.sharing import here
 from denoisemt.evaluation.scoring import Scorer, TextTranslator
 from denoisemt.training import checkpoints
+from denoisemt.training.averaging import WeightAverage
 from denoisemt.training.fine_tuning import extend_counts
 from denoisemt.training.history import HistoryWriter
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.schedule import Progress
-from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
+from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan, TrainSettings
 from denoisemt.training.update import Updater
 from denoisemt.translation.model_folder import ModelConfig, ModelFolder, TrainedModel
+
+
+def draw_epoch(
+    corpus: PreparedCorpus, data: DataSettings, train: TrainSettings, seed: int, number: int
+) -> Epoch:
+    return Epoch(
+        corpus,
+        seed,
+        number,
+        batch_size=train.batch_size,
+        batch_tokens=train.batch_tokens,
+        balance=data.balance,
+        by_length=train.batch_by_length,
+        weights=[entry.weight for entry in data.corpora],
+        one_way=[entry.one_way for entry in data.parallel if entry.train],
+    )
 
 
 class Trainer:
@@ -74,6 +93,9 @@ class Trainer:
         self.method = classes.recipe(plan.method, plan.data).build(model, self.corpus, self.folder)
         if parent:
             self.method.start_from(parent.model)
+        if plan.train.averaging:
+            self.method.average = WeightAverage(model, plan.train.averaging)
+            model = self.method.average.model
         self.method.to(self.peers.device)
         config = ModelConfig(
             list(vocabulary.languages),
@@ -140,6 +162,8 @@ class Trainer:
         factor = progress.learning_rate_factor(self.settings)
         results = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
         self.method.after_step(results[0].statistics)
+        if self.method.average:
+            self.method.average.update(self.method.model, progress.step + 1)
         for learner, result in zip(self.learners, results, strict=True):
             for name, value in result.curves.items():
                 self._curves[f"{learner.name}/{name}"].append(value)
@@ -167,16 +191,8 @@ class Trainer:
         ]
 
     def _draw_epoch(self) -> Epoch:
-        return Epoch(
-            self.corpus,
-            self.plan.seed,
-            self.progress.epoch,
-            batch_size=self.settings.batch_size,
-            balance=self.plan.data.balance,
-            by_length=self.settings.batch_by_length,
-            weights=[entry.weight for entry in self.plan.data.corpora],
-            one_way=[entry.one_way for entry in self.plan.data.parallel if entry.train],
-        )
+        plan = self.plan
+        return draw_epoch(self.corpus, plan.data, plan.train, plan.seed, self.progress.epoch)
 
     def _seed_dropout(self) -> None:
         """Derive the seed from the step, so that a checkpoint needs no generator state."""
@@ -221,13 +237,17 @@ class Trainer:
         metrics = self.measure()
         self.method.train()
         progress.validated_step, self._validated = progress.step, metrics
-        # A run that learns without parallel text must not be chosen on it either.
-        bleu = metrics.get("valid/round_trip" if self._round_trip else "valid/bleu")
-        # With no validation text, the newest model counts as the best.
-        better = bleu is None or progress.best_bleu is None or bleu >= progress.best_bleu
+        score, best = self._selection_score(metrics), progress.best_bleu
         copy_rates = (value for name, value in metrics.items() if name.endswith("/copy_rate"))
-        if better and max(copy_rates, default=0) <= self.settings.max_copy_rate:
-            progress.best_bleu, progress.best_step = bleu, progress.step
+        copies = max(copy_rates, default=0) > self.settings.max_copy_rate
+        # With no validation text, the newest model counts as the best.
+        gain = math.inf if score is None or best is None else score - best
+        if gain > 0 and not copies:
+            progress.stale_validations = 0
+        elif progress.step > self.settings.warmup_steps:
+            progress.stale_validations += 1
+        if gain >= 0 and not copies:
+            progress.best_bleu, progress.best_step = score, progress.step
             if self.peers.is_rank_zero:
                 self.history.flush()
                 ModelFolder(self.folder.model).save(self.trained)
@@ -238,6 +258,12 @@ class Trainer:
                 progress.step, metrics | {"valid/best_step": progress.best_step or 0}
             )
         self._read_clock()
+
+    def _selection_score(self, metrics: dict[str, float]) -> float | None:
+        # A run that learns without parallel text must not be chosen on it either.
+        name = "round_trip" if self._round_trip else self.settings.select_by
+        score = metrics.get(f"valid/{name}")
+        return -score if score and name == "loss" else score
 
     def _check_weights(self) -> None:
         """Refuse to save weights that have overflowed, which can happen with a finite loss."""

@@ -11,6 +11,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.evaluation.scoring import TextTranslator
 from denoisemt.models.base import Loss, Model
 from denoisemt.training.adversary import Adversary
+from denoisemt.training.averaging import WeightAverage
 from denoisemt.training.tasks.base import Task
 
 
@@ -48,6 +49,7 @@ class Method(nn.Module):
         self.task_modules = nn.ModuleDict(tasks)
         self.separate_terms, self.iteration_steps = separate_terms, iteration_steps
         self.baseline = baseline
+        self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 
     def learners(self, make_optimizer: Callable[[nn.Module], Optimizer]) -> list[Learner]:

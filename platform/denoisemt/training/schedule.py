@@ -11,14 +11,22 @@ class Progress:
     epoch: int = 0
     batch: int = 0  # the next one within the epoch
     seconds: float = 0.0  # by rank zero's clock, summed over all launches
-    best_bleu: float | None = None  # against references, or of the round trip
+    best_bleu: float | None = (
+        None  # the score that selects, which need not be BLEU; higher is better
+    )
     best_step: int | None = None
     validated_step: int = 0
+    stale_validations: int = 0  # those since the last gain, not counting the warm-up's
     # Older fine-tuning runs added their token counts to the parent's, and must resume that way.
     sums_token_counts: bool = False
 
+    def is_out_of_patience(self, settings: TrainSettings) -> bool:
+        return bool(settings.patience and self.stale_validations >= settings.patience)
+
     def fraction_done(self, settings: TrainSettings) -> float:
         """Return a number from 0 to 1. Training ends at 1."""
+        if self.is_out_of_patience(settings):
+            return 1.0
         by_time = self.seconds / (60 * settings.max_minutes) if settings.max_minutes else 0.0
         return min(1.0, max(self.step / settings.steps, by_time))
 

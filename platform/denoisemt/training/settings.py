@@ -24,7 +24,15 @@ class TrainSettings(Section):
     max_minutes: float | None = setting(
         None, "Stop after this many minutes of training, including validation.", gt=0
     )
+    patience: int | None = setting(
+        None, "Stop after this many validations in a row without a better score.", ge=1
+    )
     batch_size: int = setting(128, "Sentences in a step, over all workers.", ge=1)
+    batch_tokens: int | None = setting(
+        None,
+        "Tokens on each side of a step, on average, over all workers. It replaces `batch_size`.",
+        ge=1,
+    )
     accumulation: int = setting(
         1, "Gradient accumulation: forward passes per step on each worker.", ge=1
     )
@@ -44,12 +52,21 @@ class TrainSettings(Section):
         "linear", "`linear` reaches zero at `steps` or `max_minutes`, whichever comes first."
     )
     gamma: float = setting(1.0, "Multiplies the learning rate after each epoch.", gt=0, le=1)
+    averaging: float = setting(
+        0.0,
+        "Validate and keep the weights' average over about this fraction of the steps so far.",
+        ge=0,
+        le=1,
+    )
     precision: Literal["auto", "fastest", "float32", "bfloat16"] = setting(
         "auto", "`auto` is bfloat16 on a GPU that has it; `fastest` also on a CPU that has it."
     )
     validate_every: int = setting(1000, "Steps between validations; the last step has one.", ge=1)
     validation_lines: int | None = setting(
         None, "Validate on the first lines of each direction only, to save time.", ge=1
+    )
+    select_by: Literal["bleu", "chrf", "loss"] = setting(
+        "bleu", "The validation score that chooses the model, and that `patience` watches."
     )
     max_copy_rate: float = setting(
         0.5,

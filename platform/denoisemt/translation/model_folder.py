@@ -82,10 +82,13 @@ class TrainedModel:
 @dataclass(frozen=True)
 class ModelFolder:
     path: Location
+    checkpoint: Location | None = None  # of the same run; its weights replace the folder's
 
     @classmethod
     def find(cls, run: Location) -> "ModelFolder":
-        """Return the model folder of `run`, which is a run folder or itself a model folder."""
+        """Return the model of `run`, which is a run folder, a model folder or a checkpoint."""
+        if run.is_file() and run.parent == RunFolder(run.parent.parent).checkpoints:
+            return cls(cls.find(run.parent.parent).path, run)
         for folder in (RunFolder(run).model, run):
             if (folder / CONFIG).exists():
                 return cls(folder)
@@ -109,9 +112,13 @@ class ModelFolder:
     def load(self, device: torch.device) -> TrainedModel:
         config, vocabulary = self.config(), self.vocabulary()
         model_class, settings, decode = config.classes()
+        weights = self.path / WEIGHTS
         try:
-            with local_copy(self.path / WEIGHTS) as file:
+            with local_copy(weights) as file:
                 tensors = load_file(file)
+            if self.checkpoint:
+                weights = self.checkpoint
+                tensors |= _checkpoint_weights(weights, tensors.keys() - {"token_counts"})
             with torch.random.fork_rng(devices=[]):
                 model = model_class(settings, vocabulary, tensors.pop("token_counts"))
             model.network.load_state_dict(
@@ -120,8 +127,7 @@ class ModelFolder:
         except StorageError:
             raise
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-            cause = one_line(error)
-            raise InputError(f"{self.path / WEIGHTS}: missing or damaged ({cause})") from error
+            raise InputError(f"{weights}: missing or damaged ({one_line(error)})") from error
         return TrainedModel(model.to(device).eval(), config, decode, config.seed)
 
     def save(self, trained: TrainedModel) -> None:
@@ -137,10 +143,17 @@ class ModelFolder:
 
     def weights_digest(self) -> str | None:
         """Return the SHA-256 of the weights, or None if there are none."""
-        if not (self.path / WEIGHTS).exists():
+        if not (weights := self.checkpoint or self.path / WEIGHTS).exists():
             return None
         digest = hashlib.sha256()
-        with (self.path / WEIGHTS).open("rb") as file:
+        with weights.open("rb") as file:
             while block := file.read(1 << 24):
                 digest.update(block)
         return digest.hexdigest()
+
+
+def _checkpoint_weights(checkpoint: Location, names: set[str]) -> dict[str, torch.Tensor]:
+    """Read the network's weights from a checkpoint, the averaged ones if it has them."""
+    with local_copy(checkpoint) as file:
+        tensors = load_file(file)
+    return {n: tensors.get(f"method/average.model.{n}", tensors[f"method/{n}"]) for n in names}

@@ -90,9 +90,12 @@ class EncoderDecoder(nn.Module):
         embedded: Tensor = scaled + self.positions(positions, lengths)
         return embedded
 
-    def encode(self, batch: Batch, condition: Tensor | None = None) -> Encoded:
+    def source_tokens(self, batch: Batch) -> Tensor:
         sentences = batch.source[:, : self.settings.max_length]
-        tokens = torch.cat([self.tags[batch.languages], sentences], dim=1)
+        return torch.cat([self.tags[batch.languages], sentences], dim=1)
+
+    def encode(self, batch: Batch, condition: Tensor | None = None) -> Encoded:
+        tokens = self.source_tokens(batch)
         present = tokens != PAD
         states = self.encoder(self.embed(tokens, present.sum(1)), present, condition)
         return Encoded(states, present)
@@ -101,9 +104,11 @@ class EncoderDecoder(nn.Module):
         """Return the layer for all tokens, or for the control tokens and these languages'."""
         bias = self.output_bias + self.log_counts[: None if self.settings.own_vocabulary else 1]
         if languages is None:
-            return OutputLayer(torch.arange(bias.shape[1], device=bias.device), self._weight, bias)
+            return OutputLayer(
+                torch.arange(bias.shape[1], device=bias.device), self.output_weight, bias
+            )
         tokens = (self.known[languages.unique()].any(0) | self.is_control).nonzero()[:, 0]
-        weight = self._weight.index_select(0, tokens)
+        weight = self.output_weight.index_select(0, tokens)
         return OutputLayer(tokens, weight, bias.index_select(1, tokens))
 
     def cross_entropy(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
@@ -113,7 +118,7 @@ class EncoderDecoder(nn.Module):
             rows, tokens = (languages == language).nonzero()[:, 0], known.nonzero()[:, 0]
             each = linear_cross_entropy(
                 states.index_select(0, rows),
-                self._weight.index_select(0, tokens),
+                self.output_weight.index_select(0, tokens),
                 (self.output_bias + self.log_counts[language]).index_select(0, tokens),
                 known.cumsum(0)[labels[rows]] - 1,
                 self.settings.label_smoothing,
@@ -122,5 +127,5 @@ class EncoderDecoder(nn.Module):
         return losses
 
     @property
-    def _weight(self) -> Tensor:
+    def output_weight(self) -> Tensor:
         return self.embedding if self.output is None else self.output

@@ -1,9 +1,10 @@
 """Left-to-right decoding: greedy search, sampling and beam search."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -31,6 +32,15 @@ class SearchSettings(Section):
     def __post_init__(self) -> None:
         if self.temperature and self.beam > 1:
             raise ValueError("a temperature above 0 samples, and needs beam=1")
+
+
+def decoding_defaults(defaults: Mapping[str, Any], given: object) -> dict[str, Any]:
+    """Return defaults for a `decode` section. If the `given` one samples, they have no beam."""
+    temperature = given.get("temperature") if isinstance(given, Mapping) else None
+    with suppress(TypeError, ValueError):  # a wrong value is reported when it is validated
+        if temperature and float(temperature):
+            return {key: value for key, value in defaults.items() if key != "beam"}
+    return dict(defaults)
 
 
 class Search(NamedTuple):

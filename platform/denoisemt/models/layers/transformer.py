@@ -50,6 +50,24 @@ class Past(NamedTuple):
     recent: Tensor  # [batch, 2, width], the last two normalised inputs, for the convolution
 
 
+def attend(queries: Tensor, context: Context) -> Tensor:  # [batch, heads, length, width / heads]
+    keys, values, present = context
+    causal = present is None and queries.shape[2] > 1
+    if queries.is_cpu and queries.dtype == torch.bfloat16:
+        # At sentence lengths, torch's fused bfloat16 CPU kernel is several times slower.
+        scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
+        if causal:
+            scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
+        elif present is not None:
+            scores = scores + present.mT.float().log()
+        attended: Tensor = scores.softmax(2).to(values.dtype).mT @ values
+        return attended
+    with nullcontext() if queries.is_cpu else sdpa_kernel(GPU_BACKENDS):
+        return functional.scaled_dot_product_attention(
+            queries, keys, values, present, is_causal=causal
+        )
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -66,22 +84,7 @@ class Attention(nn.Module):
 
     def forward(self, states: Tensor, context: Context) -> Tensor:
         queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        keys, values, present = context
-        causal = present is None and states.shape[1] > 1
-        if queries.is_cpu and queries.dtype == torch.bfloat16:
-            # At sentence lengths, torch's fused bfloat16 CPU kernel is several times slower.
-            scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
-            if causal:
-                scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
-            elif present is not None:
-                scores = scores + present.mT.float().log()
-            attended = scores.softmax(2).to(values.dtype).mT @ values
-        else:
-            with nullcontext() if queries.is_cpu else sdpa_kernel(GPU_BACKENDS):
-                attended = functional.scaled_dot_product_attention(
-                    queries, keys, values, present, is_causal=causal
-                )
-        mixed: Tensor = self.output(attended.transpose(1, 2).flatten(2))
+        mixed: Tensor = self.output(attend(queries, context).transpose(1, 2).flatten(2))
         return mixed
 
 

@@ -1,0 +1,46 @@
+"""Scoring and comparing translations that are given as plain files, or as lists of lines."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from denoisemt.base.errors import InputError
+from denoisemt.data.lines import read_lines
+from denoisemt.evaluation import metrics
+from denoisemt.evaluation.significance import Difference, Output, paired_bootstrap
+
+Lines = str | Path | Iterable[str]
+
+
+def read_aligned(hypotheses: Lines, references: Sequence[Lines]) -> list[list[str]]:
+    """Return the lines of the hypotheses, then those of each reference."""
+    sides = hypotheses, *references
+    lines = [list(read_lines(Path(s)) if isinstance(s, str | Path) else s) for s in sides]
+    try:
+        metrics.check_aligned(lines[0], lines[1:])
+    except InputError as error:
+        if not all(isinstance(side, str | Path) for side in sides):
+            raise
+        names = " and ".join(map(str, references))
+        raise InputError(f"{hypotheses} against {names}: {error}") from None
+    for each in lines[1:]:
+        metrics.warn_of_mixed_accents(lines[0], each)
+    return lines
+
+
+def compare_files(
+    first: Path, second: Path, references: Sequence[Path], language: str, tokenize: str | None
+) -> list[Difference]:
+    outputs, scores = [], []
+    for file in (first, second):
+        lines, *targets = read_aligned(file, references)
+        standard = metrics.standard_scores(lines, *targets, language=language, tokenize=tokenize)
+        bleu = metrics.normalised_bleu(lines, *targets, language=language)
+        outputs.append(Output(lines, targets, True, language, tokenize))
+        scores.append(vars(standard) | {"bleu": bleu})
+    if not tokenize:
+        metrics.warn_of_unspaced_text(targets[0], language)
+    (p_values,) = paired_bootstrap(outputs[0], outputs[1:])
+    return [
+        Difference.of(language, metric, scores[0][metric], scores[1][metric], p)
+        for metric, p in p_values.items()
+    ]

@@ -1,0 +1,119 @@
+"""The rule that fits a new run's settings to its corpus, its time and its hardware.
+
+docs/training.md explains it, and docs/results.md has the runs that it rests on.
+"""
+
+import math
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import torch
+
+from denoisemt.base.settings.fields import flatten
+from denoisemt.cluster.resources import Allotment
+from denoisemt.data.size import TextSize
+from denoisemt.runs.job import Job
+from denoisemt.training.update import uses_bfloat16
+
+ADAPTIVE_KEYS = (
+    "tokenizer.vocab_size",
+    *(f"method.{key}" for key in ("width", "layers", "heads", "dropout", "copy_source")),
+    *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens")),
+    *(f"train.{key}" for key in ("learning_rate", "muon_rate", "warmup_steps", "precision")),
+    *(f"train.{key}" for key in ("validate_every", "validation_lines", "select_by")),
+    "decode.beam",
+)
+# The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
+FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
+
+
+class Network(NamedTuple):
+    width: int
+    layers: int
+    vocab_size: int
+    batch_tokens: int
+    warmup_steps: int
+
+    @property
+    def parameters(self) -> int:
+        """Count those of the layers, without the embeddings."""
+        return 28 * self.layers * self.width**2
+
+
+NETWORKS = (
+    Network(128, 2, 8192, 1000, 100),
+    Network(128, 3, 8192, 1000, 100),
+    Network(192, 3, 8192, 1500, 200),
+    Network(256, 4, 8192, 2000, 300),
+    Network(384, 6, 16384, 4000, 1000),
+    Network(512, 6, 32768, 8000, 2000),
+)
+
+
+def training_flops(job: Job, allotment: Allotment, precision: str) -> float:
+    """Return the operations that fit in `train.max_minutes`."""
+    per_thread = BFLOAT16_RATE if uses_bfloat16(precision, torch.device("cpu")) else FLOAT32_RATE
+    rate = GPU_RATE if allotment.gpu else per_thread * allotment.cpus
+    return 60 * (job.train.max_minutes or math.inf) * allotment.workers * rate
+
+
+def flops_per_token(width: int, layers: int, vocab_size: int) -> float:
+    """Count a forward and backward pass over one source token and one target token."""
+    return 6 * (Network(width, layers, 0, 0, 0).parameters + width * vocab_size)
+
+
+def choose(
+    job: Job, given: Collection[str], text: TextSize, allotment: Allotment
+) -> dict[str, Any]:
+    """Return a value for each adaptive key that is not `given`. Later choices follow the others."""
+    current, chosen = flatten(job.tree()), {}
+
+    def pick(key: str, value: Any) -> Any:
+        if key in current and key not in given:
+            current[key] = chosen[key] = value
+        return current.get(key)
+
+    gpu, budgeted = allotment.gpu, bool(job.train.max_minutes) or "train.steps" in given
+    flops = training_flops(job, allotment, pick("train.precision", "fastest"))
+    # The best size for a budget grows with its square root. A small corpus caps it.
+    parameters = min(0.27 * flops**0.5, text.pairs * (300 if gpu else 70))
+    network = min(NETWORKS, key=lambda each: abs(math.log(each.parameters / parameters)))
+    if "method.width" in given:
+        network = min(NETWORKS[1:], key=lambda each: abs(each.width - job.method.width))
+    heads = job.method.heads if "method.heads" in given else 1
+    width = pick("method.width", network.width + -network.width % math.lcm(4, heads))
+    layers = pick("method.layers", network.layers)
+    pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
+    pick("method.copy_source", True)
+    pick("decode.beam", 4)
+    most = max(2048, 2 ** (text.pairs.bit_length() - 2))  # at most one entry for two pairs
+    vocab_size = pick("tokenizer.vocab_size", min(network.vocab_size, most))
+    if job.train.optimizer == "muon":
+        pick("train.learning_rate", _rounded(0.012 * min(1, 128 / width)))
+        pick("train.muon_rate", _rounded(0.01 * min(1, 128 / width)))
+
+    if "train.batch_size" in given and not job.train.batch_tokens:
+        batch = job.train.batch_size * text.length
+    else:
+        # A worker with fewer tokens mostly waits. But unless the clock ends the run, its result
+        # must not depend on the number of workers.
+        least = (allotment.workers if job.train.max_minutes else 2) * (4000 if gpu else 750)
+        batch = pick("train.batch_tokens", max(network.batch_tokens, least))
+    epoch = math.ceil(text.examples * text.length / batch)  # in steps
+    steps = pick("train.steps", max(1000, epoch * (100 if gpu or budgeted else 40)))
+    steps = min(steps, flops / (batch * flops_per_token(width, layers, vocab_size)))
+    pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
+    # Dropout slows learning, and pays only once the model has seen each pair a few times.
+    pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
+
+    pick("train.select_by", "chrf")
+    pick("train.validate_every", max(200, int(steps / 4) if budgeted else min(epoch, 5000)))
+    pick("train.validation_lines", 2000 if gpu else 200 if budgeted else 500)
+    # Back-translation starts late in a run, so such a run may not stop early.
+    if pick("train.patience", None if budgeted or current.get("method.zero_resource") else 5):
+        pick("train.averaging", 0.1)  # It stops before the learning rate has fallen.
+    return chosen
+
+
+def _rounded(rate: float) -> float:
+    return float(f"{rate:.2g}")
