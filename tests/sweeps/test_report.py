@@ -146,7 +146,7 @@ def test_a_moved_sweep_gives_the_same_report_in_every_format(swept, tmp_path):
     for plot in ("scores", "curves"):
         assert (moved / f"report/{plot}.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(InputError, match="is not a sweep's folder"):
-        denoisemt.report(trials(swept, 1)[0])
+        denoisemt.report(trials(swept, 1)[0] / "model")
 
 
 def test_a_label_is_escaped_in_every_format(swept):

@@ -65,7 +65,8 @@ def test_a_file_saved_on_windows_is_the_same_space(path):
 
 
 def test_a_space_finds_a_job_in_its_folder_and_takes_overrides(path, tmp_path):
-    (tmp_path / "base.yaml").write_text(bundled("jobs")["demo"].read_text() + "run: {name: x}\n")
+    text = bundled("jobs")["demo"].read_text()
+    (tmp_path / "base.yaml").write_text(text.replace("\nrun:\n", "\nrun:\n  name: x\n"))
     path.write_text(GRID.replace("job: demo", "job: base.yaml"))
     space = Space(path, ["sweep.seeds=[5]", "sweep.axes.method.width=[16]"])
     assert (space.job_name, space.base.run.name, space.size) == ("base", "mine", 4)

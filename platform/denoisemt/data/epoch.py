@@ -116,8 +116,8 @@ def _even_starts(lengths: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     numbers, middles = np.arange(count), lengths.cumsum() - lengths / 2
     starts = np.searchsorted(middles, numbers * lengths.sum() / count)
     # A sentence may be longer than a batch, and no batch may be empty.
-    surplus: NDArray[np.int64] = np.maximum.accumulate(starts - numbers)
-    return numbers + surplus.clip(max=len(lengths) - count)
+    surplus = np.maximum.accumulate(starts - numbers).clip(max=len(lengths) - count)
+    return np.asarray(numbers + surplus)
 
 
 def _rows_per_epoch(
