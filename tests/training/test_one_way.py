@@ -32,7 +32,8 @@ def test_only_that_direction_is_validated_and_tested(tmp_path):
     job = one_way_job(tmp_path)
     train_and_test(plan_for(job), Peers(torch.device("cpu")))
     (record,) = records(job.folder, "valid/bleu")
-    assert {name.split("/")[1] for name in record if "-" in name} == {"de-en"}
+    expected = [f"valid/de-en/{score}" for score in ("bleu", "chrf", "chrfpp", "loss")]
+    assert [name for name in record if "-" in name] == expected
     assert job.data.trained_directions == job.data.validated_directions == [("de", "en")]
     for rows in (
         Results.read(job.folder / "eval/test").scores,

@@ -119,8 +119,8 @@ def test_a_resumed_run_equals_an_unbroken_one(root, recipe):
     for _ in range(9):
         broken.advance()
     resumed = trainer_for(job)
-    assert resumed.progress.step == 7
-    assert resumed.progress.batch > 0  # in the middle of an epoch
+    batch = 7 if recipe == "plain" else 3  # its batches by tokens are smaller
+    assert (resumed.progress.step, resumed.progress.batch) == (7, batch)
     resumed.run()
 
     assert state_digest(resumed.method) == state_digest(whole.method)

@@ -59,8 +59,10 @@ class Placement:
 
     def allotment(self, ask_cluster: bool) -> Allotment:
         """Return a run's resources. `gpu: auto` on a cluster counts as true, unless it is asked."""
-        if self.local or self.settings.gpu != "auto" or not ask_cluster:
-            return self.local or choices(self.settings)[0]
+        if self.local:
+            return self.local
+        if self.settings.gpu != "auto" or not ask_cluster:
+            return choices(self.settings)[0]
         with Driver(None, replace(self, runs=1), None) as driver:
             while "gpu" not in (message := driver.receive()):
                 pass

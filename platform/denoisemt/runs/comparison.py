@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 def compare_runs(
     first: Location, second: Location, split: str, overrides: Overrides
 ) -> list[Difference]:
-    for each in (each for each in (first, second) if each.is_file()):
-        raise InputError(f"{each} is not a run; to compare files of translations, give --reference")
+    for each in (first, second):
+        if each.is_file():
+            advice = "to compare files of translations, give --reference"
+            raise InputError(f"{each} is not a run; {advice}")
     ours, theirs = (
         read_outputs(ModelFolder.find(run).path.parent, known_split(split), overrides)
         for run in (first, second)

@@ -34,11 +34,6 @@ class Network(NamedTuple):
     batch_tokens: int
     warmup_steps: int
 
-    @property
-    def parameters(self) -> int:
-        """Count those of the layers, without the embeddings."""
-        return 28 * self.layers * self.width**2
-
 
 NETWORKS = (
     Network(128, 2, 8192, 1000, 100),
@@ -50,6 +45,11 @@ NETWORKS = (
 )
 
 
+def layer_parameters(width: int, layers: int) -> int:
+    """Count the parameters of both stacks, without the embeddings."""
+    return 28 * layers * width**2
+
+
 def training_flops(job: Job, allotment: Allotment, precision: str) -> float:
     """Return the operations that fit in `train.max_minutes`."""
     per_thread = BFLOAT16_RATE if uses_bfloat16(precision, torch.device("cpu")) else FLOAT32_RATE
@@ -59,7 +59,7 @@ def training_flops(job: Job, allotment: Allotment, precision: str) -> float:
 
 def flops_per_token(width: int, layers: int, vocab_size: int) -> float:
     """Count a forward and backward pass over one source token and one target token."""
-    return 6 * (Network(width, layers, 0, 0, 0).parameters + width * vocab_size)
+    return 6 * (layer_parameters(width, layers) + width * vocab_size)
 
 
 def choose(
@@ -77,7 +77,10 @@ def choose(
     flops = training_flops(job, allotment, pick("train.precision", "fastest"))
     # The best size for a budget grows with its square root. A small corpus caps it.
     parameters = min(0.27 * flops**0.5, text.pairs * (300 if gpu else 70))
-    network = min(NETWORKS, key=lambda each: abs(math.log(each.parameters / parameters)))
+    network = min(
+        NETWORKS,
+        key=lambda each: abs(math.log(layer_parameters(each.width, each.layers) / parameters)),
+    )
     if "method.width" in given:
         network = min(NETWORKS[1:], key=lambda each: abs(each.width - job.method.width))
     heads = job.method.heads if "method.heads" in given else 1
