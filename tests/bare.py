@@ -83,6 +83,7 @@ VARIANTS = RECIPES | {
         "method.copy_source": True,
         "train.batch_tokens": 60,
         "train.averaging": 0.5,
+        "train.share_spelling": True,
     },
     "zero-resource": {
         "method.zero_resource": 0.7,

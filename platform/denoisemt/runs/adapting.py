@@ -37,7 +37,7 @@ class Choice:
     def applied(self, document: Document, stem: str) -> Job:
         """Return the job with these values, except where it has its own or lacks the key."""
         job = job_from(document, stem)
-        if not self.values:
+        if not self.values or not isinstance(job.method, TransformerSettings):
             return job
         document = copy.deepcopy(document)
         sections: dict[str, dict[str, Any]] = defaultdict(dict)

@@ -20,6 +20,7 @@ ADAPTIVE_KEYS = (
     *(f"method.{key}" for key in ("width", "layers", "heads", "dropout", "copy_source")),
     *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens")),
     *(f"train.{key}" for key in ("learning_rate", "muon_rate", "warmup_steps", "precision")),
+    *(f"train.{key}" for key in ("weight_decay", "share_spelling")),
     *(f"train.{key}" for key in ("validate_every", "validation_lines", "select_by")),
     "decode.beam",
 )
@@ -88,6 +89,7 @@ def choose(
     layers = pick("method.layers", network.layers)
     pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
     pick("method.copy_source", True)
+    pick("train.share_spelling", True)
     pick("decode.beam", 4)
     most = max(2048, 2 ** (text.pairs.bit_length() - 2))  # at most one entry for two pairs
     vocab_size = pick("tokenizer.vocab_size", min(network.vocab_size, most))
@@ -108,6 +110,10 @@ def choose(
     pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
     pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
+    # Weights forget an update within a third of the run, or within two epochs if that is sooner.
+    rate = current["train.muon_rate" if job.train.optimizer == "muon" else "train.learning_rate"]
+    if not job.train.init_from:  # A parent model must not be forgotten.
+        pick("train.weight_decay", _rounded(min(0.6, (3 / steps + 0.5 / epoch) / rate)))
 
     pick("train.select_by", "chrf")
     pick("train.validate_every", max(200, int(steps / 4) if budgeted else min(epoch, 5000)))

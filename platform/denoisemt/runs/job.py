@@ -22,6 +22,7 @@ from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DEMO_ROOT, DataSettings
 from denoisemt.data.sharing import corpus_place, publish
 from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.settings import RunSettings
 from denoisemt.tracking.settings import Store, TrackingSettings
@@ -238,6 +239,9 @@ def _check(job: Job, document: Document) -> None:
             f"{document.origin('train.select_by')}: without parallel text the model is chosen by "
             "round-trip BLEU; leave train.select_by out"
         )
+    if job.train.share_spelling and not isinstance(job.method, TransformerSettings):
+        origin = document.origin("train.share_spelling")
+        raise InputError(f"{origin}: train.share_spelling is for diffusion and autoregressive")
     passes = job.cluster.workers * job.train.accumulation
     if not job.train.batch_tokens and job.train.batch_size < passes:
         raise InputError(

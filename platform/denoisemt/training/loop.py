@@ -23,11 +23,13 @@ from denoisemt.training import checkpoints
 from denoisemt.training.averaging import WeightAverage
 from denoisemt.training.fine_tuning import extend_counts
 from denoisemt.training.history import HistoryWriter
+from denoisemt.training.memory import HeapTrimmer
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan, TrainSettings
+from denoisemt.training.spelling import SharedSpelling
 from denoisemt.training.update import Updater
 from denoisemt.translation.model_folder import ModelConfig, ModelFolder, TrainedModel
 
@@ -59,7 +61,7 @@ class Trainer:
         checkpoint, self.progress = checkpoints.latest(plan.folder) or (None, Progress())
         self._build_method()
         optimizer = partial(make_optimizer, settings=plan.train, peers=peers)
-        self.learners = self.method.learners(optimizer)
+        self.learners = self.method.learners(optimizer, self._spelling())
         if checkpoint:
             checkpoints.restore(checkpoint, self.method, self.learners)
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
@@ -77,6 +79,7 @@ class Trainer:
         self._logged: dict[str, float] = {}
         self._validated: dict[str, float] = {}
         self._tokens = self._sentences = self._busy = 0.0
+        self._heap = HeapTrimmer()
         self._started = time.monotonic() - self.progress.seconds
 
     def _build_method(self) -> None:
@@ -108,6 +111,15 @@ class Trainer:
             parent.config.trained_pairs(one_way=True) if parent else [],
         )
         self.trained = TrainedModel(model, config, plan.decode, plan.seed)
+
+    def _spelling(self) -> SharedSpelling | None:
+        if not self.settings.share_spelling:
+            return None
+        model = self.method.model
+        spelling = SharedSpelling(model.vocabulary, model.network.get_parameter("embedding"))
+        if not self.plan.parent:
+            spelling.initialise()
+        return spelling
 
     @property
     def finished(self) -> bool:
@@ -174,6 +186,7 @@ class Trainer:
         if progress.batch == len(self.epoch):
             progress.epoch, progress.batch = progress.epoch + 1, 0
             self.epoch = self._draw_epoch()
+        self._heap.after_step()
         self._tokens += results[0].tokens
         self._busy += time.monotonic() - began
         self._read_clock()

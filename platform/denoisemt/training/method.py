@@ -12,6 +12,7 @@ from denoisemt.evaluation.scoring import TextTranslator
 from denoisemt.models.base import Loss, Model
 from denoisemt.training.adversary import Adversary
 from denoisemt.training.averaging import WeightAverage
+from denoisemt.training.spelling import SharedSpelling
 from denoisemt.training.tasks.base import Task
 
 
@@ -23,6 +24,13 @@ class Learner:
     module: nn.Module  # maps a Batch to a Loss
     optimizer: Optimizer
     has_unused_parameters: bool = False
+    spelling: SharedSpelling | None = None
+
+    def step(self) -> None:
+        if self.spelling:
+            self.spelling.step(self.optimizer)
+        else:
+            self.optimizer.step()
 
 
 class Method(nn.Module):
@@ -52,11 +60,14 @@ class Method(nn.Module):
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 
-    def learners(self, make_optimizer: Callable[[nn.Module], Optimizer]) -> list[Learner]:
+    def learners(
+        self, make_optimizer: Callable[..., Optimizer], spelling: SharedSpelling | None = None
+    ) -> list[Learner]:
         """Return the learners in the order in which they are updated."""
         model, adversary = self.model, self.adversary
-        module, optimizer = _LossModule(model, self.forward), make_optimizer(model)
-        learners = [Learner("train", module, optimizer, model.has_unused_parameters)]
+        module = _LossModule(model, self.forward)
+        optimizer = make_optimizer(model, undecayed=[spelling.update] if spelling else [])
+        learners = [Learner("train", module, optimizer, model.has_unused_parameters, spelling)]
         if adversary:
             module = _LossModule(adversary, self.discriminator_loss)
             optimizer = torch.optim.RMSprop(adversary.parameters(), adversary.learning_rate)

@@ -1,6 +1,7 @@
 """AdamW, and Muon (Jordan et al. 2024) for the hidden layers' matrices."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -16,15 +17,16 @@ MOMENTUM = 0.9
 
 
 def make_optimizer(
-    module: nn.Module, settings: TrainSettings, peers: Peers
+    module: nn.Module, settings: TrainSettings, peers: Peers, undecayed: Sequence[nn.Parameter] = ()
 ) -> torch.optim.Optimizer:
+    """`undecayed` are further parameters for AdamW, which the module does not hold."""
     layers = (each for each in module.modules() if isinstance(each, nn.Linear | nn.LSTM))
     hidden = {p for layer in layers for p in layer.parameters() if p.dim() == 2}
     hidden = hidden if settings.optimizer == "muon" else set()
     rest = [p for p in module.parameters() if p not in hidden]
     groups: list[dict[str, Any]] = [
         {"params": [p for p in rest if p.dim() > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in rest if p.dim() <= 1], "weight_decay": 0.0},
+        {"params": [*(p for p in rest if p.dim() <= 1), *undecayed], "weight_decay": 0.0},
     ]
     adamw = {
         "lr": settings.learning_rate,

@@ -58,6 +58,9 @@ class TrainSettings(Section):
         ge=0,
         le=1,
     )
+    share_spelling: bool = setting(
+        False, "Share each update among the embeddings of tokens with the same character n-grams."
+    )
     precision: Literal["auto", "fastest", "float32", "bfloat16"] = setting(
         "auto", "`auto` is bfloat16 on a GPU that has it; `fastest` also on a CPU that has it."
     )

@@ -77,7 +77,7 @@ class Updater:
 
         for group, peak in zip(self.groups, self.peaks, strict=True):
             group["lr"] = peak * factor
-        self.learner.optimizer.step()
+        self.learner.step()
         curves["learning_rate"] = self.groups[0]["lr"]
         statistics = {name: value for (kind, name), value in sums.items() if kind == "statistic"}
         return StepResult(tokens, curves, statistics)
