@@ -45,7 +45,7 @@ def written(tokens):
 @pytest.mark.parametrize("penalty", [0, 1])
 @pytest.mark.parametrize("beam", [1, 2, 5, 200])  # 200 holds every sentence there is
 def test_a_batch_of_beams_equals_one_plain_beam_each(beam, penalty):
-    found = map(written, beam_search(search(), beam, penalty).tolist())
+    found = map(written, beam_search(search(), beam, penalty).tokens[:, 0].tolist())
     assert list(found) == [plain_beam(each, beam, penalty) for each in range(SENTENCES)]
 
 

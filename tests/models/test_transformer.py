@@ -64,7 +64,7 @@ def test_the_loss_is_a_smoothed_cross_entropy_over_the_targets_own_tokens(networ
     assert torch.equal(logits.isfinite(), own)
     smoothed = 0.9 * functional.one_hot(wanted, 12) + 0.1 * own / own.sum(1, keepdim=True)
     plain = -(smoothed * logits.log_softmax(1).masked_fill(~own, 0)).sum(1)
-    fused = network.cross_entropy(states, languages, wanted)
+    fused = network.cross_entropy(states, languages, wanted, network.settings.label_smoothing)
     torch.testing.assert_close(fused, plain)
     inputs = states, network.embedding, network.output_bias
     torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in (fused, plain)))

@@ -1,5 +1,6 @@
 """A logged model behind `mlflow models serve`, in a Python that has no denoisemt."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -125,6 +126,22 @@ def test_every_form_of_request_gets_the_translations(post, pairs):
         assert post({"inputs": inputs} | DE_EN).json() == {"predictions": expected}
 
 
+def test_a_request_may_ask_for_alternatives_terms_or_the_scores_of_pairs(post, pairs, model):
+    translator, (german, english) = denoisemt.load(model), pairs
+    terms = {german[0].split()[1]: "terrier"}
+    params = DE_EN["params"] | {"nbest": 2, "glossary": json.dumps(terms)}
+    found = post({"inputs": german, "params": params}).json()["predictions"]
+    expected = translator.nbest(german, "de", "en", 2, glossary=terms)
+    assert [each["alternatives"][0]["text"] for each in found] == [
+        each.alternatives[0].text for each in expected
+    ]
+    assert "terrier" in found[0]["text"]
+    params = DE_EN["params"] | {"score_pairs": True}
+    scores = post({"inputs": {"text": german, "translation": english}, "params": params}).json()
+    expected = translator.score_pairs(german, english, "de", "en")
+    assert scores["predictions"] == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -138,6 +155,11 @@ def test_every_form_of_request_gets_the_translations(post, pairs):
         ({"inputs": ["Hallo"], "params": {"source": "de", "target": "sw"}}, "de, en"),
         ({"inputs": ["Hallo"], "params": DE_EN["params"] | {"batch_size": 0}}, "at least 1"),
         (b"text,source,target\n,de,en", "row 0: text is nan, not text"),
+        ({"inputs": ["Hallo"], "params": DE_EN["params"] | {"glossary": "a.tsv"}}, "JSON object"),
+        (
+            {"inputs": ["Hallo"], "params": DE_EN["params"] | {"score_pairs": True}},
+            "no translation",
+        ),
         ({"inputs": {}}, "no text is given"),
     ],
 )

@@ -7,15 +7,16 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, Typer
 
 from denoisemt import __version__, api
+from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location
-from denoisemt.data.lines import decode_lines
 
 Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
 Run = Annotated[str, Argument(metavar="RUN", help="A run, a model or a checkpoint, or its URI.")]
@@ -29,6 +30,9 @@ Language = Annotated[str, Option(help="The text's language: zh, ja and ko have t
 Tokenize = Annotated[
     str | None, Option(metavar="NAME", help="sacreBLEU's tokenizer; none for tokenized text.")
 ]
+Source = Annotated[str, Option("--from", help="The source language.")]
+Target = Annotated[str, Option("--to", help="The target language.")]
+BatchSize = Annotated[int, Option(help="Sentences that go through the model together.")]
 Via = Annotated[str | None, Option(help="A pivot language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]
 
@@ -100,10 +104,25 @@ def prepare(job: Job, overrides: Overrides = None, as_json: Json = False) -> Non
 @app.command()
 def translate(
     run: Run,
-    source: Annotated[str, Option("--from", help="The source language.")],
-    target: Annotated[str, Option("--to", help="The target language.")],
+    source: Source,
+    target: Target,
     overrides: Overrides = None,
-    batch_size: Annotated[int, Option(help="Sentences decoded together.")] = 64,
+    input_path: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="Read this, not standard input.")
+    ] = None,
+    output_path: Annotated[
+        Path | None, Option("--output", metavar="FILE", help="Write this, not standard output.")
+    ] = None,
+    glossary: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of terms and their translations.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print an object for each line, with its score.")
+    ] = False,
+    nbest: Annotated[
+        int | None, Option(metavar="N", help="With --json, give up to N translations of a line.")
+    ] = None,
+    batch_size: BatchSize = 64,
     via: Via = None,
     show_steps: Annotated[
         bool, Option("--show-steps", help="Print each denoising step to standard error.")
@@ -112,19 +131,62 @@ def translate(
     precision: Annotated[str, Option(help="float32, or for speed bfloat16 or int8.")] = "float32",
 ) -> None:
     """Translate standard input to standard output, line for line."""
+    from denoisemt.cli.streams import input_lines, output_file, with_bar
+    from denoisemt.translation.glossary import read_terms
+
+    if nbest is not None and not as_json:
+        raise InputError("--nbest needs --json, as plain output has one line for each line")
+    if show_steps and as_json:
+        raise InputError("--show-steps cannot be combined with --json")
     translator = api.load(run, overrides or (), device=device, precision=precision)
-    lines = decode_lines(sys.stdin.buffer, "standard input")
-    if show_steps:
+    lines, total = input_lines(input_path)
+
+    def with_steps() -> Iterator[str]:
+        terms = read_terms(glossary, source, target) if glossary else None
         for line in lines:
-            drafts = translator.steps(line, source, target, via=via)
+            drafts = translator.steps(line, source, target, via=via, glossary=terms)
             for step, draft in enumerate(drafts):
                 print(f"{step:>4}  {draft}", file=sys.stderr, flush=True)
-            print(drafts[-1], flush=True)
-        return
-    # On a terminal, answer each line as soon as it is typed.
-    size = min(batch_size, 1) if sys.stdin.isatty() else batch_size
-    for answer in translator.stream(lines, source, target, via=via, batch_size=size):
-        print(answer, flush=True)
+            yield drafts[-1]
+
+    answers: Iterable[str]
+    options: dict[str, Any] = {"via": via, "batch_size": batch_size, "glossary": glossary}
+    if as_json:
+        found = translator.stream_nbest(
+            lines, source, target, 1 if nbest is None else nbest, **options
+        )
+        answers = (json.dumps(asdict(each), ensure_ascii=False) for each in found)
+    else:
+        answers = (
+            with_steps() if show_steps else translator.stream(lines, source, target, **options)
+        )
+    with output_file(output_path) as output:
+        for answer in with_bar(answers, total, output):
+            print(answer, file=output, flush=True)
+
+
+@app.command()
+def score_pairs(
+    run: Run,
+    sources: Annotated[Path, Argument(metavar="SOURCE", help="Lines of the source language.")],
+    targets: Annotated[Path, Argument(metavar="TARGET", help="As many of the target language.")],
+    source: Source,
+    target: Target,
+    batch_size: BatchSize = 64,
+    device: Device = "auto",
+) -> None:
+    """Print a number for each pair of lines. A higher one is likelier to be a translation."""
+    from denoisemt.cli.streams import paired_lines, with_bar
+
+    windows, total = paired_lines(sources, targets)
+    translator = api.load(run, device=device)
+    scores = (
+        score
+        for sides in windows
+        for score in translator.score_pairs(*sides, source, target, batch_size=batch_size)
+    )
+    for score in with_bar(scores, total, sys.stdout):
+        print(f"{score:.4f}")
 
 
 @app.command()

@@ -7,7 +7,7 @@ import torch
 from denoisemt.base.randomness import derive_key
 from denoisemt.data.batch import Batch, Example
 from denoisemt.data.heldout import Direction
-from denoisemt.translation.decoding import BATCH_SIZE
+from denoisemt.translation.batches import BATCH_SIZE
 from denoisemt.translation.model_folder import TrainedModel
 
 

@@ -1,7 +1,7 @@
 """A left-to-right transformer: the baseline that diffusion is compared with."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,10 +11,10 @@ from torch.nn import functional
 from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
-from denoisemt.models.base import Encoded, Loss, Model
+from denoisemt.models.base import Encoded, Loss
 from denoisemt.models.layers.copying import CopyAttention
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
-from denoisemt.models.layers.search import END, Search, SearchSettings, State, generate
+from denoisemt.models.layers.search import END, LeftToRight, Search, State
 from denoisemt.models.layers.transformer import Context, Past
 
 
@@ -45,14 +45,13 @@ class Network(EncoderDecoder):
         return self.copy(states, contexts[-1]) if self.copy else states, cache
 
 
-class Autoregressive(Model):
+class Autoregressive(LeftToRight):
     """The decoder's first input is the target language's tag.
 
     The target's length is not known in advance, so relative positions use the source's length.
     """
 
     Settings = AutoregressiveSettings
-    DecodeSettings = SearchSettings
     optimizer = "muon"
 
     network: Network
@@ -67,6 +66,19 @@ class Autoregressive(Model):
         return self.network.encode(batch)
 
     def loss(self, batch: Batch, source: Encoded) -> Loss:
+        present, predictions = self._teacher_forcing(batch, source)
+        losses = self.network.cross_entropy(*predictions, self.settings.label_smoothing)
+        sentences = losses.new_zeros(len(batch)).index_add(0, present.nonzero()[:, 0], losses)
+        return Loss(sentences, present.sum())
+
+    def log_probabilities(self, batch: Batch) -> Tensor:
+        present, predictions = self._teacher_forcing(batch, self.encode(batch))
+        return present.float().masked_scatter(present, self.network.log_probabilities(*predictions))
+
+    def _teacher_forcing(
+        self, batch: Batch, source: Encoded
+    ) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+        """Return a mask of the positions to predict, and their states, languages and labels."""
         network, languages = self.network, batch.languages[:, 1]
         inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
         labels = functional.pad(batch.target, (0, 1), value=END)
@@ -74,11 +86,9 @@ class Autoregressive(Model):
             network.embed(inputs, source.present.sum(1)), network.contexts(batch, source)
         )
         scored = (inputs != PAD).nonzero(as_tuple=True)
-        losses = network.cross_entropy(states[scored], languages[scored[0]], labels[scored])
-        sentences = losses.new_zeros(len(batch)).index_add(0, scored[0], losses)
-        return Loss(sentences, (inputs != PAD).sum())
+        return inputs != PAD, (states[scored], languages[scored[0]], labels[scored])
 
-    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
+    def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         network, source = self.network, self.encode(batch)
         contexts = network.contexts(batch, source)
         lengths, languages = source.present.sum(1), batch.languages[:, 1]
@@ -102,7 +112,7 @@ class Autoregressive(Model):
         first = torch.searchsorted(output.tokens, network.tags[languages])
         limits = (2 * lengths + 6).clamp(max=self.settings.max_length)
         search = Search(step, (lengths, languages, *encoded), first, limits)
-        return output.tokens[generate(search, decode, batch.draws)]
+        yield torch.arange(len(batch), device=first.device), search, output.tokens
 
 
 def _triples(tensors: Sequence[Tensor]) -> list[Sequence[Tensor]]:

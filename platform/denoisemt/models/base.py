@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.batch import Batch
-from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.data.vocabulary import PAD, Vocabulary
+
+IMPOSSIBLE = -20.0  # the log-probability that is given to a token that a model cannot write
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Encoded(NamedTuple):
 
     def rows(self, rows: Tensor | slice) -> "Encoded":
         return Encoded(self.states[rows], self.present[rows])
+
+
+class Candidates(NamedTuple):
+    """Each sentence's translations, the best first. A score is a log-probability per token."""
+
+    tokens: Tensor  # [batch, count, length], padded
+    scores: Tensor  # [batch, count]; minus infinity where the search found no more
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,27 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def translate(self, batch: Batch, decode: Any) -> Tensor:
         """Return [batch, length] token ids, padded."""
+
+    @abstractmethod
+    def log_probabilities(self, batch: Batch) -> Tensor:
+        """Return [batch, length + 1]: one for each target token, one for its end, then zeros."""
+
+    def score(self, batch: Batch) -> Tensor:
+        """Return [batch], the mean of each target's log-probabilities."""
+        return self.log_probabilities(batch).sum(1) / ((batch.target != PAD).sum(1) + 1)
+
+    def candidates(self, batch: Batch, decode: Any, count: int) -> Candidates:
+        """Draw `count` translations and score them. A search overrides this with its runners-up."""
+        draws = [batch.draws, *(batch.draws.fork("candidate", n) for n in range(1, count))]
+        targets = [self.translate(replace(batch, draws=each), decode) for each in draws]
+        scores = torch.stack([self.score(replace(batch, target=each)) for each in targets], dim=1)
+        tokens = nn.utils.rnn.pad_sequence([each.T for each in targets]).permute(2, 1, 0)
+        scores, order = scores.sort(dim=1, descending=True, stable=True)
+        return Candidates(tokens.take_along_dim(order[..., None], 1), scores)
+
+    def rewrite(self, batch: Batch, free: Tensor, decode: Any) -> Tensor:
+        """Return the targets with the `free` positions written again, if the model can do that."""
+        return batch.target
 
     def drafts(self, batch: Batch, decode: Any) -> Tensor:
         """Return [batch, steps + 1, length]: each sentence from pure noise to its translation."""

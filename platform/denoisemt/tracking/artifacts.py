@@ -20,7 +20,7 @@ from denoisemt.evaluation import tables
 from denoisemt.evaluation.results import Results
 from denoisemt.training.history import Record
 from denoisemt.training.iterations import iterations_frame, iterations_markdown
-from denoisemt.translation.decoding import BATCH_SIZE
+from denoisemt.translation.batches import BATCH_SIZE
 from denoisemt.translation.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -84,11 +84,13 @@ def write_mlflow_model(folder: Path, languages: Sequence[str]) -> None:
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     # There is no input schema, because MLflow would then reject either lists or tables.
-    parameters = [ParamSpec(name, "string", "") for name in ("source", "target", "via")]
-    signature = ModelSignature(
-        outputs=Schema([ColSpec("string")]),
-        params=ParamSchema([*parameters, ParamSpec("batch_size", "long", BATCH_SIZE)]),
-    )
+    parameters = [ParamSpec(name, "string", "") for name in ("source", "target", "via", "glossary")]
+    parameters += [
+        ParamSpec("batch_size", "long", BATCH_SIZE),
+        ParamSpec("nbest", "long", 0),
+        ParamSpec("score_pairs", "boolean", False),
+    ]
+    signature = ModelSignature(outputs=Schema([ColSpec("string")]), params=ParamSchema(parameters))
     model = Model(signature=signature, metadata={"languages": languages})
     files = {"conda_env": "conda.yaml", "python_env": "python_env.yaml"}
     add_to_model(model, "denoisemt.tracking.pyfunc", code=CODE, **files)

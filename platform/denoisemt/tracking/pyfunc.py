@@ -1,6 +1,9 @@
 """Load a model folder as an MLflow model. Stored `MLmodel` files name this module."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,10 @@ import denoisemt
 from denoisemt.base.errors import InputError
 
 COLUMNS = ("text", "source", "target")
+TRANSLATION = "translation"  # the column that `score_pairs` scores
 USAGE = (
     "pass a list of lines and params={'source': ..., 'target': ...}, "
-    "or a table with the columns text, source and target"
+    "or a table with the columns text, source and target; score_pairs also needs translation"
 )
 
 
@@ -26,23 +30,45 @@ class _Predictor:
     def __init__(self, path: str) -> None:
         self.translator = denoisemt.load(path)
 
-    def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> list[str]:
-        """Return a translation for each line or row of `data`, in order."""
+    def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> list[Any]:
+        """Return an answer for each line or row of `data`, in order."""
         options = {name: value for name, value in (params or {}).items() if value != ""}
         languages = {name: options.pop(name) for name in COLUMNS[1:] if name in options}
+        scoring, count = options.pop("score_pairs", False), options.pop("nbest", 0)
         try:
-            table = _table(data, languages)
-            answers = pandas.Series("", table.index)
-            for (source, target), rows in table.groupby(["source", "target"]):
-                lines = rows["text"]
-                answers[rows.index] = self.translator.translate(lines, source, target, **options)
+            if scoring and (count or options.keys() - {"batch_size"}):
+                raise InputError("score_pairs cannot be combined with nbest, glossary or via")
+            if "glossary" in options:
+                options["glossary"] = _terms(options["glossary"])
+            table = _table(data, languages, (*COLUMNS, TRANSLATION) if scoring else COLUMNS)
+            answers: dict[int, Any] = {}
+            for way, rows in table.groupby(["source", "target"]):
+                translator, lines = self.translator, rows["text"]
+                found: list[Any]
+                if scoring:
+                    found = translator.score_pairs(lines, rows[TRANSLATION], *way, **options)
+                elif count:
+                    found = [
+                        *map(asdict, translator.nbest(lines, way[0], way[1], count, **options))
+                    ]
+                else:
+                    found = translator.translate(lines, *way, **options)
+                answers.update(zip(rows.index, found, strict=True))
         except InputError as error:
             raise RequestError(str(error), BAD_REQUEST) from None
-        return list(answers)
+        return [answers[row] for row in table.index]
 
 
-def _table(data: Any, languages: Mapping[str, str]) -> pandas.DataFrame:
-    """Return any form of input as a table of COLUMNS that holds only text."""
+def _terms(glossary: str) -> dict[str, str]:
+    """A request holds the terms themselves, because it must not name a file on the server."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(terms := json.loads(glossary), dict):
+            return terms
+    raise InputError(f"glossary must be a JSON object of terms, not {glossary!r:.60}")
+
+
+def _table(data: Any, languages: Mapping[str, str], columns: tuple[str, ...]) -> pandas.DataFrame:
+    """Return any form of input as a table whose `columns` hold only text."""
     data = _without_arrays(data)
     if isinstance(data, Mapping) and not any(map(pandas.api.types.is_list_like, data.values())):
         data = [data]
@@ -51,11 +77,11 @@ def _table(data: Any, languages: Mapping[str, str]) -> pandas.DataFrame:
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"the input is neither lines nor a table ({error}): {USAGE}") from None
     if not len(table):
-        return pandas.DataFrame(columns=COLUMNS)
+        return pandas.DataFrame(columns=columns)
     if len(table.columns) == 1:
         table.columns = ["text"]
     table = table.reset_index(drop=True)
-    for name in COLUMNS:
+    for name in columns:
         if name not in table and name not in languages:
             raise InputError(f"no {name} is given: {USAGE}")
         table[name] = table.get(name, languages.get(name))

@@ -1,24 +1,22 @@
-"""Translating lines of text: splitting them, batching the pieces and joining the results."""
+"""Translating lines of text: splitting them into sentences, and joining the translations."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-
-import torch
-from torch import Tensor
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.randomness import derive_key
-from denoisemt.data.batch import Batch, Example
+from denoisemt.translation.batches import BATCH_SIZE, Runner
+from denoisemt.translation.glossary import Glossary, Terms
 from denoisemt.translation.model_folder import TrainedModel
-from denoisemt.translation.pieces import split_sentences, split_tokens
-from denoisemt.translation.unseen import put_back, set_aside
+from denoisemt.translation.pieces import split_sentences
+from denoisemt.translation.protection import Marked, has_letters, readings, translate_sentences
+from denoisemt.translation.searching import Hypothesis, best_combinations, drafts, joined
+from denoisemt.translation.spans import BREAK, MARKER, mark_spans
 
-BATCH_SIZE = 64
-FULL_WIDTH_ENDS = tuple("。！？」』")
+MOST_CHARACTERS = 2000  # in a sentence
 
 Leg = tuple[int, int]
-Piece = tuple[int, ...]
-Decoder = Callable[[Batch], Tensor]  # to [batch, drafts, length]; the last draft is the translation
+Part = Marked | str  # a sentence to translate, or text to copy
 
 
 def translation_legs(trained: TrainedModel, source: str, target: str, via: str | None) -> list[Leg]:
@@ -35,87 +33,113 @@ def translation_legs(trained: TrainedModel, source: str, target: str, via: str |
     return list(pairwise(stops))
 
 
+class Route:
+    """A model, set to translate between two languages, directly or through a third."""
+
+    def __init__(
+        self,
+        trained: TrainedModel,
+        source: str,
+        target: str,
+        via: str | None = None,
+        batch_size: int = BATCH_SIZE,
+        terms: Terms | None = None,
+    ) -> None:
+        self._legs: list[tuple[Runner, Glossary | None]] = []
+        for leg in translation_legs(trained, source, target, via):
+            normalise = trained.conventions.typography(leg[0]).normalise
+            glossary = Glossary(terms, normalise) if terms else None
+            self._legs.append((Runner(trained, leg, batch_size), glossary))
+            # A term goes through the pivot language in its final form.
+            terms = terms and {each: each for each in terms.values()}
+
+    def translate(self, lines: Sequence[str], count: int | None = None) -> list[list[Hypothesis]]:
+        """Return up to `count` scored translations of each line. With None, one that is not."""
+        *pivots, last = self._legs
+        scores = [0.0] * len(lines)
+        for leg in pivots:
+            best = [each[0] for each in _translate(*leg, lines, count and 1)]
+            lines, scores = [each.text for each in best], [each.score for each in best]
+        return [
+            [Hypothesis(text, score + earlier) for text, score in own]
+            for own, earlier in zip(_translate(*last, lines, count), scores, strict=True)
+        ]
+
+    def drafts(self, line: str) -> list[str]:
+        """Return a line's drafts. Until the last of each leg, they show spans as stand-ins."""
+        shown = []
+        for runner, glossary in self._legs:
+            parts = [*split_line(runner, line)]
+            texts = {
+                p: readings(runner, p, glossary)[0].text for p in parts if isinstance(p, Marked)
+            }
+            found = drafts(runner, texts.values())
+            for step in range(max(map(len, found.values()), default=0)):
+                own = {p: (found[text] or [text] * (step + 1))[step] for p, text in texts.items()}
+                shown.append(_assemble(parts, own))
+            line = _translate(runner, glossary, [line], None)[0][0].text
+            shown.append(line)
+        return shown
+
+
 def translate_lines(
-    trained: TrainedModel,
-    lines: Sequence[str],
-    source: str,
-    target: str,
-    via: str | None = None,
-    batch_size: int = BATCH_SIZE,
+    trained: TrainedModel, lines: Sequence[str], source: str, target: str, via: str | None = None
 ) -> list[str]:
-    def decoder(batch: Batch) -> Tensor:
-        return trained.model.translate(batch, trained.decode)[:, None]
-
-    for leg in translation_legs(trained, source, target, via):
-        lines = [drafts[-1] for drafts in _drafts(trained, lines, leg, decoder, batch_size)]
-    return list(lines)
+    return [each[0].text for each in Route(trained, source, target, via).translate(lines)]
 
 
-def draft_line(
-    trained: TrainedModel, line: str, source: str, target: str, via: str | None
-) -> list[str]:
-    def decoder(batch: Batch) -> Tensor:
-        return trained.model.drafts(batch, trained.decode)
-
-    drafts: list[str] = []
-    for leg in translation_legs(trained, source, target, via):
-        drafts += _drafts(trained, drafts[-1:] or [line], leg, decoder, BATCH_SIZE)[0]
-    return drafts
-
-
-def _drafts(
-    trained: TrainedModel, lines: Sequence[str], leg: Leg, decoder: Decoder, batch_size: int
-) -> list[list[str]]:
-    vocabulary = trained.vocabulary
-    parsed = [[set_aside(each, trained) for each in split_sentences(line)] for line in lines]
-    sentences = list({text for line in parsed for text, _ in line})
-    pieces = {
-        text: [
-            tuple(piece)
-            for piece in split_tokens(tokens, trained.model.settings.max_length, vocabulary)
-        ]
-        for text, tokens in zip(sentences, vocabulary.encode(sentences), strict=True)
-    }
-    distinct = {piece for each in pieces.values() for piece in each}
-    translated = _translate_pieces(trained, distinct, leg, decoder, batch_size)
-    count = max(map(len, translated.values()), default=1)
-    return [
-        [
-            _joined(
-                [
-                    put_back(_joined([translated[piece][draft] for piece in pieces[text]]), aside)
-                    for text, aside in line
-                ]
-            )
-            for draft in range(count)
-        ]
-        for line in parsed
-    ]
+def split_line(runner: Runner, line: str) -> Iterator[Part]:
+    """A line break or a block's tag ends a sentence. It is copied, with the space around it."""
+    typography = runner.trained.conventions.typography(runner.leg[0])
+    marked, found = mark_spans(line.strip(), entities=not typography.has_entities)
+    if not has_letters(marked):
+        yield line if line.strip() else ""
+        return
+    spans = iter(found)
+    for block in re.split(f"({BREAK})", marked):
+        text = typography.normalise(block)
+        if not has_letters(text):
+            yield MARKER.sub(lambda _: next(spans), block)
+            continue
+        if indent := block[: len(block) - len(block.lstrip())]:
+            yield indent
+        # Placing spans takes quadratic time, so text without any sentence end is cut as well.
+        most = max(MOST_CHARACTERS, 16 * runner.max_length)
+        cuts = (
+            re.findall(rf"\S.{{0,{most}}}(?= |$)|\S.{{{most}}}", each)
+            for each in split_sentences(text)
+        )
+        for sentence in (cut.strip() for each in cuts for cut in each):
+            own = tuple(islice(spans, len(MARKER.findall(sentence))))
+            yield Marked(sentence, own)
+        if space := block[len(block.rstrip()) :]:
+            yield space
 
 
-def _translate_pieces(
-    trained: TrainedModel, pieces: set[Piece], leg: Leg, decoder: Decoder, batch_size: int
-) -> dict[Piece, list[str]]:
-    ordered = sorted(pieces, key=lambda piece: (len(piece), piece))
-    translated, tags = {}, tuple(trained.vocabulary.tags[language] for language in leg)
-    with (
-        torch.inference_mode(),
-        torch.autocast(trained.device.type, torch.bfloat16, trained.bfloat16),
-    ):
-        for start in range(0, len(ordered), batch_size):
-            group = ordered[start : start + batch_size]
-            # The key comes from the content, so a translation does not depend on its line number.
-            examples = [Example(derive_key(trained.seed, tags, each), leg, each) for each in group]
-            outputs = decoder(Batch.collate(examples, trained.device)).tolist()
-            for piece, (*noisy, last) in zip(group, outputs, strict=True):
-                translated[piece] = [
-                    *map(trained.vocabulary.decode_draft, noisy),
-                    trained.vocabulary.decode(last),
-                ]
-    return translated
+def _translate(
+    runner: Runner, glossary: Glossary | None, lines: Sequence[str], count: int | None
+) -> list[list[Hypothesis]]:
+    parsed = [[*split_line(runner, line)] for line in lines]
+    sentences = {part for parts in parsed for part in parts if isinstance(part, Marked)}
+    found = translate_sentences(runner, sentences, glossary, count)
+    answers = []
+    for parts in parsed:
+        own = [*dict.fromkeys(each for each in parts if isinstance(each, Marked))]
+        choices, weights = [found[each] for each in own], [len(each.text) for each in own]
+        distinct: dict[str, float] = {}
+        for texts, score in best_combinations(choices, weights, count or 1):
+            distinct.setdefault(_assemble(parts, dict(zip(own, texts, strict=True))), score)
+        answers.append([Hypothesis(*each) for each in distinct.items()])
+    return answers
 
 
-def _joined(parts: list[str]) -> str:
-    """Join by spaces, except after a Chinese or Japanese full stop."""
-    spaced = (part if part.endswith(FULL_WIDTH_ENDS) else f"{part} " for part in parts if part)
-    return "".join(spaced).removesuffix(" ")
+def _assemble(parts: Sequence[Part], translations: Mapping[Marked, str]) -> str:
+    result: list[str] = []
+    run: list[str] = []
+    for part in parts:
+        if isinstance(part, Marked):
+            run.append(translations[part])
+        else:
+            result += [joined(run), part]
+            run = []
+    return "".join([*result, joined(run)])

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Model
 from denoisemt.models.registry import find_model_class
+from denoisemt.translation.conventions import Conventions
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
@@ -70,6 +72,10 @@ class TrainedModel:
     @property
     def vocabulary(self) -> Vocabulary:
         return self.model.vocabulary
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return Conventions(self.vocabulary, self.model.token_counts)
 
     @property
     def device(self) -> torch.device:

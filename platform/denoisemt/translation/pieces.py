@@ -3,15 +3,16 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+
+from tokenizers import Regex, normalizers
 
 from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.translation.spans import CLOSING, OPAQUE
 
-STOP = "[.!?…।؟]"
-CLOSERS = r"""["'”’»«)\]]*"""
-SENTENCE_END = re.compile(rf"(?<!{STOP}){STOP}+{CLOSERS}(?:\s»)?\s+|[。！？]+[」』]*")
 # Initials, ordinals (`3. Mai`), words without a vowel (`Mr.`, `bzw.`), and a few more.
 ABBREVIATION = re.compile(r"(?i)(?<!\w)(\w|\d\d|[b-df-hj-np-tv-xz]{2,4}|prof|mme|mlle|ca) ?\Z")
-OPENING = re.compile(r"\W{0,3}(\w)")
+OPENING = re.compile(rf"\W{{0,6}}?([\w{OPAQUE}])")
 CLAUSE_ENDS = tuple(".!?,;:")
 MOST_NAMED = 20  # lines, in one warning
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 def split_sentences(line: str) -> Iterator[str]:
     """Split only at clear sentence ends. Two joined sentences translate better than half of one."""
     start, cased = 0, line != line.lower()
-    for end in SENTENCE_END.finditer(line):
+    for end in _sentence_end().finditer(line):
         opening = OPENING.match(line, end.end())
         if not opening or (cased and opening[1].islower()):
             continue
@@ -30,6 +31,24 @@ def split_sentences(line: str) -> Iterator[str]:
         yield line[start : end.end()]
         start = end.end()
     yield line[start:]
+
+
+@cache
+def _sentence_end() -> re.Pattern[str]:
+    """Python's `re` lacks Unicode's properties, but the tokenizers library has them."""
+    everything = "".join(filter(str.isprintable, map(chr, range(0x20000))))
+
+    def having(properties: str) -> str:
+        others = normalizers.Replace(Regex(f"[^{properties}]+"), "")
+        return re.escape(others.normalize_str(everything))
+
+    # Unicode counts Burmese ၊ as an end, but it is used as a comma.
+    stops = having(r"\p{Sentence_Terminal}…").replace("၊", "")
+    closers = having(r"""\p{Pe}\p{Pf}\p{Pi}"'""") + CLOSING
+    # Only the stops that also occur inside words and numbers need a space after them.
+    spaced = rf"[{stops}]++[{closers}]*+(?:\s»)?\s+"
+    unspaced = rf"(?![.!?…․．])[{stops}]++(?:(?![“‘«])[{closers}])*+"
+    return re.compile(rf"(?<![{stops}])(?:{spaced}|{unspaced})")
 
 
 def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:

@@ -1,6 +1,7 @@
 """The diffusion model, which combines a denoiser, a noise process, an objective and a sampler."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
-from denoisemt.models.base import Encoded, Loss, Model
+from denoisemt.models.base import IMPOSSIBLE, Candidates, Encoded, Loss, Model
 from denoisemt.models.diffusion.denoiser import Denoiser
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound
@@ -20,6 +21,7 @@ from denoisemt.models.diffusion.sampler import (
     Predictor,
     sample_by_confidence,
     sample_posterior,
+    time_of,
 )
 from denoisemt.models.diffusion.schedule import SCHEDULES
 from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
@@ -28,6 +30,7 @@ from denoisemt.models.layers.encoder_decoder import OutputLayer
 from denoisemt.models.layers.transformer import Context
 
 BACK_TRANSLATION_STEPS = 4
+SCORING_PASSES = 2
 
 
 class Diffusion(Model):
@@ -69,12 +72,8 @@ class Diffusion(Model):
 
     def loss(self, batch: Batch, source: Encoded) -> Loss:
         settings, network = self.settings, self.network
-        clean, languages = batch.target, batch.languages[:, 1]
-        present = clean != PAD
-        lengths = present.sum(1)
-        if self.fixed_length:
-            clean = functional.pad(clean, (0, settings.max_length - clean.shape[1]), value=PAD)
-            present = torch.ones_like(clean, dtype=torch.bool)
+        languages, lengths = batch.languages[:, 1], (batch.target != PAD).sum(1)
+        clean, present = self._canvas(batch.target)
 
         t, weights = self.times.draw(batch.draws)
         noisy, corrupted = self.noise.corrupt(clean, t, batch.draws)
@@ -89,7 +88,9 @@ class Diffusion(Model):
                 arguments = logits, labels, noisy[scored], t[rows], settings.auxiliary_weight
                 losses = bound(self.noise, *arguments)
         else:
-            losses = network.cross_entropy(states, languages[rows], labels)
+            losses = network.cross_entropy(
+                states, languages[rows], labels, settings.label_smoothing
+            )
         sentences = losses.new_zeros(len(t)).index_add(0, rows, losses)
 
         statistics = self.times.statistics(t, sentences)
@@ -121,21 +122,64 @@ class Diffusion(Model):
         )
 
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        tokens, best = self._sample(batch, decode, lambda _: None)
-        return tokens[best]
+        tokens, scores = self._sample(batch, decode, lambda _: None)
+        return tokens[_best_rows(scores)]
 
     def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         drafts: list[Tensor] = []
-        tokens, best = self._sample(batch, decode, drafts.append)
-        return torch.stack([*drafts, tokens], dim=1)[best]
+        tokens, scores = self._sample(batch, decode, drafts.append)
+        return torch.stack([*drafts, tokens], dim=1)[_best_rows(scores)]
+
+    def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
+        if self.fixed_length or decode.sampler == "posterior":
+            return super().candidates(batch, decode, count)
+        lengths = min(max(count, decode.candidates(self.settings)), self.settings.max_length)
+        tokens, scores = self._sample(batch, replace(decode, lengths=lengths), lambda _: None)
+        scores, order = scores.sort(dim=1, descending=True, stable=True)
+        ranked = tokens.unflatten(0, scores.shape).take_along_dim(order[..., None], 1)
+        return Candidates(ranked[:, :count], scores[:, :count])
+
+    def log_probabilities(self, batch: Batch) -> Tensor:
+        """Each pass corrupts every other token, and predicts those from the rest."""
+        # A fixed-length model may have written padding inside its sentence.
+        order = (batch.target == PAD).argsort(dim=1, stable=True)
+        clean, present = self._canvas(batch.target.gather(1, order))
+        source, output = self._fixed_source(batch), self.network.output_layer(batch.languages[:, 1])
+        predict = self._predictor(batch, self._contexts(source), present, output)
+        columns = torch.searchsorted(output.tokens, clean).clamp(max=len(output.tokens) - 1)
+        positions = torch.arange(clean.shape[1] + 1, device=clean.device)
+        noise = self.noise.sample(clean.shape[1], batch.draws)
+        found = torch.zeros_like(clean, dtype=torch.float32)
+        for first in range(SCORING_PASSES):
+            noisy = present & (positions[:-1] % SCORING_PASSES == first)
+            t = time_of(noisy, present, self.noise)
+            logits = predict(torch.where(noisy, noise, clean), t, noisy).float()
+            found[noisy] = logits.log_softmax(1).gather(1, columns[noisy][:, None])[:, 0]
+        found = torch.where(output.tokens[columns] == clean, found, IMPOSSIBLE)
+        found, lengths = functional.pad(found, (0, 1)), (clean != PAD).sum(1, keepdim=True)
+        if source and not self.fixed_length:
+            ends = self.network.length_logits(source).log_softmax(1).gather(1, lengths - 1)
+            found = found.scatter(1, lengths, ends)
+        found = found.clamp(min=IMPOSSIBLE) * (positions <= lengths)
+        return found[:, : batch.target.shape[1] + 1]
+
+    def rewrite(self, batch: Batch, free: Tensor, decode: DiffusionDecodeSettings) -> Tensor:
+        if self.fixed_length or decode.sampler == "posterior":
+            return batch.target
+        network, present = self.network, batch.target != PAD
+        output = network.output_layer(batch.languages[:, 1]).without(self._forbidden())
+        contexts = self._contexts(self._fixed_source(batch))
+        predict = self._predictor(batch, contexts, present, output)
+        steps, held = decode.steps or self.settings.timesteps, batch.target.masked_fill(free, PAD)
+        arguments = predict, self.noise, present, batch.draws, steps, 0.0, lambda _: None
+        return sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart, held)[0]
 
     def _sample(
         self, batch: Batch, decode: DiffusionDecodeSettings, on_draft: DraftCallback
     ) -> tuple[Tensor, Tensor]:
-        """Return a row of tokens for each candidate length, and each sentence's best row."""
+        """Return a row of tokens for each candidate length, and their [batch, lengths] scores."""
         network, device = self.network, batch.source.device
-        source = None if self.settings.time_embedding == "both" else network.encode(batch)
-        count = decode.candidates(self.settings)
+        source, count = self._fixed_source(batch), decode.candidates(self.settings)
         if source is None or self.fixed_length:
             lengths = torch.full_like(batch.draws.keys, self.settings.max_length)
             length_scores = torch.zeros_like(lengths, dtype=torch.float32)
@@ -143,24 +187,41 @@ class Diffusion(Model):
             likeliest = network.length_logits(source).log_softmax(1).topk(count)
             length_scores, lengths = likeliest.values.flatten(), likeliest.indices.flatten() + 1
 
-        sentences = torch.arange(len(batch), device=device)
-        rows = sentences.repeat_interleave(count)
+        rows = torch.arange(len(batch), device=device).repeat_interleave(count)
         present = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
-        contexts = [each.rows(rows) for each in network.decoder.contexts(source)] if source else []
+        contexts = [each.rows(rows) for each in self._contexts(source)]
         posterior = decode.sampler == "posterior"
-        forbidden = network.is_control.clone()
-        forbidden[PAD] = not self.fixed_length  # Only a fixed-length target holds padding.
         output = network.output_layer(None if posterior else batch.languages[:, 1])
-        predict = self._predictor(batch.rows(rows), contexts, present, output.without(forbidden))
+        output = output.without(self._forbidden())
+        predict = self._predictor(batch.rows(rows), contexts, present, output)
         draws = Draws(batch.draws.keys[rows] + lengths)
         steps = decode.steps or self.settings.timesteps
         arguments = predict, self.noise, present, draws, steps, decode.temperature, on_draft
-        if posterior:
-            return sample_posterior(*arguments), sentences
+        if posterior:  # It has one candidate, so there is nothing to rank.
+            return sample_posterior(*arguments), length_scores[:, None]
         tokens, sums = sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart)
         # The length's log-probability counts as in the loss, or short candidates win too often.
         scores = (sums + self.settings.length_weight * length_scores) / lengths
-        return tokens, sentences * count + scores.view(-1, count).argmax(1)
+        return tokens, scores.view(-1, count)
+
+    def _canvas(self, target: Tensor) -> tuple[Tensor, Tensor]:
+        """Return y_0, and a mask of its positions. With a fixed length, padding is part of it."""
+        if not self.fixed_length:
+            return target, target != PAD
+        clean = functional.pad(target, (0, self.settings.max_length - target.shape[1]), value=PAD)
+        return clean, torch.ones_like(clean, dtype=torch.bool)
+
+    def _fixed_source(self, batch: Batch) -> Encoded | None:
+        """Encode the source, unless its states depend on t."""
+        return None if self.settings.time_embedding == "both" else self.network.encode(batch)
+
+    def _contexts(self, source: Encoded | None) -> list[Context]:
+        return self.network.decoder.contexts(source) if source else []
+
+    def _forbidden(self) -> Tensor:
+        forbidden = self.network.is_control.clone()
+        forbidden[PAD] = not self.fixed_length  # Only a fixed-length target holds padding.
+        return forbidden
 
     def _predictor(
         self, batch: Batch, contexts: list[Context], present: Tensor, output: OutputLayer
@@ -175,3 +236,7 @@ class Diffusion(Model):
             return output(states, languages[positions[0]])
 
         return predict
+
+
+def _best_rows(scores: Tensor) -> Tensor:
+    return torch.arange(len(scores), device=scores.device) * scores.shape[1] + scores.argmax(1)

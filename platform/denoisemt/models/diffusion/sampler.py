@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.base.randomness import Draws, categorical
+from denoisemt.data.vocabulary import PAD
 from denoisemt.models.diffusion.noise import Noise
 
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
@@ -62,23 +63,21 @@ def sample_by_confidence(
     columns: Tensor,  # the token that each of `predict`'s logits is for
     pace: str,
     apart: bool,
+    held: Tensor | None = None,  # tokens to keep and write around; padding elsewhere
 ) -> tuple[Tensor, Tensor]:
     """At each step, predict the noisy positions, then corrupt the least confident again.
 
     Return the tokens, and the sum of each sentence's log-probabilities.
     """
-    length, sizes = present.shape[1], present.sum(1)
-    tokens = torch.zeros_like(present, dtype=torch.long)
+    length = present.shape[1]
+    tokens = torch.zeros_like(present, dtype=torch.long) if held is None else held
     confidence = torch.zeros_like(present, dtype=torch.float32)
-    noisy = present
+    noisy = free = present & (tokens == PAD)
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
         on_draft(tokens.clone())
-        # Find the t at which this fraction of a sentence is expected to be corrupted.
-        fraction = noisy.sum(1).double() / sizes
-        t = torch.searchsorted(1 - noise.alpha_bar, fraction).clamp(1, noise.timesteps)
-        logits = predict(tokens, t, noisy)
+        logits = predict(tokens, time_of(noisy, present, noise), noisy)
         if temperature:
             chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
         else:
@@ -86,12 +85,18 @@ def sample_by_confidence(
         tokens[noisy] = columns[chosen]
         confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
 
-        priority = confidence.masked_fill(~present, math.inf)
+        priority = confidence.masked_fill(~free, math.inf)
         if apart:
             priority = priority - NEIGHBOUR_PENALTY * _has_surer_neighbour(confidence, noisy)
-        remaining = (sizes.double() * PACES[pace](step / steps) + 1e-9).floor()
+        remaining = (free.sum(1).double() * PACES[pace](step / steps) + 1e-9).floor()
         noisy = priority.argsort(dim=1, stable=True).argsort(1) < remaining[:, None]
     return tokens, confidence.sum(1)
+
+
+def time_of(noisy: Tensor, present: Tensor, noise: Noise) -> Tensor:
+    """Return the t at which this fraction of each sentence is expected to be corrupted."""
+    fraction = noisy.sum(1).double() / present.sum(1)
+    return torch.searchsorted(1 - noise.alpha_bar, fraction).clamp(1, noise.timesteps)
 
 
 def _has_surer_neighbour(confidence: Tensor, new: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
-from denoisemt.models.base import Encoded
+from denoisemt.models.base import IMPOSSIBLE, Encoded
 from denoisemt.models.layers.positions import AxialPositions, RelativePositions
 from denoisemt.models.layers.softmax import linear_cross_entropy
 from denoisemt.models.layers.transformer import Stack, TransformerSettings
@@ -111,7 +111,13 @@ class EncoderDecoder(nn.Module):
         weight = self.output_weight.index_select(0, tokens)
         return OutputLayer(tokens, weight, bias.index_select(1, tokens))
 
-    def cross_entropy(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
+    def log_probabilities(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
+        losses = self.cross_entropy(states, languages, labels, smoothing=0)
+        return torch.where(self.known[languages, labels], -losses, IMPOSSIBLE)
+
+    def cross_entropy(
+        self, states: Tensor, languages: Tensor, labels: Tensor, smoothing: float
+    ) -> Tensor:
         """Return [positions] losses, computing logits only for each language's own tokens."""
         losses = torch.zeros(len(labels), device=labels.device)
         for language, known in enumerate(self.known):
@@ -121,7 +127,7 @@ class EncoderDecoder(nn.Module):
                 self.output_weight.index_select(0, tokens),
                 (self.output_bias + self.log_counts[language]).index_select(0, tokens),
                 known.cumsum(0)[labels[rows]] - 1,
-                self.settings.label_smoothing,
+                smoothing,
             )
             losses = losses.index_add(0, rows, each.float())
         return losses

@@ -1,7 +1,8 @@
 """Left-to-right decoding: greedy search, sampling and beam search."""
 
 import math
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from torch.nn import functional
 
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.base.settings.fields import Section, setting
+from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
+from denoisemt.models.base import Candidates, Model
 
 END = PAD  # Ending with the padding token leaves a finished sentence already padded.
 State = tuple[Tensor, ...]  # each tensor has one row for each hypothesis
@@ -50,10 +53,42 @@ class Search(NamedTuple):
     limits: Tensor  # [batch], the most tokens that each translation may have
 
 
-def generate(search: Search, settings: SearchSettings, draws: Draws) -> Tensor:
-    if settings.beam > 1:
-        return beam_search(search, settings.beam, settings.length_penalty)
-    return greedy_search(search, settings.temperature, draws.fork("sample"))
+class LeftToRight(Model):
+    """A model that writes one token after another."""
+
+    DecodeSettings = SearchSettings
+
+    @abstractmethod
+    def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
+        """Yield some rows of the batch, their search, and the token of each of its columns."""
+
+    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
+        if decode.beam > 1:
+            return self.candidates(batch, decode, 1).tokens[:, 0]
+        draws = batch.draws.fork("sample")
+        parts = [
+            (rows, tokens[greedy_search(search, decode.temperature, Draws(draws.keys[rows]))])
+            for rows, search, tokens in self.searches(batch)
+        ]
+        return _in_order(parts)
+
+    def candidates(self, batch: Batch, decode: SearchSettings, count: int) -> Candidates:
+        beam = max(decode.beam, count)
+        if decode.temperature or beam == 1:
+            return super().candidates(batch, decode, count)
+        written, scores = [], []
+        for rows, search, tokens in self.searches(batch):
+            found = beam_search(search, beam, decode.length_penalty)
+            written.append((rows, tokens[found.tokens[:, :count]]))
+            scores.append((rows, found.scores[:, :count]))
+        return Candidates(_in_order(written), _in_order(scores))
+
+
+def _in_order(parts: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """Join the results for some rows each, and pad their last dimension."""
+    length = max(each.shape[-1] for _, each in parts)
+    joined = torch.cat([functional.pad(each, (0, length - each.shape[-1])) for _, each in parts])
+    return joined[torch.cat([rows for rows, _ in parts]).argsort()]
 
 
 def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
@@ -78,8 +113,8 @@ def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
     return output[:, : position + 1]
 
 
-def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
-    """Return [batch, length] tokens: the best by log-probability / length ** `length_penalty`.
+def beam_search(search: Search, beam: int, length_penalty: float) -> Candidates:
+    """Return `beam` translations, ranked by log-probability / length ** `length_penalty`.
 
     A finished hypothesis keeps its slot in the beam, so the beam narrows until it is empty.
     """
@@ -87,11 +122,12 @@ def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
     batch, device = len(tokens), tokens.device
     sentences = torch.arange(batch, device=device)
     ranks = torch.arange(beam, device=device)
-    best = tokens.new_full((batch, int(limits.max())), END)
-    best_scores = torch.full((batch,), -math.inf, device=device)
+    finished = tokens.new_full((batch, beam, int(limits.max())), END)
+    final_scores = torch.full((batch, beam), -math.inf, device=device)
     widths = torch.full((batch,), beam, device=device)
     # Each active hypothesis has a slot in a [batch, beam] grid.
-    slots, scores, prefixes = sentences * beam, torch.zeros(batch, device=device), best[:, :0]
+    slots, scores = sentences * beam, torch.zeros(batch, device=device)
+    prefixes = finished[:, 0, :0]
     position = 0
     while len(slots):
         logits, state = step(tokens, position, state)
@@ -108,19 +144,17 @@ def beam_search(search: Search, beam: int, length_penalty: float) -> Tensor:
         position += 1
 
         ended = taken & ((chosen == END) | (limits[:, None] <= position))
-        finals, which = (totals / position**length_penalty).masked_fill(~ended, -math.inf).max(1)
-        better = finals > best_scores
-        best_scores = torch.where(better, finals, best_scores)
-        best[better] = functional.pad(extended[sentences, which], (0, best.shape[1] - position))[
-            better
-        ]
+        places = ended.nonzero()[:, 0], ((beam - widths)[:, None] + ended.cumsum(1) - 1)[ended]
+        finished[..., :position][places] = extended[ended]
+        final_scores[places] = totals[ended].float() / position**length_penalty
         widths = widths - ended.sum(1)
 
         active = taken & ~ended
         slots = active.flatten().nonzero()[:, 0]
         tokens, scores, prefixes = chosen[active], totals[active], extended[active]
         state = _select(state, parents[active])
-    return best[:, :position]
+    final_scores, order = final_scores.sort(dim=1, descending=True, stable=True)
+    return Candidates(finished[..., :position].take_along_dim(order[..., None], 1), final_scores)
 
 
 def _select(state: State, rows: Tensor) -> State:

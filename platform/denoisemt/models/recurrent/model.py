@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
-from denoisemt.models.base import Encoded, Loss, Model
-from denoisemt.models.layers.search import END, Search, SearchSettings, State, generate
+from denoisemt.models.base import IMPOSSIBLE, Encoded, Loss
+from denoisemt.models.layers.search import END, LeftToRight, Search, State
 from denoisemt.models.layers.softmax import linear_cross_entropy
 from denoisemt.models.recurrent.embeddings import Embeddings
 from denoisemt.models.recurrent.lstm import AttentionDecoder, RecurrentEncoder, RecurrentSettings
@@ -35,11 +34,10 @@ class Network(nn.Module):
         return decoder
 
 
-class Recurrent(Model):
+class Recurrent(LeftToRight):
     """The decoder's first input is the target language's tag."""
 
     Settings = RecurrentSettings
-    DecodeSettings = SearchSettings
 
     network: Network
 
@@ -69,8 +67,24 @@ class Recurrent(Model):
         return Encoded(self.network.encoder(embedded, present), present)
 
     def loss(self, batch: Batch, source: Encoded) -> Loss:
-        network, embeddings = self.network, self.network.embeddings
         losses = torch.zeros(len(batch), device=batch.target.device)
+        for rows, _, each in self._cross_entropies(batch, source, self.settings.label_smoothing):
+            losses = losses.index_add(0, rows, each)
+        return Loss(losses, (batch.target != PAD).sum() + len(batch))
+
+    def log_probabilities(self, batch: Batch) -> Tensor:
+        labels = functional.pad(batch.target, (0, 1))
+        found = torch.zeros_like(labels, dtype=torch.float32)
+        for rows, positions, each in self._cross_entropies(batch, self.encode(batch), 0):
+            found[rows, positions] = -each.float()
+        seen = self.token_counts.to(labels.device)[batch.languages[:, 1:], labels] > 0
+        return torch.where(seen | (labels == END), found, IMPOSSIBLE)
+
+    def _cross_entropies(
+        self, batch: Batch, source: Encoded, smoothing: float
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield, for each target language, its tokens' rows, positions and losses."""
+        network, embeddings = self.network, self.network.embeddings
         for language, members in _by_target_language(batch):
             span, tag = embeddings.spans[language], self.vocabulary.tags[language]
             inputs = functional.pad(batch.target[members], (1, 0), value=tag)
@@ -83,21 +97,17 @@ class Recurrent(Model):
                 embeddings.weight[span],
                 network.output_bias[span],
                 rows[:, 1:][scored] - span.start,
-                self.settings.label_smoothing,
+                smoothing,
             )
-            losses = losses.index_add(0, members[scored.nonzero()[:, 0]], each)
-        return Loss(losses, (batch.target != PAD).sum() + len(batch))
+            sentences, positions = scored.nonzero(as_tuple=True)
+            yield members[sentences], positions, each
 
-    def translate(self, batch: Batch, decode: SearchSettings) -> Tensor:
+    def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         source, embeddings = self.encode(batch), self.network.embeddings
         limits = source.present.sum(1) * 3 // 2 + 5
-        output = limits.new_full((len(limits), int(limits.max())), PAD)
         for language, members in _by_target_language(batch):
             search = self._search(source.rows(members), language, limits[members])
-            columns = generate(search, decode, Draws(batch.draws.keys[members]))
-            tokens = embeddings.tokens[embeddings.spans[language]]
-            output[members, : columns.shape[1]] = tokens[columns]
-        return output
+            yield members, search, embeddings.tokens[embeddings.spans[language]]
 
     def _search(self, source: Encoded, language: int, limits: Tensor) -> Search:
         """Return a search over the rows of one language's embedding table."""

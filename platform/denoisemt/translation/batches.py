@@ -1,0 +1,45 @@
+"""Running a model on many sentences, in batches of similar length."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import torch
+
+from denoisemt.base.randomness import derive_key
+from denoisemt.data.batch import Batch, Example
+from denoisemt.translation.model_folder import TrainedModel
+
+BATCH_SIZE = 64
+
+T = TypeVar("T")
+Tokens = tuple[int, ...]
+Pair = tuple[Tokens, Tokens]  # a source and its target, which is empty when translating
+
+
+class Runner:
+    """A model, set to translate from one language to another."""
+
+    def __init__(self, trained: TrainedModel, leg: tuple[int, int], batch_size: int) -> None:
+        self.trained, self.leg, self.batch_size = trained, leg, batch_size
+        self.model, self.vocabulary = trained.model, trained.vocabulary
+        self.max_length: int = trained.model.settings.max_length
+
+    def run(self, work: Callable[[Batch], Sequence[T]], pairs: Iterable[Pair]) -> dict[Pair, T]:
+        """Return the result of `work` for each distinct pair."""
+        trained, results = self.trained, dict[Pair, T]()
+        ordered = sorted(set(pairs), key=lambda pair: (len(pair[0]), len(pair[1]), pair))
+        tags = tuple(self.vocabulary.tags[language] for language in self.leg)
+        with (
+            torch.inference_mode(),
+            torch.autocast(trained.device.type, torch.bfloat16, trained.bfloat16),
+        ):
+            for start in range(0, len(ordered), self.batch_size):
+                group = ordered[start : start + self.batch_size]
+                # The key comes from the content, so no result depends on its line number.
+                examples = [
+                    Example(derive_key(trained.seed, tags, source), self.leg, source, target)
+                    for source, target in group
+                ]
+                outputs = work(Batch.collate(examples, trained.device))
+                results.update(zip(group, outputs, strict=True))
+        return results

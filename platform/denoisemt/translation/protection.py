@@ -1,0 +1,102 @@
+"""Translating sentences so that their spans, terms and capitals come through."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from denoisemt.translation.alignment import align
+from denoisemt.translation.batches import Runner
+from denoisemt.translation.glossary import Glossary
+from denoisemt.translation.markup import needs_links, render
+from denoisemt.translation.rewriting import rewrite
+from denoisemt.translation.searching import Hypothesis, search
+from denoisemt.translation.sentences import NUMBER, Sentence, prepare
+from denoisemt.translation.slots import Filled, fill, find_again
+from denoisemt.translation.spans import MARKER
+
+# A span is taken out if the model is this much surer without its stand-in, in nats per token.
+STAND_IN_MARGIN = 0.1
+
+
+class Marked(NamedTuple):
+    """A sentence with a marker in place of each span."""
+
+    text: str
+    spans: tuple[str, ...]
+
+    def whole(self) -> str:
+        spans = iter(self.spans)
+        return MARKER.sub(lambda _: next(spans), self.text)
+
+
+def has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[Sentence]:
+    """Return the ways in which a sentence can be given to the model, the preferred one first."""
+    conventions = runner.trained.conventions
+    spellings, restore = conventions.casing(runner.leg[0]).recase(marked.text)
+    if not (glossary or MARKER.search(spellings[0]) or NUMBER.search(marked.text)):
+        return [Sentence(each, restore_case=restore) for each in spellings]
+    stand_ins = conventions.stand_ins(*runner.leg)
+    found: dict[str, Sentence] = {}
+    for spelling, take_out in [*((each, False) for each in spellings), (spellings[0], True)]:
+        each = prepare(spelling, marked.spans, stand_ins, glossary, restore, take_out=take_out)
+        found.setdefault(each.text, each)
+    return [*found.values()]
+
+
+def translate_sentences(
+    runner: Runner, sentences: Collection[Marked], glossary: Glossary | None, count: int | None
+) -> dict[Marked, list[Hypothesis]]:
+    copied = {each: [Hypothesis(each.whole())] for each in sentences if not has_letters(each.text)}
+    ways = {each: readings(runner, each, glossary) for each in sentences if each not in copied}
+    # Choosing needs scores. It must not depend on `count`, and neither must a plain translation.
+    rivals = {each.text for own in ways.values() if len(own) > 1 for each in own}
+    scored = search(runner, rivals, 1)
+    chosen = {
+        marked: _choose(own, scored) if len(own) > 1 else own[0] for marked, own in ways.items()
+    }
+    found = scored if count in (None, 1) else {}
+    found |= search(runner, {each.text for each in chosen.values()} - found.keys(), count)
+
+    items = [(each, one.text) for each in chosen.values() for one in found[each.text]]
+    texts = iter(_restore(runner, items))
+    return copied | {
+        marked: [Hypothesis(next(texts), one.score) for one in found[each.text]]
+        for marked, each in chosen.items()
+    }
+
+
+def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Sentence:
+    def merit(sentence: Sentence) -> float:
+        text, score = scored[sentence.text][0]
+        if not any(slot.given != slot.final and slot.kind != "term" for slot in sentence.slots):
+            return score
+        copies = Sentence(sentence.text, [each for each in sentence.slots if each.kind != "term"])
+        return score + (STAND_IN_MARGIN if find_again(copies, text) else -STAND_IN_MARGIN)
+
+    return max(ways, key=merit)
+
+
+def _restore(runner: Runner, items: Sequence[tuple[Sentence, str]]) -> list[str]:
+    """Finish each translation. Words are aligned only where that is needed, as it is slow."""
+    special = [(each, text) for each, text in items if each.slots or each.markup]
+    quick = [fill(sentence, text, None) for sentence, text in special]
+    links = align(
+        runner, {(s.text, t) for (s, t), done in zip(special, quick, strict=True) if not done}
+    )
+    filled: list[tuple[Sentence, Filled]] = []
+    for (sentence, text), done in zip(special, quick, strict=True):
+        done = done or fill(sentence, text, links[sentence.text, text])
+        assert done
+        filled.append((sentence, done))
+    filled = [*zip((each for each, _ in filled), rewrite(runner, filled), strict=True)]
+
+    wanted = {(sentence.text, each.text) for sentence, each in filled if needs_links(sentence)}
+    links |= align(runner, wanted - links.keys())
+    rendered = (render(s, each, links.get((s.text, each.text))) for s, each in filled)
+    return [
+        next(rendered) if each.slots or each.markup else each.restore_case(text)
+        for each, text in items
+    ]

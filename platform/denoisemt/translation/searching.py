@@ -1,0 +1,103 @@
+"""Translating plain sentences: cutting them into pieces, decoding those and joining the results."""
+
+import heapq
+import math
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from denoisemt.data.batch import Batch
+from denoisemt.translation.batches import Runner
+from denoisemt.translation.pieces import split_tokens
+from denoisemt.translation.unseen import Aside, put_back, set_aside
+
+T = TypeVar("T")
+
+
+class Hypothesis(NamedTuple):
+    text: str
+    score: float = 0.0  # a log-probability per token; 0 for text that is copied, or not scored
+
+
+def search(
+    runner: Runner, sentences: Collection[str], count: int | None
+) -> dict[str, list[Hypothesis]]:
+    """Return up to `count` scored translations of each sentence. With None, one that is not."""
+    model, decode, text = runner.model, runner.trained.decode, runner.vocabulary.decode
+
+    def work(batch: Batch) -> list[list[Hypothesis]]:
+        if not count:
+            return [[Hypothesis(text(each))] for each in model.translate(batch, decode).tolist()]
+        rows = zip(*(each.tolist() for each in model.candidates(batch, decode, count)), strict=True)
+        return [
+            [Hypothesis(text(t), s) for t, s in zip(*row, strict=True) if s > -math.inf]
+            for row in rows
+        ]
+
+    return {
+        sentence: [
+            Hypothesis(put_back(joined(parts), aside), score)
+            for parts, score in best_combinations(pieces, [1] * len(pieces), count or 1)
+        ]
+        for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
+    }
+
+
+def drafts(runner: Runner, sentences: Collection[str]) -> dict[str, list[str]]:
+    """Return each sentence's drafts but the last. One that bypasses the model has none."""
+
+    def work(batch: Batch) -> list[list[str]]:
+        rows = runner.model.drafts(batch, runner.trained.decode)[:, :-1].tolist()
+        return [[*map(runner.vocabulary.decode_draft, each)] for each in rows]
+
+    return {
+        sentence: [put_back(joined(parts), aside) for parts in zip(*pieces, strict=True)]
+        for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
+    }
+
+
+def best_combinations(
+    choices: Sequence[Sequence[Hypothesis]], weights: Sequence[float], count: int
+) -> list[tuple[list[str], float]]:
+    """Take one hypothesis from each list, in the `count` ways with the best weighted mean."""
+    total = sum(weights) or 1
+    # Each way is a score and its departures from the first choices, as (list, rank).
+    ways: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())]
+    for index, (hypotheses, weight) in enumerate(zip(choices, weights, strict=True)):
+        longer = (
+            (score + each.score * weight / total, (*taken, (index, rank)) if rank else taken)
+            for score, taken in ways
+            for rank, each in enumerate(hypotheses)
+        )
+        ways = heapq.nlargest(count, longer, key=lambda way: way[0])
+    return [
+        ([each[ranks.get(index, 0)].text for index, each in enumerate(choices)], score)
+        for score, ranks in ((score, dict(taken)) for score, taken in ways)
+    ]
+
+
+def joined(parts: Iterable[str]) -> str:
+    """Join by spaces, except after Chinese or Japanese punctuation, which holds its own."""
+    spaced = (part if _is_full_width_mark(part[-1]) else f"{part} " for part in parts if part)
+    return "".join(spaced).removesuffix(" ")
+
+
+def _is_full_width_mark(character: str) -> bool:
+    wide = unicodedata.east_asian_width(character) in ("F", "W")
+    return wide and unicodedata.category(character).startswith("P")
+
+
+def _by_piece(
+    runner: Runner, sentences: Collection[str], work: Callable[[Batch], Sequence[T]]
+) -> dict[str, tuple[list[T], Aside]]:
+    """Return the result of `work` for each piece of each sentence, and what bypassed the model."""
+    parsed = {sentence: set_aside(sentence, runner.trained) for sentence in sentences}
+    pieces = [
+        [(tuple(each), ()) for each in split_tokens(tokens, runner.max_length, runner.vocabulary)]
+        for tokens in runner.vocabulary.encode(text for text, _ in parsed.values())
+    ]
+    results = runner.run(work, (piece for each in pieces for piece in each))
+    return {
+        sentence: ([results[piece] for piece in own], aside)
+        for (sentence, (_, aside)), own in zip(parsed.items(), pieces, strict=True)
+    }
