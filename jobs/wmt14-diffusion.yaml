@@ -1,7 +1,5 @@
 # Our diffusion recipe on WMT14, at the size of a base transformer, for GPUs. It is not tuned.
-# docs/speed.md estimates its hours on the example cluster.
-run:
-  defaults: fixed
+# The settings that it leaves open are chosen as for any job. docs/speed.md estimates its hours.
 data:
   parallel:
     - languages: [de, en]

@@ -30,6 +30,10 @@ class AlignedText:
     files: list[list[SideFile]]  # for each of `languages`, the files to read in order
     names: tuple[str, ...]
 
+    @property
+    def sources(self) -> list[Source]:
+        return [file.source for side in self.files for file in side]
+
     def rows(self) -> Iterator[Row]:
         for sides in zip(*self.files, strict=True):
             yield from aligned_rows(sides, self.languages)
@@ -47,6 +51,10 @@ class TableText:
     files: dict[Source, str]  # with their formats
     names: tuple[str, ...]
     options: SourceSettings
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.files]
 
     def rows(self) -> Iterator[Row]:
         for source, kind in self.files.items():
@@ -69,7 +77,7 @@ class TableText:
             return " ".join(digest.hexdigest() for digest in digests)
 
         purpose = READER_VERSION, self.languages, asdict(self.options)
-        return remembered(list(self.files), purpose, compute, cache).split()
+        return remembered(self.sources, purpose, compute, cache).split()
 
     def selection(self, source: Source) -> Selection:
         return Selection(source, tuple(dict.fromkeys(self.languages)), self.options.columns)

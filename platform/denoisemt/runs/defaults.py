@@ -77,7 +77,7 @@ def choose(
     gpu, budgeted = allotment.gpu, bool(job.train.max_minutes) or "train.steps" in given
     flops = training_flops(job, allotment, pick("train.precision", "fastest"))
     # The best size for a budget grows with its square root. A small corpus caps it.
-    parameters = min(0.27 * flops**0.5, text.pairs * (300 if gpu else 70))
+    parameters = min(0.14 * flops**0.5, text.pairs * (300 if gpu else 70))
     network = min(
         NETWORKS,
         key=lambda each: abs(math.log(layer_parameters(each.width, each.layers) / parameters)),
