@@ -92,12 +92,16 @@ class _Layout:
             return None
         if (pair.start, pair.end) == (0, self.source_words) and all(free[slice(*within)]):
             return within
-        if run := run_for((pair.start, pair.end), self.links, free):
+        run = run_for((pair.start, pair.end), self.links, free)
+        if run and any(map(self._is_word, range(*run))):
             return run
         # The model has left these words out. A tag around a word is of more use than an empty one.
         gap = self._gap(pair.start, within)
-        near = [i for i in (gap, gap - 1) if 0 <= i < len(free) and free[i] and pair.kind == "tag"]
-        return (near[0], near[0] + 1) if near else None
+        near = [i for i in (gap, gap - 1) if 0 <= i < len(free) and free[i] and self._is_word(i)]
+        return (near[0], near[0] + 1) if near and pair.kind == "tag" else run
+
+    def _is_word(self, index: int) -> bool:
+        return self.text[self.words[index][0]].isalnum()
 
     def _gap(self, source_gap: int, within: Range) -> int:
         if source_gap in (0, self.source_words):

@@ -11,10 +11,10 @@ from denoisemt.translation.rewriting import rewrite
 from denoisemt.translation.searching import Hypothesis, search
 from denoisemt.translation.sentences import NUMBER, Sentence, prepare
 from denoisemt.translation.slots import Filled, fill, find_again
-from denoisemt.translation.spans import MARKER
+from denoisemt.translation.spans import MARKER, OPAQUE
 
 # A span is taken out if the model is this much surer without its stand-in, in nats per token.
-STAND_IN_MARGIN = 0.1
+STAND_IN_MARGIN = 0.15
 
 
 class Marked(NamedTuple):
@@ -39,6 +39,10 @@ def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[
     if not (glossary or MARKER.search(spellings[0]) or NUMBER.search(marked.text)):
         return [Sentence(each, restore_case=restore) for each in spellings]
     stand_ins = conventions.stand_ins(*runner.leg)
+    if OPAQUE in marked.text:
+        stand_ins.try_names(
+            lambda names: [own[0].text for own in search(runner, names, None).values()]
+        )
     found: dict[str, Sentence] = {}
     for spelling, take_out in [*((each, False) for each in spellings), (spellings[0], True)]:
         each = prepare(spelling, marked.spans, stand_ins, glossary, restore, take_out=take_out)
