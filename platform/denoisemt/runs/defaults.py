@@ -105,7 +105,7 @@ def choose(
         least = (allotment.workers if job.train.max_minutes else 2) * (4000 if gpu else 750)
         batch = pick("train.batch_tokens", max(network.batch_tokens, least))
     epoch = math.ceil(text.examples * text.length / batch)  # in steps
-    steps = pick("train.steps", max(1000, epoch * (100 if gpu or budgeted else 40)))
+    steps = pick("train.steps", max(1000, epoch * (100 if gpu or budgeted else 25)))
     steps = min(steps, flops / (batch * flops_per_token(width, layers, vocab_size)))
     pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
