@@ -52,7 +52,7 @@ def size(values):
 
 
 def test_the_network_grows_with_the_time_until_the_corpus_caps_it():
-    minutes = (1, 30, 600, 6000)
+    minutes = (1, 100, 1000, 10_000)
     large = [size(chosen(10**6, train__max_minutes=each)) for each in minutes]
     assert large == sorted(set(large))
     small = [size(chosen(20_000, train__max_minutes=each)) for each in minutes]

@@ -26,6 +26,7 @@ ADAPTIVE_KEYS = (
 )
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
+MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
 
 
 class Network(NamedTuple):
@@ -97,16 +98,20 @@ def choose(
         pick("train.learning_rate", _rounded(0.012 * min(1, 128 / width)))
         pick("train.muon_rate", _rounded(0.01 * min(1, 128 / width)))
 
+    epoch_tokens, most_epochs = text.examples * text.length, 100 if gpu or budgeted else 25
+    affordable = flops / flops_per_token(width, layers, vocab_size)  # in tokens
     if "train.batch_size" in given and not job.train.batch_tokens:
         batch = job.train.batch_size * text.length
     else:
         # A worker with fewer tokens mostly waits. But unless the clock ends the run, its result
         # must not depend on the number of workers.
         least = (allotment.workers if job.train.max_minutes else 2) * (4000 if gpu else 750)
-        batch = pick("train.batch_tokens", max(network.batch_tokens, least))
-    epoch = math.ceil(text.examples * text.length / batch)  # in steps
-    steps = pick("train.steps", max(1000, epoch * (100 if gpu or budgeted else 25)))
-    steps = min(steps, flops / (batch * flops_per_token(width, layers, vocab_size)))
+        # The best batch grows with the tokens that a run will see.
+        tokens = 0 if "train.steps" in given else min(affordable, epoch_tokens * most_epochs)
+        best = min(int(_rounded(1000 * (tokens / 1e6) ** 0.4)), MOST_GROWTH * least)
+        batch = pick("train.batch_tokens", max(network.batch_tokens, least, best))
+    epoch = math.ceil(epoch_tokens / batch)  # in steps
+    steps = min(pick("train.steps", max(1000, epoch * most_epochs)), affordable / batch)
     pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
     pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
