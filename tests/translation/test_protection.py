@@ -140,3 +140,13 @@ def test_a_bad_glossary_is_refused(trained, tmp_path):
     for glossary, message in [(tmp_path / "absent.tsv", "absent.tsv"), ({"a": None}, "be text")]:
         with pytest.raises(InputError, match=message):
             translator.translate(["Hund"], "de", "en", glossary=glossary)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_spans_survive_at_a_lower_precision(trained, recipe, german, precision):
+    assert_spans_survive(denoisemt.load(trained[recipe], precision=precision), german[:2])
+
+
+@pytest.mark.cuda
+def test_spans_survive_on_a_gpu(trained, recipe, german):
+    assert_spans_survive(denoisemt.load(trained[recipe], device="cuda"), german[:10])

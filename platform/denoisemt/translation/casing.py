@@ -41,7 +41,8 @@ class Casing:
         if shouted:
             return Recased(self._readings(sentence), str.upper)
         words = sentence.split()
-        if len(words) > 3 and not any(word[0].islower() for word in words):  # as in a headline
+        initials = [word[0].isupper() for word in words if word[0].isalpha()]
+        if len(initials) > 3 and all(initials):  # as in a headline
             return Recased([*self._readings(sentence), sentence])
         if any(map(str.isupper, words)):
             sentence = re.sub(r"\b[^\W\d_]{4,}\b", self._emphasised, sentence)

@@ -31,9 +31,10 @@ class StandIns:
         names = [
             word
             for token, word in words.items()
-            if word.isalpha() and word[0].isupper() and len(word) > 2
+            if word.isalpha() and len(word) > 2
             if max(source[token], target[token]) <= MOST_RATIO * shared[token]
         ]
+        names = [each for each in names if each[0].isupper()] or names
         # `Red` is shared through a few names, but the model takes it for the colour.
         common = {pieces[token] for token in tokens if target[token] >= LEAST_COUNT}
         self.names = sorted(names, key=lambda name: name.lower() in common)[:MOST_NAMES]
