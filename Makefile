@@ -42,12 +42,12 @@ $(PEER)/.installed: benchmarks/joeynmt/requirements.txt
 	$(PEER)/bin/pip install --requirement $<
 	touch $@
 
-# Run this on idle cores. DATA may name a copy of Multi30k.
+# Run this on idle cores. DATA and HSB_DE may name copies of Multi30k and of hsb-de.
 bench: install $(PEER)/.installed
 	$(BIN)/python benchmarks/closed_form.py $(BENCH) $(DATA:%=--data %)
 	$(BIN)/python benchmarks/efficiency.py $(BENCH) $(DATA:%=--data %)
 	$(BIN)/python benchmarks/overhead.py $(BENCH) $(DATA:%=--data %)
-	$(BIN)/python benchmarks/peer.py $(BENCH) $(DATA:%=--data %) --python $(PEER)/bin/python
+	$(BIN)/python benchmarks/peer.py $(BENCH) $(HSB_DE:%=--hsb-de %) --python $(PEER)/bin/python
 
 bench-gpu: install
 	$(BIN)/python benchmarks/gpu.py $(BENCH)

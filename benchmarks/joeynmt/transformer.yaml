@@ -1,23 +1,23 @@
-# JoeyNMT 2.3 on Multi30k de-en, at the size of our Multi30k transformers.
-# benchmarks/peer.py makes the files, and runs it in their folder.
-name: multi30k
+# JoeyNMT 2.3 on hsb-de. The recipe is that of its example transformers, with a network, a batch and
+# a warm-up that are small enough for half an hour on a CPU. benchmarks/peer.py makes the files,
+# sets the learning rate, and runs it in their folder.
+name: hsb-de
 joeynmt_version: 2.3.0
-model_dir: model
 use_cuda: false
 random_seed: 1
 
 data:
   train: train
-  dev: val
+  dev: valid
   dataset_type: plain
   src: &side
-    lang: de
+    lang: hsb
     level: bpe
     max_length: 128
     voc_file: pieces.txt
     tokenizer_type: sentencepiece
     tokenizer_cfg: {model_file: pieces.model}
-  trg: {<<: *side, lang: en}
+  trg: {<<: *side, lang: de}
 
 model:
   initializer: xavier_uniform
@@ -26,7 +26,7 @@ model:
   tied_softmax: true
   encoder: &stack
     type: transformer
-    num_layers: 3
+    num_layers: 2
     num_heads: 4
     hidden_size: 128
     ff_size: 512
@@ -39,25 +39,23 @@ training:
   optimizer: adam
   adam_betas: [0.9, 0.98]
   scheduling: warmupinversesquareroot
-  learning_rate: 0.003
   learning_rate_warmup: 300
   learning_rate_min: 1.0e-8
   clip_grad_norm: 1.0
   label_smoothing: 0.1
   normalization: tokens
-  batch_size: 64
-  batch_type: sentence
+  batch_size: 2048 # It counts padding, which is about half of a batch.
+  batch_type: token
   epochs: 1000
-  logging_freq: 20
+  logging_freq: 10
   validation_freq: 1000000 # all of its time goes to training
   early_stopping_metric: bleu
   overwrite: true
 
 testing:
-  load_model: model/latest.ckpt
   beam_size: 5
   beam_alpha: 1.0
   batch_size: 64
   batch_type: sentence
-  max_output_length: 80
+  max_output_length: 100
   eval_metrics: [bleu]
