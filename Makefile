@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 PEER ?= .venv-peer
 BENCH ?= runs/bench
 
-.PHONY: install demo test test-loop test-ray test-slow test-cluster lint
+.PHONY: install demo test test-loop test-ray test-data test-slow test-cluster lint
 .PHONY: bench bench-gpu settings
 
 install: $(INSTALLED)
@@ -20,10 +20,13 @@ demo: install
 	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop test-ray lint
+	$(MAKE) -j2 test-loop test-ray test-data lint
 
 test-loop: install
-	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*'
+	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*' --ignore tests/data
+
+test-data: install
+	$(BIN)/pytest -q -m 'not slow and not cluster' tests/data
 
 test-ray: install
 	$(BIN)/pytest -q -m 'not slow' tests/*/test_ray_*.py

@@ -74,7 +74,10 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
 
     translator = denoisemt.load(job.folder)
     (answer,) = translator.translate(["Der Satz 3 ist neu."], "DE-at", "en_GB")
-    assert (answer[:9], answer[-8:]) == ("Sentence ", " is new!")
+    # Sixty steps do not teach it to copy the number, so the translator puts that in.
+    assert answer.count("3") == 1
+    rest = answer.replace("3", "").strip()
+    assert (rest[:9], rest[-8:]) == ("Sentence ", " is new!")
     assert translator.languages == ("de", "en", "fr")
     model = ModelFolder.find(job.folder).load("cpu")
     assert [model.is_zero_shot(*pair) for pair in (("fr", "en"), ("de", "fr"))] == [False, True]

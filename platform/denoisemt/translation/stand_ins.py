@@ -53,4 +53,4 @@ class StandIns:
         """Say whether a number is best given to the model as it is."""
         (tokens,) = self._vocabulary.encode([number])
         known = all(self._shared[token] for token in tokens)
-        return known and (self._copies_digits or len(tokens) == 1)
+        return known and (self._copies_digits or len(tokens) == 1 or not self.numbers)
