@@ -85,8 +85,9 @@ class Autoregressive(LeftToRight):
         states, _ = network.decode(
             network.embed(inputs, source.present.sum(1)), network.contexts(batch, source)
         )
-        scored = (inputs != PAD).nonzero(as_tuple=True)
-        return inputs != PAD, (states[scored], languages[scored[0]], labels[scored])
+        present = inputs != PAD
+        scored = present.nonzero(as_tuple=True)
+        return present, (states[scored], languages[scored[0]], labels[scored])
 
     def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         network, source = self.network, self.encode(batch)

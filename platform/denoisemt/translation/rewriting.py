@@ -14,7 +14,6 @@ NEIGHBOURS = 1  # the words on each side of a term that are written again
 def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Filled]:
     """The other tokens are held fixed. A model that cannot write around them changes nothing."""
     vocabulary, tasks = runner.vocabulary, {}
-    seen = runner.model.token_counts[runner.leg[1]].tolist()
     for index, (sentence, filled) in enumerate(items):
         forced = [each for each in filled.forced if sentence.slots[each].kind == "term"]
         if not forced or not vocabulary.lossless:
@@ -23,9 +22,10 @@ def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Fi
         runs = [covered(words, place) for place in filled.places]
         near = {i for n in forced for i in range(runs[n][0] - NEIGHBOURS, runs[n][1] + NEIGHBOURS)}
         near -= {i for run in runs for i in range(*run)}
+        counts = runner.model.token_counts[runner.leg[1], encoding.ids].tolist()
         masked = tuple(
-            vocabulary.mask if seen[token] and near >= {*range(*covered(words, at))} else token
-            for token, at in zip(encoding.ids, encoding.offsets, strict=True)
+            vocabulary.mask if count and near >= {*range(*covered(words, at))} else token
+            for token, count, at in zip(encoding.ids, counts, encoding.offsets, strict=True)
         )
         (source,) = vocabulary.encode([sentence.text])
         if vocabulary.mask in masked and max(len(source), len(masked)) <= runner.max_length:
