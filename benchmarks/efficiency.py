@@ -28,13 +28,16 @@ from measuring import (
     spread,
 )
 
-WIDE = {"method.width": 512, "method.heads": 8, "method.layers": 1}
+MASK = {"method.noise": "mask"}
+LSTM = {"method.model": "recurrent", "method.width": 192, "method.dropout": 0}
+LSTM |= {"tokenizer.vocab_size": 6144, "train.batch_size": 64}
+WIDE = MASK | {"method.width": 512, "method.heads": 8, "method.layers": 1}
 CASES = {
-    "multi30k-diffusion": ("multi30k-diffusion", {}),
+    "multi30k-diffusion": ("multi30k-diffusion", MASK),
     "multi30k-autoregressive": ("multi30k-autoregressive", {"method.dropout": 0}),
     "multi30k-diffusion-paper": ("multi30k-diffusion-paper", {}),
     "multi30k-diffusion, at width 512": ("multi30k-diffusion", WIDE),
-    "multi30k-unsupervised": ("multi30k-unsupervised", {}),
+    "multi30k-unsupervised": ("multi30k-unsupervised", LSTM),
 }
 WARM, STEPS = 30, 4
 BATCHES = 200

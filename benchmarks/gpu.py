@@ -27,7 +27,7 @@ from measuring import (
     side_by_side,
 )
 
-JOBS = ("wmt14-diffusion-paper", "wmt14-diffusion", "wmt14-unsupervised")
+JOBS = ("wmt14-diffusion-paper", "wmt14-diffusion", "wmt14-unsupervised-paper")
 LINES, WORDS, MEAN_LENGTH = 20_000, 40_000, 28
 ROUNDS = 3
 REPEATS = 20  # of the text in an epoch, so that all timed steps lie in the first one

@@ -29,6 +29,7 @@ from measuring import arguments, places, ratios, seconds, show, side_by_side, sp
 JOB, WARM, STEPS = "multi30k-diffusion", 20, 100
 SHORT = {
     "run.name": "overhead",
+    "run.defaults": "fixed",
     "method.zero_resource": 0,
     "train.steps": STEPS,
     "train.validation_lines": 1,

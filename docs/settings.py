@@ -31,7 +31,7 @@ def table(title: str, section: str, kind: type) -> str:
         default = SPELT.get(str(field.default), field.default)
         meaning, values = field.metadata["description"], ", ".join(allowed(field))
         key = f"{section}.{field.name}"
-        mark = " \\*" if key in ADAPTIVE_KEYS and "unsupervised" not in title else ""
+        mark = " \\*" if key in ADAPTIVE_KEYS else ""
         rows.append(f"| `{key}` | `{default}`{mark} | {meaning} | {values} |")
     return f"## {title}\n\n" + "\n".join(rows) + "\n"
 

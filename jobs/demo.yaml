@@ -1,6 +1,4 @@
 # Trains for a few minutes on a generated corpus. Its scores show only that training works.
-run:
-  defaults: fixed
 data:
   root: generated:demo
   parallel:
@@ -25,5 +23,9 @@ train:
   steps: 1200
   batch_size: 64
   learning_rate: 0.006
+  weight_decay: 0.05
   warmup_steps: 100
+  precision: auto
   validate_every: 300
+  validation_lines: null
+  select_by: bleu

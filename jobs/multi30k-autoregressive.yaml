@@ -1,6 +1,4 @@
 # The autoregressive baseline, with the data, network size and training time of multi30k-diffusion.
-run:
-  defaults: fixed
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:

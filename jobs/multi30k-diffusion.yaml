@@ -1,6 +1,4 @@
 # Our diffusion recipe on Multi30k, sized for two cores.
-run:
-  defaults: fixed
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
@@ -31,5 +29,3 @@ train:
   warmup_steps: 100
   validate_every: 2500
   validation_lines: 300
-decode:
-  steps: 10

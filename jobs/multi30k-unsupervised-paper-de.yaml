@@ -1,4 +1,6 @@
 # multi30k-unsupervised-paper, for English and German.
+run:
+  defaults: fixed
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   monolingual:

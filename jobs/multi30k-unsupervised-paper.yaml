@@ -1,5 +1,7 @@
 # The method of Lample et al. (2018), at the paper's model size, on disjoint halves of Multi30k.
 # docs/unsupervised.md lists where it differs from the paper.
+run:
+  defaults: fixed
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   monolingual:

@@ -1,4 +1,4 @@
-# Unsupervised English-French, from disjoint halves of Multi30k, sized for two cores.
+# Unsupervised English-French, from disjoint halves of Multi30k.
 data:
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   monolingual:
@@ -8,19 +8,7 @@ data:
     - languages: [en, fr]
       valid: [val.en.gz, val.fr.gz]
       test: [test_2016_flickr.en.gz, test_2016_flickr.fr.gz]
-tokenizer:
-  vocab_size: 6144
 method:
   name: unsupervised
-  width: 192
-  dropout: 0.0
 train:
-  steps: 2400
-  precision: fastest
-  batch_size: 64
-  learning_rate: 0.005
-  warmup_steps: 50
-  validate_every: 600
-  validation_lines: 300
-decode:
-  beam: 4
+  max_minutes: 60

@@ -53,7 +53,7 @@ SCALES = {
             for job in ("multi30k-unsupervised-paper", "multi30k-unsupervised-paper-de")
         },
     ),
-    "wmt": Scale("wmt14-diffusion-paper", ("wmt14-unsupervised",), {}),
+    "wmt": Scale("wmt14-diffusion-paper", ("wmt14-unsupervised-paper",), {}),
 }
 
 

@@ -33,5 +33,3 @@ train:
   validate_every: 5000
   validation_lines: 1000
   checkpoint_every: 2500
-decode:
-  steps: 10

@@ -1,5 +1,5 @@
-# The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs.
-# docs/speed.md estimates its hours on the example cluster.
+# Our unsupervised recipe on disjoint halves of WMT14, for GPUs. It is not tuned at this size.
+# The settings that it leaves open are chosen as for any job.
 data:
   max_length: 64
   monolingual: # lines of each half are held out for round-trip validation
@@ -9,33 +9,9 @@ data:
     - languages: [en, fr]
       valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
       test: {hub: wmt/wmt14, config: fr-en} # newstest2014
-tokenizer:
-  vocab_size: 32768
+cluster:
+  workers: 8
 method:
   name: unsupervised
-  width: 300
-  layers: 3
-  dropout: 0.0
-  residual: false
-  diagonal_bias: false
-  word_drop: 0.1
-  word_shuffle: 3
-  lambda_auto: 1.0
-  lambda_cd: 1.0
-  lambda_adv: 1.0
-  label_smoothing: 0.0
-  iteration_steps: 200000
-  back_translator: frozen
-  noisy_back_translation: true
-  sample_lexicon: false
 train:
-  steps: 600000
-  batch_size: 32
-  learning_rate: 0.0003
-  beta1: 0.5
-  beta2: 0.999
-  weight_decay: 0.0
-  warmup_steps: 0
-  decay: none
-  validate_every: 20000
-  validation_lines: 1000
+  steps: 150000

@@ -1,5 +1,7 @@
-# Search for the three weights of the unsupervised loss, by round-trip BLEU.
+# Search for the three weights of the unsupervised loss, without parallel text.
 job: multi30k-unsupervised-paper
+settings:
+  method.criterion: fluent_round_trip # the paper's is round_trip
 axes:
   method.lambda_auto: {log_uniform: [0.1, 10]}
   method.lambda_cd: {log_uniform: [0.1, 10]}

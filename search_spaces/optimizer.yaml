@@ -12,6 +12,7 @@ asha: {grace_steps: 500, reduction_factor: 3}
 per_job: # sized for two cores
   multi30k-diffusion:
     settings:
+      run.defaults: fixed
       data.parallel.2: null
       cluster.workers: 1
       tokenizer.vocab_size: 4096

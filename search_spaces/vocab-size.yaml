@@ -1,4 +1,4 @@
-# Table II of Nachmani and Dovrat (2021), on our recipe. For theirs: job=multi30k-diffusion-paper
+# Table II of Nachmani and Dovrat (2021), with mask noise. For theirs: job=multi30k-diffusion-paper
 job: multi30k-diffusion
 axes:
   tokenizer.vocab_size: [1024, 2048, 4096, 8192]
@@ -8,6 +8,7 @@ seeds: [1, 2]
 per_job: # sized for two cores
   multi30k-diffusion:
     settings:
+      run.defaults: fixed
       data.parallel.2: null # the table has no zero-shot rows
       cluster.workers: 1
       method: {width: 64, layers: 2, zero_resource: 0}

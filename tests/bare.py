@@ -57,12 +57,15 @@ PAPER = {
 
 # Every test that takes `recipe` is a contract: a new method or recipe is one more entry here.
 RECIPES = {
-    "reparameterised": {},
+    "spans": {"method.encoder_tags": False, "method.denoising": 0.2},
+    "reparameterised": {"method.noise": "mask"},
     "paper": PAPER,
     "autoregressive": {"method.name": "autoregressive"},
-    "unsupervised": GERMAN_AND_ENGLISH,
+    "unsupervised": GERMAN_AND_ENGLISH
+    | {"method.first_translator": "search", "method.criterion": "fluent_round_trip"},
     "adversarial": GERMAN_AND_ENGLISH
     | {
+        "method.model": "recurrent",
         "method.layers": 2,
         "method.residual": False,
         "method.decoders": "per_language",
@@ -85,6 +88,7 @@ VARIANTS = RECIPES | {
         "train.averaging": 0.5,
         "train.share_spelling": True,
     },
+    "semi-supervised": {"method.monolingual_start": 0.2},
     "zero-resource": {
         "method.zero_resource": 0.7,
         "method.zero_resource_denoising": 0.3,
@@ -170,5 +174,5 @@ def monolingual_job(folder, german, english, **more):
     return {
         "run": {"root": str(folder / "runs")},
         "data": {"root": str(folder), "monolingual": entries},
-        "method": {"name": "unsupervised", "width": 16},
+        "method": {"name": "unsupervised", "model": "recurrent", "width": 16},
     }

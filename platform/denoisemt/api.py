@@ -31,8 +31,10 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
     `job` is a YAML file, a bundled job's name, or a mapping of sections.
     """
     from denoisemt.runs.adapting import adapted_job
-    from denoisemt.runs.training import train_job
+    from denoisemt.runs.job import load_job
+    from denoisemt.runs.training import check_job, train_job
 
+    check_job(load_job(job, overrides))  # Adapting it may download its text.
     return train_job(*adapted_job(job, overrides))
 
 

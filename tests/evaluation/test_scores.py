@@ -11,6 +11,9 @@ from sacrebleu.metrics import lib_ter
 import commands
 import denoisemt
 from denoisemt import InputError
+from denoisemt.data.heldout import both_directions
+from denoisemt.data.lines import read_lines
+from denoisemt.evaluation.language import LanguageIdentifier
 from denoisemt.evaluation.metrics import normalised_bleu, sentence_bleu
 from denoisemt.evaluation.significance import Output, paired_bootstrap
 
@@ -176,3 +179,15 @@ def test_bleu_counts_characters_where_a_script_marks_no_words():
     texts = ["一只狗在草地上跑"], ["一只狗在草地上跳"]
     expected = 100 * (7 / 8 * 6 / 7 * 5 / 6 * 4 / 5) ** 0.25
     assert normalised_bleu(*texts, language="zh") == pytest.approx(expected)
+
+
+def test_on_target_fails_for_a_copy_of_the_source_and_for_no_letters(real_data):
+    english, german = (
+        [*read_lines(real_data / f"multi30k/val.{each}.gz")] for each in ("en", "de")
+    )
+    identifier = LanguageIdentifier(
+        both_directions(("en", "de"), ["", ""], [*zip(english, german, strict=True)][:100])
+    )
+    assert identifier.on_target(german[100:], "de") > 0.99
+    assert identifier.on_target(english[100:], "de") < 0.01
+    assert identifier.on_target([german[100], english[100], "", "1, 2"], "de") == 0.25

@@ -17,6 +17,7 @@ from denoisemt.data.heldout import read_directions
 from denoisemt.data.size import TextSize, measure_text
 from denoisemt.runs.adapting import Choice, adapted_job
 from denoisemt.runs.defaults import ADAPTIVE_KEYS, choose
+from denoisemt.runs.designs import DESIGNS
 from denoisemt.runs.job import bundled, load_job, read_job
 from denoisemt.runs.record import RunRecord, open_record, save_config
 from denoisemt.runs.stored import load_model
@@ -186,3 +187,44 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
     data = load_job(f"{pair}-{model}", {"data.root": real_data / "archives"}).data
     sets = [read_directions(data, split, tmp_path)[0] for split in ("valid", "test")]
     assert [(each.name, len(each.sources)) for each in sets] == [(pair, n) for n in lines]
+
+
+@pytest.mark.parametrize(
+    ("job", "given", "key", "expected"),
+    [
+        ("demo", {}, "noise", "deletion"),
+        ("demo", {"decode.lengths": 5}, "noise", "deletion"),
+        ("demo", {"decode.sampler": "posterior"}, "noise", "mask"),
+        ("demo", {"method.length": "fixed"}, "noise", "mask"),
+        ("demo", {"run.defaults": "fixed"}, "noise", "mask"),
+        ("demo", {}, "encoder_tags", False),
+        ("demo", {"method.name": "autoregressive"}, "encoder_tags", False),
+        ("demo", {"data.parallel.2": None, "data.parallel.1": None}, "encoder_tags", True),
+        ("demo-unsupervised", {}, "model", "autoregressive"),
+        ("demo-unsupervised", {"method.residual": False}, "model", "recurrent"),
+        ("demo-unsupervised", {"method.residual": False}, "criterion", "round_trip"),
+        ("demo-unsupervised", {"method.model": "recurrent"}, "first_translator", "search"),
+        ("demo-unsupervised", {"method.model": "diffusion"}, "noise", "deletion"),
+    ],
+)
+def test_a_job_gets_the_newest_design_that_has_all_its_keys(root, job, given, key, expected):
+    adapted, _ = adapted_job(job, given | {"run.root": root, "run.name": "new"})
+    assert getattr(adapted.method, key) == expected
+
+
+@pytest.mark.parametrize("name", ["diffusion", "unsupervised"])
+def test_an_earlier_releases_run_keeps_its_design_though_its_job_names_none(released, name):
+    job = yaml.safe_load(Path(name, "config.yaml").read_text())
+    for section, _, key in (
+        each.partition(".") for each in (*ADAPTIVE_KEYS, *DESIGNS[name].older_keys)
+    ):
+        job[section].pop(key, None)
+    now, then = adapted_job(job, {"run.root": "."})[0], load_job(f"{name}/config.yaml")
+    lost = {"residual": False, "decoders": "per_language"} if name == "unsupervised" else {}
+    assert replace(now, method=replace(now.method, **lost)) == then
+
+
+def test_a_sweep_over_a_key_of_the_older_design_has_that_design_throughout(root):
+    variants = {"plain": {}, "cosine": {"method.schedule": "cosine"}}
+    space = Space({"job": "demo", "variants": variants}, {"run.root": root})
+    assert [each.job.method.noise for each in space.listed] == ["mask", "mask"]

@@ -27,7 +27,7 @@ def test_data_and_a_method_make_a_whole_job(path, monkeypatch):
     job = load_job("mine.yaml")
     assert job.data.languages == ["en", "no"]
     assert (job.folder, job.data.root) == (path.parent / "runs/mine", str(path.parent))
-    assert (job.method.noise, job.decode.sampler) == ("mask", "confidence")
+    assert (job.method.noise, job.decode.sampler) == ("deletion", "confidence")
 
 
 def test_overrides_beat_the_file_which_beats_the_defaults(path):
@@ -70,9 +70,11 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("train.batch_size=1", "at least cluster.workers (2)"),
         ("method.name=other", "must be one of diffusion"),
         ("method.width=66", "must divide by 4"),
-        ("decode.steps=1001", "exceeds method.timesteps"),
+        ("decode={steps: 1001, pace: cosine}", "exceeds method.timesteps"),
+        ("method={noise: deletion, length: fixed}", "length does not go with noise=deletion"),
+        ("method={noise: mask, decoder_layers: 1}", "decoder_layers needs noise=deletion"),
+        ("method.decoder_layers=4", "to leave an encoder"),
         ("method.auxiliary_weight=1", "objective=bound only"),
-        ("data.monolingual=[{language: en, train: a}]", "this method learns from pairs"),
         ("data.parallel.0.train=[a, b, c]", "0.train: list should have at most 2 items"),
         ("data.parallel.0.train=[a]", "0.train.1: is required: the list needs one for each"),
         ("data.parallel.0.train={hub: a, file: b}", "0.train: needs exactly one of file, hub and"),
@@ -96,12 +98,13 @@ def test_settings_that_make_no_sense_are_refused(override, message):
     ("override", "message"),
     [
         ("data.parallel.0.train=[a, b]", "never sees a parallel pair"),
-        ("data.monolingual.1.language=EN", "in two languages, not 1"),
+        ("data.monolingual.1.language=EN", "in two languages or more, not 1"),
         ("data.monolingual.0.shard=3/2", "shard must be like 1/2"),
         ("data.monolingual.0.shard=0.5", "shard must be like 1/2"),
         ("data.monolingual.0.vectors=en.vec", "for each language, or none"),
         ("data.monolingual.0.shards=1/2", "the nearest is data.monolingual.N.shard"),
         ("method={lambda_auto: 0, lambda_cd: 0}", "nothing trains the decoder"),
+        ("method.model=lstm", "should be 'recurrent', 'autoregressive' or 'diffusion'"),
         ("decode={beam: 2, temperature: 1}", "needs beam=1"),
     ],
 )

@@ -145,11 +145,10 @@ def test_an_unsupervised_sweep_may_maximise_only_the_round_trip():
 
 
 @pytest.mark.parametrize("name", bundled("search_spaces"))
-def test_a_bundled_space_gives_each_trial_equal_steps_and_names_real_rows(name):
-    space = Space(name)
-    assert {(e.job.train.steps, e.job.train.max_minutes) for e in space.listed} == {
-        (space.base.train.steps, None)
-    }
+def test_a_bundled_space_gives_each_trial_an_equal_budget_and_names_real_rows(name):
+    space = Space(name, ["run.defaults=fixed"])  # Otherwise it would download its text.
+    (budget,) = {(e.job.train.steps, e.job.train.max_minutes) for e in space.listed}
+    assert (budget[1] is None) == (name != "diffusion-ladder")
     if published := space.settings.published:
         assert set(published.scores) <= set(labels(space))
         assert space.settings.asha is None
@@ -161,8 +160,8 @@ def test_a_bundled_space_gives_each_trial_equal_steps_and_names_real_rows(name):
         ("vocab-size", "wmt14-diffusion-paper", True),
         ("diffusion-steps", "wmt14-diffusion-paper", True),
         ("optimizer", "wmt14-diffusion-paper", False),
-        ("lambda-ablation", "wmt14-unsupervised", False),
-        ("lambda-search", "wmt14-unsupervised", False),
+        ("lambda-ablation", "wmt14-unsupervised-paper", False),
+        ("lambda-search", "wmt14-unsupervised-paper", False),
     ],
 )
 def test_another_job_keeps_its_own_sizes(name, job, same_data):

@@ -26,6 +26,7 @@ from denoisemt.training.recipes.supervised import unseen_routes
 from denoisemt.training.tasks.back_translation import BackTranslation
 from denoisemt.training.tasks.base import Mixing, Task
 from denoisemt.training.tasks.denoising import Denoising
+from denoisemt.training.tasks.distillation import Distillation
 from denoisemt.training.tasks.noise import WordNoise
 from denoisemt.training.tasks.parallel import Parallel
 
@@ -36,6 +37,9 @@ TASKS = {
     ),
     "BackTranslation": lambda model, ways, mixing: BackTranslation(
         model, unseen_routes(ways), mixing
+    ),
+    "Distillation": lambda model, ways, mixing: Distillation(
+        model, ways, mixing, lambda batch: batch.target[:, :5]
     ),
 }
 

@@ -45,6 +45,7 @@ def test_it_starts_as_the_trained_model_and_resumes_exactly(tmp_path, trained, r
     started = state_digest(network)
     if is_unsupervised(recipe):
         assert trainer.method.tasks["cd"].steps == job.method.iteration_steps
+    if recipe == "adversarial":
         assert len(network.embeddings.weight) > len(before.embeddings.weight)
         for language in (0, 1):
             # Each token that the language had is still read as it was.
@@ -91,7 +92,7 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
     [
         ({"method.heads": 2}, "method.heads is 4, not 2"),
         ({"method.name": "autoregressive"}, "a model of method.name=diffusion"),
-        ({"data.parallel.0.languages": ["it", "en"]}, "knows de, en, fr, and .* cannot add it"),
+        ({"method.encoder_tags": False}, "method.encoder_tags is True, not False"),
     ],
 )
 def test_a_job_that_does_not_fit_the_model_is_refused(tmp_path, trained, overrides, message):

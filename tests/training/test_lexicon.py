@@ -53,7 +53,7 @@ def vec(words, vectors):
 
 
 def test_the_text_alone_gives_the_nouns_and_aligned_vectors(root):
-    lexicon, corpus = lexicon_of(small_job(root, "lexicon", "unsupervised"))
+    lexicon, corpus = lexicon_of(small_job(root, "lexicon", "adversarial"))
     nouns = [(noun.en, normalise(noun.de)) for noun in demo.AGENTS + demo.THINGS + demo.PLACES]
     assert sum(lexicon.entries["en"].get(en) == de for en, de in nouns) > 0.8 * len(nouns)
     english, german = (
@@ -169,7 +169,7 @@ def test_a_word_list_takes_the_headers_that_any_table_does(tmp_path, header):
 
 def test_sampling_draws_among_a_words_translations_and_keeps_the_unknown(tmp_path):
     lexicon = induced(tmp_path, word_list=(listing("{de} {en}\n{de} aa\n"), None))
-    drawn = {lexicon.sample("аб otto", "de", Random(seed)) for seed in range(20)}
+    drawn = {lexicon.substitute("аб otto", "de", Random(seed)) for seed in range(20)}
     assert drawn == {f"{TRUE['аб']} otto", "aa otto"}
 
 
@@ -229,12 +229,14 @@ def test_a_changed_constant_gives_new_runs_a_new_lexicon_and_leaves_stored_runs_
 def test_a_run_resumes_with_the_lexicon_in_its_folder_if_the_cache_has_another(tmp_path):
     for word in ("dog", "hound"):
         entries = {"de": {"hund": word}, "en": {word: "hund"}}
-        Lexicon(entries, {"de": {"hund": {word: 1.0}}}, torch.zeros(2, 1, 1)).save(tmp_path / word)
+        Lexicon(entries, {"de": {"hund": {word: 1.0}}}, torch.zeros(2, 1, 1), {}).save(
+            tmp_path / word
+        )
 
     def launch(cached, resuming):
         keep_lexicon(tmp_path / cached, tmp_path / "run", resuming)
         lexicon = Lexicon.read(tmp_path / cached, ["de", "en"], tmp_path / "run")
-        return lexicon.substitute("hund", "de"), lexicon.sample("hund", "de", Random(0))
+        return lexicon.substitute("hund", "de"), lexicon.substitute("hund", "de", Random(0))
 
     assert launch("dog", resuming=False) == launch("hound", resuming=True) == ("dog", "dog")
     assert launch("hound", resuming=False) == ("hound", "hound")

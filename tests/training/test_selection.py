@@ -40,7 +40,7 @@ def test_select_by_names_the_score_that_chooses(root, score, step):
 
 
 def test_a_run_without_pairs_cannot_be_chosen_on_references(root):
-    with pytest.raises(InputError, match=r"round-trip BLEU; leave train\.select_by out"):
+    with pytest.raises(InputError, match=r"method\.criterion; leave train\.select_by out"):
         small_job(root, "refused", "unsupervised", {"train.select_by": "chrf"})
 
 

@@ -50,4 +50,4 @@ def test_a_word_is_nearer_to_its_other_forms_than_to_other_words():
 
 def test_the_recurrent_model_refuses_it(root):
     with pytest.raises(InputError, match="share_spelling is for diffusion and autoregressive"):
-        small_job(root, "refused", "unsupervised", {"train.share_spelling": True})
+        small_job(root, "refused", "adversarial", {"train.share_spelling": True})

@@ -26,6 +26,7 @@ from denoisemt.translation.model_folder import ModelFolder
 CPU = torch.device("cpu")
 # About two thirds of what each small recipe reaches on the generated validation text.
 LEAST_BLEU = {
+    "spans": 15,
     "reparameterised": 15,
     "paper": 1.2,
     "autoregressive": 33,
@@ -49,6 +50,9 @@ def few_pairs(root, count, recipe):
             "method.iteration_steps": 5,
         }
     entry = {"languages": ["de", "en"], "train": names, "valid": names}
+    if recipe == "semi-supervised":
+        alone = [{"language": n[-2:], "train": n, "shard": "2/2"} for n in names]
+        return common | {"data.parallel": [entry | {"shard": "1/2"}], "data.monolingual": alone}
     # The German stands in for a third language, in half of the pairs.
     halves = [entry | {"shard": "1/2"}, entry | {"shard": "2/2", "languages": ["fr", "en"]}]
     return common | {"data.parallel": halves if recipe == "zero-resource" else [entry]}

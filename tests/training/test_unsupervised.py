@@ -269,7 +269,7 @@ def test_a_model_that_copies_is_never_chosen(begin, monkeypatch):
 
 def test_a_run_that_only_copies_fails_with_no_model(root, monkeypatch):
     monkeypatch.setattr(Recurrent, "translate", copy_input)
-    job = small_job(root, "copier", "unsupervised", {"train.steps": 2})
+    job = small_job(root, "copier", "adversarial", {"train.steps": 2})
     with pytest.raises(TrainingError, match="copied its input"):
         train_and_test(plan_for(job), Peers(CPU))
     assert not (job.folder / "model").exists()

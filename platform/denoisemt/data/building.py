@@ -27,7 +27,13 @@ from denoisemt.data.readers import Row
 from denoisemt.data.settings import DataSettings, MonolingualSettings
 from denoisemt.data.texts import locate_text
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.data.tokenizing import encode_flat, learn_vocabulary, nothing_left, write_tokens
+from denoisemt.data.tokenizing import (
+    encode_flat,
+    grow_vocabulary,
+    learn_vocabulary,
+    nothing_left,
+    write_tokens,
+)
 from denoisemt.data.vocabulary import Vocabulary
 
 PAIRS_ONE_IN = 20  # are held out, if a pair of languages has no validation set
@@ -66,7 +72,7 @@ def build_corpus(
         _drop_overlap(corpora, held_out, round_trip, version)
 
         if isinstance(tokenizer, Vocabulary):
-            vocabulary = tokenizer
+            vocabulary = grow_vocabulary(corpora, data.languages, tokenizer)
         else:
             vocabulary = learn_vocabulary(corpora, data.languages, tokenizer)
         token_counts = np.zeros((len(vocabulary.languages), vocabulary.size), np.int64)
@@ -77,6 +83,8 @@ def build_corpus(
             for language, tally in tallies.items():
                 token_counts[vocabulary.languages.index(language)] += tally.tokens
 
+    if not data.is_unsupervised:  # The model is chosen on pairs.
+        round_trip = {}
     counts += [_count(vocabulary, "valid", {key: lines}) for key, lines in round_trip.items()]
     for split, directions in {"valid": valid + held_out, "test": test}.items():
         save_directions(folder / f"{split}.json", directions)
@@ -123,7 +131,7 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
     for entry, corpus in zip(data.corpora, corpora, strict=True):
         languages = entry.languages
         if isinstance(entry, MonolingualSettings):
-            if not entry.valid:
+            if data.is_unsupervised and not entry.valid:
                 rows = corpus.hold_out(LINES_ONE_IN, MAX_LINES)
                 round_trip[entry.language] += [line for (line,) in rows]
         elif set(languages) not in validated:
@@ -132,7 +140,7 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
                 pairs[languages[::-1]] += [row[::-1] for row in rows]
             elif rows:
                 pairs.setdefault(languages, []).extend(rows)
-    for corpus in corpora[len(trained) :]:
+    for corpus in corpora if data.is_unsupervised else ():
         if not round_trip[corpus.text.languages[0]]:
             raise InputError(
                 f"{corpus.text.name}: has {corpus.kept.sum()} distinct lines of text, "
@@ -147,6 +155,7 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
 
 def _count(vocabulary: Vocabulary, split: str, sides: Lines) -> Count:
     tallies = {
-        key: Tally(vocabulary).add(*encode_flat(vocabulary, lines)) for key, lines in sides.items()
+        key: Tally(vocabulary).add(*encode_flat(vocabulary.of_language(key), lines))
+        for key, lines in sides.items()
     }
     return count_of(split, tallies, {}, [lines[0] for lines in sides.values()])

@@ -123,12 +123,16 @@ def _even_starts(lengths: NDArray[np.int64], count: int) -> NDArray[np.int64]:
 def _rows_per_epoch(
     corpora: Sequence[tuple[Side, Side]], weights: Sequence[float], balance: bool
 ) -> list[int]:
-    """Return the rows to draw from each corpus. Those in the same languages balance as one."""
+    """Return the rows to draw from each corpus. Those in the same languages balance as one.
+
+    Monolingual text is cut to the size of the pairs, but pairs are never cut to its size.
+    """
     groups = [frozenset(side.language for side in sides) for sides in corpora]
     totals: Counter[frozenset[str]] = Counter()
     for group, sides in zip(groups, corpora, strict=True):
         totals[group] += len(sides[0])
-    fractions = [min(totals.values()) / totals[group] if balance else 1.0 for group in groups]
+    size = min([n for group, n in totals.items() if len(group) > 1] or totals.values())
+    fractions = [min(1.0, size / totals[group]) if balance else 1.0 for group in groups]
     return [
         max(1, round(len(sides[0]) * weight * fraction))
         for sides, weight, fraction in zip(corpora, weights, fractions, strict=True)

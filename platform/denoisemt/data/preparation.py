@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
@@ -35,11 +35,13 @@ def prepare_corpus(
     tokenizer: TokenizerSettings | Vocabulary,
     shared: Location,
     stored_fingerprints: dict[str, str] | None = None,
+    extras: Sequence[str] = (),
 ) -> PreparedCorpus:
     """Return the prepared corpus from the cache `shared`, building it first if it is not there.
 
     `tokenizer` is a trained model's vocabulary, or the settings for learning a new one.
     `stored_fingerprints` are those of the run or sweep that is being resumed, if any.
+    `extras` name what the caller will add to the corpus's folder, beyond a lexicon.
     """
     cache = local_cache(shared)
     texts = _compared_fingerprints(data, cache, stored_fingerprints)
@@ -50,6 +52,7 @@ def prepare_corpus(
         [read_shard(entry.shard) for entry in data.corpora],
         (data.max_length, data.max_ratio, data.drop_duplicates, data.drop_overlap, data.hold_out),
         tokenizer.tokenizer.to_str() if isinstance(tokenizer, Vocabulary) else asdict(tokenizer),
+        *extras,
     )
 
     def build(draft: Path) -> None:

@@ -54,6 +54,7 @@ class PreparedCorpus:
         manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
         self.folder = folder
         self.lexicon = folder / "lexicon"  # exists only if a recipe has induced one
+        self.statistics = folder / "statistics"  # likewise
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]

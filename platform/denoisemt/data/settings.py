@@ -192,6 +192,10 @@ class DataSettings(Section):
         return [entry.languages for entry in self.parallel if entry.train]
 
     @property
+    def is_unsupervised(self) -> bool:
+        return bool(self.monolingual) and not self.trained_pairs
+
+    @property
     def validated_pairs(self) -> list[LanguagePair]:
         """The language pairs for which the job names a validation set."""
         return [entry.languages for entry in self.parallel if entry.valid]
@@ -202,11 +206,19 @@ class DataSettings(Section):
 
     @property
     def trained_directions(self) -> list[LanguagePair]:
-        alone = dict.fromkeys(entry.language for entry in self.monolingual)
-        paired = dict.fromkeys(
-            way for each in self.parallel if each.train for way in each.directions
+        """With monolingual text, a one-way corpus also trains its reverse, to back-translate."""
+        if self.is_unsupervised:
+            return [*permutations(dict.fromkeys(entry.language for entry in self.monolingual), 2)]
+        return list(
+            dict.fromkeys(
+                way
+                for each in self.parallel
+                if each.train
+                for way in (
+                    [each.languages, each.languages[::-1]] if self.monolingual else each.directions
+                )
+            )
         )
-        return [*paired, *permutations(alone, 2)]
 
     @property
     def validated_directions(self) -> list[LanguagePair]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from denoisemt.data.readers import READER_VERSION
-from denoisemt.data.settings import DataSettings, read_shard
+from denoisemt.data.settings import DataSettings, ParallelSettings, read_shard
 from denoisemt.data.sources import remembered
 from denoisemt.data.texts import Text, locate_text
 
@@ -21,16 +21,21 @@ class TextSize(NamedTuple):
 
 
 def measure_text(data: DataSettings, cache: Path) -> TextSize:
-    pairs = examples = characters = 0
-    for entry in (each for each in data.parallel if each.train):
+    """Two monolingual lines count as one pair."""
+    lines, examples, characters, smallest = 0, 0, 0, MOST_ROWS
+    for entry in data.corpora:
         text = locate_text(entry, "train", data.root, cache)
         purpose = "size", READER_VERSION, repr((entry.languages, entry.train, entry.shard))
         found = remembered(text.sources, purpose, partial(_count, text, entry.shard), cache)
         rows, size = map(int, found.split())
-        pairs, characters = pairs + rows, characters + size
-        examples += rows * len(entry.directions)
-    length = characters / max(1, 2 * pairs) / CHARACTERS_PER_TOKEN
-    return TextSize(max(1, pairs), max(1, examples), min(max(1.0, length), data.max_length))
+        lines, characters = lines + rows * len(entry.languages), characters + size
+        if isinstance(entry, ParallelSettings):
+            examples += rows * (2 if data.monolingual else len(entry.directions))
+            smallest = min(smallest, rows)
+        else:  # An epoch holds no more of it than of the pairs.
+            examples += min(smallest, rows) if data.balance else rows
+    length = characters / max(1, lines) / CHARACTERS_PER_TOKEN
+    return TextSize(max(1, lines // 2), max(1, examples), min(max(1.0, length), data.max_length))
 
 
 def _count(text: Text, shard: str) -> str:

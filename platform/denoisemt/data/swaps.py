@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BUCKET_BITS = 18
-MIN_LETTERS = 100  # less text than this says little about its language
+MIN_RUNS = 97  # less text than this says little about its language
 # Close languages, and one language in two domains, differ by less than this factor.
 MARGIN = 1.3
 
@@ -47,22 +47,27 @@ def swap_warnings(sources: Mapping[str, Sides]) -> list[str]:
     return warnings
 
 
+def letter_runs(text: str) -> NDArray[np.uint32]:
+    """Return a hash of each run of four letters or gaps, in `BUCKET_BITS` bits."""
+    letters = np.frombuffer(re.sub(r"[\W\d_]+", " ", text).encode("utf-32-le"), "<u4")
+    # A Chinese, Japanese or Korean character says about as much as three letters.
+    letters = np.repeat(letters, np.where(letters >= 0x2E80, 3, 1))
+    runs = np.zeros(max(0, len(letters) - 3), np.uint32)
+    for start in range(4):
+        # This is Knuth's multiplicative hash.
+        runs = (runs + letters[start : start + len(runs)]) * np.uint32(2654435761)
+    return (runs >> (32 - BUCKET_BITS)).astype(np.uint32)
+
+
 def _profiles(sides: Sides) -> dict[str, Profile]:
     """Return unit vectors whose dot product is the Bhattacharyya coefficient of two texts."""
     profiles = {}
     for language, lines in sides.items():
         # Case, punctuation, escapes and subword marks tell the tools apart, and not the language.
         text = re.sub(r"&\w+;|@@ ", "", " ".join(line[:300] for line in lines).casefold())
-        letters = np.frombuffer(re.sub(r"[\W\d_]+", " ", text).encode("utf-32-le"), "<u4")
-        # A Chinese, Japanese or Korean character says about as much as three letters.
-        letters = np.repeat(letters, np.where(letters >= 0x2E80, 3, 1))
-        if len(letters) < MIN_LETTERS:
+        if len(runs := letter_runs(text)) < MIN_RUNS:
             return {}
-        runs = np.zeros(len(letters) - 3, np.uint32)
-        for letter in np.lib.stride_tricks.sliding_window_view(letters, 4).T:
-            runs = (runs + letter) * np.uint32(2654435761)  # Knuth's multiplicative hash
-        buckets = runs >> (32 - BUCKET_BITS)
-        counts = np.bincount(buckets, minlength=1 << BUCKET_BITS)
+        counts = np.bincount(runs, minlength=1 << BUCKET_BITS)
         profiles[language] = np.sqrt(counts / len(runs)).astype(np.float32)
     return profiles
 

@@ -1,7 +1,7 @@
 """Learning a vocabulary from cleaned text, and writing that text as token ids."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from denoisemt.data.cleaning import Cleaner, Mask
 from denoisemt.data.counts import Tally, reasons_text
 from denoisemt.data.prepared import Side
 from denoisemt.data.progress import with_progress
+from denoisemt.data.tokenizers.growth import grow
 from denoisemt.data.tokenizers.lossless import learn_lossless
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
@@ -32,8 +33,26 @@ log = logging.getLogger(__name__)
 def learn_vocabulary(
     corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
-    """Learn from an equal sample of each corpus. Larger ones make up for any that is too small."""
-    samples, room = [], settings.sample_size
+    learn = learn_wordpiece if settings.kind == "wordpiece" else learn_lossless
+    return learn(_sampled_lines(corpora, languages, settings.sample_size), languages, settings)
+
+
+def grow_vocabulary(
+    corpora: Sequence[Cleaner], languages: Sequence[str], parent: Vocabulary
+) -> Vocabulary:
+    """Return a trained model's vocabulary, with tokens for any languages that it lacks."""
+    if not (new := [each for each in languages if each not in parent.languages]):
+        return parent
+    log.info("Adding %s to the model's %s", ", ".join(new), ", ".join(parent.languages))
+    own = [each for each in corpora if set(each.text.languages) & set(new)]
+    return grow(parent, _sampled_lines(own, new, TokenizerSettings.sample_size), new)
+
+
+def _sampled_lines(
+    corpora: Sequence[Cleaner], languages: Sequence[str], size: int
+) -> Callable[[], Iterator[str]]:
+    """Take an equal sample of each corpus. Larger ones make up for any that is too small."""
+    samples, room = [], size
     for done, corpus in enumerate(sorted(corpora, key=lambda each: int(each.kept.sum()))):
         sides = len(corpus.text.languages)
         sample = _sample(corpus.kept, max(1, room // (len(corpora) - done) // sides))
@@ -43,11 +62,12 @@ def learn_vocabulary(
     def lines() -> Iterator[str]:
         for text, sample in samples:
             for columns in text.columns(sample):
-                yield from (line[:SAMPLE_CHARACTERS] for line in chain(*columns))
+                named = zip(text.languages, columns, strict=True)
+                wanted = (column for language, column in named if language in languages)
+                yield from (line[:SAMPLE_CHARACTERS] for line in chain(*wanted))
 
-    log.info("Learning a vocabulary from %s sentences", f"{settings.sample_size - room:,}")
-    learn = learn_wordpiece if settings.kind == "wordpiece" else learn_lossless
-    return learn(lines, languages, settings)
+    log.info("Learning a vocabulary from %s sentences", f"{size - room:,}")
+    return lines
 
 
 def write_tokens(
@@ -56,7 +76,8 @@ def write_tokens(
     text = corpus.text
     # One script may take several times as many tokens as another, so the ratio is measured.
     sample = text.rows(np.flatnonzero(_sample(corpus.kept, RATIO_ROWS)).tolist())
-    sizes = np.stack([encode_flat(vocabulary, side)[1] for side in zip(*sample, strict=True)])
+    own = [*map(vocabulary.of_language, text.languages)]
+    sizes = np.stack([n for _, n in map(encode_flat, own, zip(*sample, strict=True))])
     sizes = sizes[:, sizes.all(0)]
     ratio = float(np.median(sizes[0] / sizes[-1])) if sizes.size else 1.0
     tallies = {language: Tally(vocabulary) for language in text.languages}
@@ -68,7 +89,7 @@ def write_tokens(
     # The tokenizer releases the GIL, so threads encode both sides at once.
     with ThreadPoolExecutor(len(tallies)) as pool:
         for columns in with_progress(batches, text.name, "tokenized", lambda c: len(c[0]), total):
-            sides = list(pool.map(lambda lines: encode_flat(vocabulary, lines), columns))
+            sides = list(pool.map(encode_flat, own, columns))
             fits = corpus.check_lengths(np.stack([lengths for _, lengths in sides]), ratio)
             for (language, tally), (tokens, lengths) in zip(tallies.items(), sides, strict=True):
                 tokens, lengths = tokens[np.repeat(fits, lengths)], lengths[fits]

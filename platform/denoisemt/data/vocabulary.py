@@ -1,9 +1,10 @@
 """The mapping between text and token ids, including control tokens and language tags."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tokenizers import Tokenizer, models
 
@@ -44,6 +45,7 @@ class Vocabulary:
         self.unknown = [self.unk, *(ids[byte] for byte in BYTES if self.lossless)]
         self._pieces = {token: piece for piece, token in ids.items()}
         self._continuation: str = tokenizer.model.continuing_subword_prefix or ""
+        self._earlier: dict[int, Vocabulary] = {}
 
     @classmethod
     def read(cls, path: Location, languages: Sequence[str]) -> "Vocabulary":
@@ -70,6 +72,37 @@ class Vocabulary:
             known = ", ".join(self.languages)
             raise InputError(f"the model knows no language {language!r}; it knows {known}")
         return found[0]
+
+    def of_language(self, language: str | int) -> "Vocabulary":
+        """Return the vocabulary that encodes a language: this one, as it was before it grew.
+
+        A vocabulary grows by new tags, followed by new tokens. Those tokens would change how the
+        earlier languages are split, so only the languages that came with them, or later, use them.
+        """
+        index = language if isinstance(language, int) else self.languages.index(language)
+        tags = pairwise(self.tags[index:])
+        size = next((tag for before, tag in tags if tag > before + 1), self.size)
+        if size < self.size and size not in self._earlier:
+            self._earlier[size] = self._truncated(size)
+        return self._earlier.get(size, self)
+
+    def _truncated(self, size: int) -> "Vocabulary":
+        content = json.loads(self.tokenizer.to_str())
+        model = content["model"]
+        model["vocab"] = {piece: n for piece, n in model["vocab"].items() if n < size}
+        if self.lossless:
+            model["merges"] = [pair for pair in model["merges"] if "".join(pair) in model["vocab"]]
+        languages = [x for x, tag in zip(self.languages, self.tags, strict=True) if tag < size]
+        return Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
+
+    def origins(self, parent: "Vocabulary") -> list[list[int]]:
+        """Return, for each token that was added to `parent`, the tokens that it replaces."""
+        return [
+            parent.tags
+            if token in self.tags
+            else [each.id for each in parent.tokenizer.model.tokenize(self.piece(token))]
+            for token in range(parent.size, self.size)
+        ]
 
     def encode(self, lines: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(lines))]

@@ -17,10 +17,12 @@ def held_out_batches(trained: TrainedModel, direction: Direction) -> list[list[E
     source, target = map(vocabulary.language_index, (direction.source, direction.target))
     # A model may be unable to write a token that its language's training text lacks.
     seen = (trained.model.token_counts[target] > 0).tolist()
-    targets = [[t for t in each if seen[t]] for each in vocabulary.encode(direction.references)]
+    sources = vocabulary.of_language(source).encode(direction.sources)
+    references = vocabulary.of_language(target).encode(direction.references)
+    targets = [[t for t in each if seen[t]] for each in references]
     examples = [
         Example(derive_key("loss", row), (source, target), *pair)
-        for row, pair in enumerate(zip(vocabulary.encode(direction.sources), targets, strict=True))
+        for row, pair in enumerate(zip(sources, targets, strict=True))
         if all(pair)
     ]
     examples.sort(key=lambda each: len(each.target))

@@ -1,6 +1,7 @@
 """Round-trip BLEU, which scores a translator without references."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from denoisemt.data.normalisation import normalise
@@ -9,6 +10,9 @@ from denoisemt.evaluation.metrics import normalised_bleu
 # A translation is a copy if this fraction of its words is in the source. Names and cognates
 # are rightly copied, but not so many.
 COPIED_FRACTION = 0.8
+
+# Given lines and their language, it returns a language model's loss on them, in nats per word.
+CrossEntropy = Callable[[Sequence[str], str], float]
 
 
 class RoundTrip(NamedTuple):
@@ -26,6 +30,17 @@ def score_round_trip(
     return RoundTrip(
         normalised_bleu(credited, lines, language=language), sum(copies) / max(1, with_words)
     )
+
+
+def fluency(
+    translations: Sequence[str], real: Sequence[str], language: str, cross_entropy: CrossEntropy
+) -> float:
+    """Return real text's perplexity divided by the translations', and at most 1.
+
+    A round trip is best if it goes word by word, in the source's order. Such a translation is not
+    fluent, so the product of the two scores is not misled by it (after Artetxe et al. 2019).
+    """
+    return math.exp(min(0, cross_entropy(real, language) - cross_entropy(translations, language)))
 
 
 def is_copy(line: str, translation: str) -> bool:

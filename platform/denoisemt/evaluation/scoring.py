@@ -16,10 +16,10 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.data.heldout import Direction
 from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation import metrics
-from denoisemt.evaluation.language import on_target
+from denoisemt.evaluation.language import LanguageIdentifier
 from denoisemt.evaluation.loss import batch_losses, held_out_batches
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
-from denoisemt.evaluation.round_trip import score_round_trip
+from denoisemt.evaluation.round_trip import CrossEntropy, fluency, score_round_trip
 from denoisemt.translation.decoding import translate_lines
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
 
@@ -46,6 +46,7 @@ class Scorer:
         directions: Sequence[Direction],
         monolingual: Mapping[str, Sequence[str]],
         translate: TextTranslator | None = None,
+        cross_entropy: CrossEntropy | None = None,
     ) -> dict[str, float]:
         """Return the `valid/*` metrics of the model, or of `translate` in its place."""
         found, trained = {}, defaultdict(list)
@@ -68,14 +69,20 @@ class Scorer:
         found |= {f"valid/{name}": fmean(scores) for name, scores in trained.items()}
 
         translate = translate or self.translate
-        trips = {}
+        trips = defaultdict(list)
         for source, target in permutations(monolingual, 2):
             there = translate(monolingual[source], source, target)
             back = translate(there, target, source)
-            trips[f"{source}-{target}"] = score_round_trip(monolingual[source], there, back, source)
-        for column, name in enumerate(("round_trip", "copy_rate") if trips else ()):
-            found |= {f"valid/{way}/{name}": each[column] for way, each in trips.items()}
-            found[f"valid/{name}"] = fmean(each[column] for each in trips.values())
+            lines = monolingual[source]
+            trip = score_round_trip(lines, there, back, source)
+            own = {"round_trip": trip.bleu, "copy_rate": trip.copy_rate}
+            if cross_entropy:
+                own["fluency"] = fluency(there, monolingual[target], target, cross_entropy)
+                own["fluent_round_trip"] = trip.bleu * own["fluency"]
+            for name, score in own.items():
+                found[f"valid/{source}-{target}/{name}"] = score
+                trips[name].append(score)
+        found |= {f"valid/{name}": fmean(scores) for name, scores in trips.items()}
         return found
 
     def test(
@@ -85,7 +92,8 @@ class Scorer:
         pairs = [
             (each, self.translate(each.sources, each.source, each.target)) for each in directions
         ]
-        scores = self.distribute(lambda part: [self._scores(*each) for each in part], pairs)
+        score = partial(self._scores, LanguageIdentifier(directions))
+        scores = self.distribute(lambda part: [score(*each) for each in part], pairs)
         samples = [sample for each in pairs for sample in self._samples(*each)]
         results = Results(str(weights_digest), scores, samples)
         if output:
@@ -100,7 +108,9 @@ class Scorer:
         raw = self.trained.vocabulary.lossless
         return [each if raw else [*map(normalise, each)] for each in direction.all_references]
 
-    def _scores(self, direction: Direction, hypotheses: list[str]) -> DirectionScores:
+    def _scores(
+        self, identifier: LanguageIdentifier, direction: Direction, hypotheses: list[str]
+    ) -> DirectionScores:
         trained, language = self.trained, direction.target
         raw, tokenize = trained.vocabulary.lossless, "none" if direction.tokenized else None
         standard = metrics.standard_scores(
@@ -114,7 +124,7 @@ class Scorer:
             standard.sacrebleu,
             standard.ter,
             standard.chrf,
-            on_target(hypotheses, language, trained.vocabulary, trained.model.token_counts),
+            identifier.on_target(hypotheses, language),
             f"{standard.signature} refs:{'raw' if raw else 'normalised'}",
             metrics.length_ratio(hypotheses, direction.references, language),
             metrics.repetition_rate(hypotheses, language),

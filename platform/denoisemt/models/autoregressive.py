@@ -12,8 +12,8 @@ from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Encoded, Loss
-from denoisemt.models.layers.copying import CopyAttention
-from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
+from denoisemt.models.layers.copying import CopyingEncoderDecoder
+from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
 from denoisemt.models.layers.search import END, LeftToRight, Search, State
 from denoisemt.models.layers.transformer import Context, Past
 
@@ -23,26 +23,12 @@ class AutoregressiveSettings(EncoderDecoderSettings):
     copy_source: bool = setting(False, "Add an attention head that can copy a source token.")
 
 
-class Network(EncoderDecoder):
-    def __init__(
-        self, settings: AutoregressiveSettings, vocabulary: Vocabulary, token_counts: Tensor
-    ) -> None:
-        super().__init__(settings, vocabulary, token_counts)
-        self.copy = CopyAttention(settings.width) if settings.copy_source else None
-
-    def contexts(self, batch: Batch, source: Encoded) -> list[Context]:
-        """Return what each decoder layer attends to, and last what the copying head does."""
-        contexts = self.decoder.contexts(source)
-        if self.copy:
-            embeddings = functional.embedding(self.source_tokens(batch), self.output_weight)
-            contexts.append(self.copy.context(source, embeddings))
-        return contexts
-
+class Network(CopyingEncoderDecoder):
     def decode(
         self, embedded: Tensor, contexts: Sequence[Context], past: Sequence[Past] = ()
     ) -> tuple[Tensor, list[Past]]:
         states, cache = self.decoder.causal(embedded, contexts, past)
-        return self.copy(states, contexts[-1]) if self.copy else states, cache
+        return self.copied(states, contexts), cache
 
 
 class Autoregressive(LeftToRight):
@@ -60,7 +46,10 @@ class Autoregressive(LeftToRight):
         self, settings: AutoregressiveSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
-        self.network = Network(settings, vocabulary, token_counts)
+        self.network = Network(settings, vocabulary, token_counts, copy=settings.copy_source)
+
+    def start_from_vectors(self, vectors: Tensor) -> None:
+        self.network.start_from_vectors(vectors, self.token_counts)
 
     def encode(self, batch: Batch) -> Encoded:
         return self.network.encode(batch)
@@ -82,9 +71,8 @@ class Autoregressive(LeftToRight):
         network, languages = self.network, batch.languages[:, 1]
         inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
         labels = functional.pad(batch.target, (0, 1), value=END)
-        states, _ = network.decode(
-            network.embed(inputs, source.present.sum(1)), network.contexts(batch, source)
-        )
+        embedded = network.tagged(network.embed(inputs, source.present.sum(1)), languages)
+        states, _ = network.decode(embedded, network.contexts(batch, source))
         present = inputs != PAD
         scored = present.nonzero(as_tuple=True)
         return present, (states[scored], languages[scored[0]], labels[scored])
@@ -98,8 +86,9 @@ class Autoregressive(LeftToRight):
         def step(columns: Tensor, position: int, state: State) -> tuple[Tensor, State]:
             lengths, languages, *rest = state
             encoded, past = rest[: 3 * len(contexts)], rest[3 * len(contexts) :]
+            embedded = network.embed(output.tokens[columns, None], lengths, position)
             states, cache = network.decode(
-                network.embed(output.tokens[columns, None], lengths, position),
+                network.tagged(embedded, languages),
                 [Context(*each) for each in _triples(encoded)],
                 [Past(*each) for each in _triples(past)],
             )

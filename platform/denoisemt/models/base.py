@@ -71,6 +71,11 @@ class Model(nn.Module, ABC):
         self.settings, self.vocabulary, self.token_counts = settings, vocabulary, token_counts
 
     @classmethod
+    def build(cls, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> "Model":
+        """Return a new model. A class overrides this if some settings need another class."""
+        return cls(settings, vocabulary, token_counts)
+
+    @classmethod
     def check(cls, settings: Any, decode: Any) -> None:
         """Raise InputError if the decoding settings do not suit the model's."""
 
@@ -119,5 +124,13 @@ class Model(nn.Module, ABC):
         """Update any running averages from `Loss.statistics`, summed over all workers."""
 
     def start_from(self, trained: Self) -> None:
-        """Take over a trained model's weights, for fine-tuning."""
-        self.network.load_state_dict(trained.network.state_dict())
+        """Take over a trained model's weights. A new token starts as the mean of its old pieces."""
+        weights, origins = trained.network.state_dict(), self.vocabulary.origins(trained.vocabulary)
+        for name, own in self.network.state_dict().items():
+            if own.shape != (old := weights[name]).shape:
+                weights[name] = torch.cat([old, *(old[each].mean(0)[None] for each in origins)])
+        self.network.load_state_dict(weights)
+
+    def start_from_vectors(self, vectors: Tensor) -> None:
+        """Initialise the embeddings from aligned [languages, vocabulary, size] vectors."""
+        raise InputError("this model cannot start from vectors; set method.embeddings=random")

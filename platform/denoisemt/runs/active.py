@@ -117,7 +117,7 @@ def describe(job: Job, corpus: PreparedCorpus) -> None:
         log.info("%s; %s", count_text(count), first_text(count))
     for each in corpus.held_out()[::2]:
         log.info("%s: %d pairs are held out for validation", each.name, len(each.sources))
-    if not (job.data.monolingual or corpus.directions("valid")):
+    if not (job.data.is_unsupervised or corpus.directions("valid")):
         log.warning("There is no validation text, so the last model is kept, not the best")
     files = {
         direction.source_file: direction.sources

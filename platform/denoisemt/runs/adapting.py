@@ -17,14 +17,15 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment, choices
 from denoisemt.data.prepared import PreparedCorpus
-from denoisemt.data.size import measure_text
+from denoisemt.data.size import TextSize, measure_text
 from denoisemt.models.layers.search import decoding_defaults
 from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.defaults import ADAPTIVE_KEYS, choose, flops_per_token, training_flops
+from denoisemt.runs.designs import DESIGNS, design_defaults, suited
 from denoisemt.runs.job import Job, JobSource, job_from, load_job, read_job
 from denoisemt.training import checkpoints
 from denoisemt.training.loop import draw_epoch
-from denoisemt.training.recipes.registry import find_method
+from denoisemt.training.recipes.registry import classes_of
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +37,21 @@ class Choice:
 
     def applied(self, document: Document, stem: str) -> Job:
         """Return the job with these values, except where it has its own or lacks the key."""
-        job = job_from(document, stem)
-        if not self.values or not isinstance(job.method, TransformerSettings):
-            return job
+        if not self.values:
+            return job_from(document, stem)
         document = copy.deepcopy(document)
+        # The design comes first, because it decides which other keys there are.
+        for design in DESIGNS.values():
+            key = f"method.{design.key}"
+            if key in self.values and key in flatten(job_from(document, stem).tree()):
+                document.set_defaults({"method": {design.key: self.values[key]}})
+        current = flatten(job_from(document, stem).tree())
+        unset = current.keys() - flatten(document.tree).keys()
+        values = {key: value for key, value in self.values.items() if key in unset}
         sections: dict[str, dict[str, Any]] = defaultdict(dict)
-        for key in self.values.keys() & flatten(job.tree()).keys():
+        for key, value in suited(values, current).items():
             section, _, name = key.partition(".")
-            sections[section][name] = self.values[key]
+            sections[section][name] = value
         sections["decode"] = decoding_defaults(sections["decode"], document.tree.get("decode"))
         document.set_defaults(sections)
         return job_from(document, stem)
@@ -54,7 +62,7 @@ class Choice:
             return {}
         with torch.random.fork_rng(devices=[]):
             counts = torch.from_numpy(corpus.token_counts())
-            model = find_method(job.method.name).model(job.method, corpus.vocabulary, counts)
+            model = classes_of(job.method).model.build(job.method, corpus.vocabulary, counts)
         parameters = sum(each.numel() for each in model.parameters())
         epoch = draw_epoch(corpus, job.data, job.train, job.run.seed, 0)
         cost = flops_per_token(job.method.width, job.method.layers, corpus.vocabulary.size)
@@ -77,26 +85,42 @@ def make_choice(
     varied: Collection[str] = (),
     *,
     ask_cluster: bool = True,
+    text: TextSize | None = None,
 ) -> Choice:
     """Choose for a job, or take the values from `stored`, the settings of what it resumes.
 
-    `varied` are the keys that a sweep sets in each trial.
+    `varied` are the keys that a sweep sets in each trial. The `text` is measured unless given.
     """
-    if job.run.defaults == "fixed" or not isinstance(job.method, TransformerSettings):
-        return Choice()
     given = {*flatten(document.tree), *varied}
+    if job.run.defaults == "fixed":
+        return Choice()
     if job.train.init_from:  # The parent model decides all but how it is trained.
         given |= {key for key in ADAPTIVE_KEYS if not key.startswith("train.")}
     if stored:
-        values = flatten(load_job(stored).tree())
-        return Choice({key: values[key] for key in ADAPTIVE_KEYS if key in values.keys() - given})
-    text = measure_text(job.data, job.cache)
+        return Choice({k: v for k, v in _stored_values(stored).items() if k not in given})
+    designs = {f"method.{k}": v for k, v in design_defaults(job.method.name, given).items()}
+    if designs := {key: value for key, value in designs.items() if key not in given}:
+        # A sweep that varies a key of an older design has that design in every trial.
+        job = Choice(designs).applied(document, "")
+    if not (
+        isinstance(job.method, TransformerSettings) or "method.model" in flatten(document.tree)
+    ):
+        return Choice()
+    text = text or measure_text(job.data, job.cache)
     try:
         placement = Placement.of(job.cluster)
     except InputError:  # It is too large to train here, but its data can still be prepared.
         placement = Placement(job.cluster, None, choices(job.cluster)[0], 1)
     allotment = placement.allotment(ask_cluster)
-    return Choice(choose(job, given, text, allotment), allotment)
+    return Choice(designs | choose(job, given, text, allotment), allotment)
+
+
+def _stored_values(stored: Location) -> dict[str, Any]:
+    written, values = flatten(Document.read(stored).tree), flatten(load_job(stored).tree())
+    # Releases without these keys had only the older designs, also for a sweep's other methods.
+    if written.keys().isdisjoint({"method.encoder_tags", "method.model"}):
+        values |= {f"method.{each.key}": each.older for each in DESIGNS.values()} | values
+    return {key: values[key] for key in ADAPTIVE_KEYS if key in values}
 
 
 def adapted_job(

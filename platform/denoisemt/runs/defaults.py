@@ -12,21 +12,27 @@ import torch
 from denoisemt.base.settings.fields import flatten
 from denoisemt.cluster.resources import Allotment
 from denoisemt.data.size import TextSize
+from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.job import Job
 from denoisemt.training.update import uses_bfloat16
 
 ADAPTIVE_KEYS = (
-    "tokenizer.vocab_size",
+    *(f"tokenizer.{key}" for key in ("vocab_size", "kind")),
+    *(f"method.{key}" for key in ("noise", "decoder_layers", "encoder_tags", "denoising")),
+    *(f"method.{key}" for key in ("model", "first_translator", "criterion", "iteration_steps")),
+    "method.monolingual_start",
     *(f"method.{key}" for key in ("width", "layers", "heads", "dropout", "copy_source")),
-    *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens")),
+    *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens", "batch_size")),
     *(f"train.{key}" for key in ("learning_rate", "muon_rate", "warmup_steps", "precision")),
     *(f"train.{key}" for key in ("weight_decay", "share_spelling")),
     *(f"train.{key}" for key in ("validate_every", "validation_lines", "select_by")),
-    "decode.beam",
+    *(f"decode.{key}" for key in ("beam", "steps")),
 )
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
+SPAN_TOKENS = 6  # diffusion takes about this many steps
+DENOISING = 0.1  # of the pairs, in a job with more than two languages
 
 
 class Network(NamedTuple):
@@ -64,42 +70,32 @@ def flops_per_token(width: int, layers: int, vocab_size: int) -> float:
     return 6 * (layer_parameters(width, layers) + width * vocab_size)
 
 
+class _Picker:
+    """It records a value for a key, unless the job gives the key or does not have it."""
+
+    def __init__(self, job: Job, given: Collection[str]) -> None:
+        self.current, self.given, self.chosen = flatten(job.tree()), given, dict[str, Any]()
+
+    def __call__(self, key: str, value: Any) -> Any:
+        if key in self.current and key not in self.given:
+            self.current[key] = self.chosen[key] = value
+        return self.current.get(key)
+
+
 def choose(
     job: Job, given: Collection[str], text: TextSize, allotment: Allotment
 ) -> dict[str, Any]:
     """Return a value for each adaptive key that is not `given`. Later choices follow the others."""
-    current, chosen = flatten(job.tree()), {}
-
-    def pick(key: str, value: Any) -> Any:
-        if key in current and key not in given:
-            current[key] = chosen[key] = value
-        return current.get(key)
-
+    pick, data = _Picker(job, given), job.data
     gpu, budgeted = allotment.gpu, bool(job.train.max_minutes) or "train.steps" in given
     flops = training_flops(job, allotment, pick("train.precision", "fastest"))
-    # The best size for a budget grows with its square root. A small corpus caps it.
-    parameters = min(0.14 * flops**0.5, text.pairs * (300 if gpu else 70))
-    network = min(
-        NETWORKS,
-        key=lambda each: abs(math.log(layer_parameters(each.width, each.layers) / parameters)),
+    network = _choose_network(
+        pick, job, text, min(0.14 * flops**0.5, text.pairs * (300 if gpu else 70))
     )
-    if "method.width" in given:
-        network = min(NETWORKS[1:], key=lambda each: abs(each.width - job.method.width))
-    heads = job.method.heads if "method.heads" in given else 1
-    width = pick("method.width", network.width + -network.width % math.lcm(4, heads))
-    layers = pick("method.layers", network.layers)
-    pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
-    pick("method.copy_source", True)
-    pick("train.share_spelling", True)
-    pick("decode.beam", 4)
-    most = max(2048, 2 ** (text.pairs.bit_length() - 2))  # at most one entry for two pairs
-    vocab_size = pick("tokenizer.vocab_size", min(network.vocab_size, most))
-    if job.train.optimizer == "muon":
-        pick("train.learning_rate", _rounded(0.012 * min(1, 128 / width)))
-        pick("train.muon_rate", _rounded(0.01 * min(1, 128 / width)))
+    sizes = (pick.current[key] for key in ("method.width", "method.layers", "tokenizer.vocab_size"))
 
     epoch_tokens, most_epochs = text.examples * text.length, 100 if gpu or budgeted else 25
-    affordable = flops / flops_per_token(width, layers, vocab_size)  # in tokens
+    affordable = flops / flops_per_token(*sizes)  # in tokens
     if "train.batch_size" in given and not job.train.batch_tokens:
         batch = job.train.batch_size * text.length
     else:
@@ -116,17 +112,63 @@ def choose(
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
     pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
     # Weights forget an update within a third of the run, or within two epochs if that is sooner.
-    rate = current["train.muon_rate" if job.train.optimizer == "muon" else "train.learning_rate"]
+    rate = pick.current[f"train.{'muon' if job.train.optimizer == 'muon' else 'learning'}_rate"]
     if not job.train.init_from:  # A parent model must not be forgotten.
         pick("train.weight_decay", _rounded(min(0.6, (3 / steps + 0.5 / epoch) / rate)))
 
-    pick("train.select_by", "chrf")
-    pick("train.validate_every", max(200, int(steps / 4) if budgeted else min(epoch, 5000)))
+    between = max(200, int(steps / 4) if budgeted else min(epoch, 5000))
+    if data.is_unsupervised:
+        pick("tokenizer.kind", "lossless")
+        pick("method.first_translator", "search")
+        pick("method.criterion", "fluent_round_trip")
+        between = pick("method.iteration_steps", max(1, min(int(steps / 3), max(1000, 3 * epoch))))
+        between = max(between, between * (int(steps / 4) // between) * budgeted)
+    else:
+        pick("train.select_by", "chrf")
+        if data.monolingual:
+            pick("method.monolingual_start", _rounded(min(0.35, 4 * epoch / steps)))
+        if len(data.languages) > 2:
+            pick("method.encoder_tags", False)
+            pick("method.denoising", DENOISING)
+    pick("train.validate_every", between)
     pick("train.validation_lines", 2000 if gpu else 200 if budgeted else 500)
     # Back-translation starts late in a run, so such a run may not stop early.
-    if pick("train.patience", None if budgeted or current.get("method.zero_resource") else 5):
+    late = pick.current.get("method.zero_resource") or (data.monolingual and data.trained_pairs)
+    if pick("train.patience", None if budgeted or late else 5):
         pick("train.averaging", 0.1)  # It stops before the learning rate has fallen.
-    return chosen
+    return pick.chosen
+
+
+def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) -> Network:
+    """The best size for a budget grows with its square root. A small corpus caps it."""
+    network = min(
+        NETWORKS,
+        key=lambda each: abs(math.log(layer_parameters(each.width, each.layers) / parameters)),
+    )
+    if "method.width" in pick.given:
+        network = min(NETWORKS[1:], key=lambda each: abs(each.width - job.method.width))
+    # At most one entry for two pairs, or for two monolingual lines.
+    most = max(2048, 2 ** (text.pairs.bit_length() - 2 + job.data.is_unsupervised))
+    pick("tokenizer.vocab_size", min(network.vocab_size, most))
+    pick("decode.beam", 4)
+    if not isinstance(job.method, TransformerSettings):
+        width = pick("method.width", network.width * 3 // 2)
+        pick("train.learning_rate", _rounded(0.005 * min(1, 192 / width)))
+        return network
+
+    heads = job.method.heads if "method.heads" in pick.given else 1
+    width = pick("method.width", network.width + -network.width % math.lcm(4, heads))
+    pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
+    layers = pick("method.layers", network.layers)
+    if pick.current.get("method.noise") == "deletion":
+        pick("method.decoder_layers", math.ceil(layers / 3))  # The decoder runs at every step.
+        pick("decode.steps", SPAN_TOKENS)
+    pick("method.copy_source", True)
+    pick("train.share_spelling", True)
+    if job.train.optimizer == "muon":
+        pick("train.learning_rate", _rounded(0.012 * min(1, 128 / width)))
+        pick("train.muon_rate", _rounded(0.01 * min(1, 128 / width)))
+    return network
 
 
 def _rounded(rate: float) -> float:

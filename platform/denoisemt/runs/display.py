@@ -13,6 +13,7 @@ from denoisemt.training.history import Record
 LINE_SECONDS = 30
 SCORES = {
     "valid/round_trip": "round trip {:.2f}",
+    "valid/fluency": "fluency {:.2f}",
     "valid/copy_rate": "copy rate {:.1%}",
     "valid/bleu": "bleu {:.2f}",
     "valid/chrf": "chrF {:.2f}",
@@ -47,6 +48,8 @@ class ProgressDisplay:
         for record in records:
             if "progress/share" in record:
                 self._advance(record)
+            elif "progress/teacher" in record:
+                self._console.print(f"The teacher has translated {record['progress/teacher']:.0%}")
             elif scores := [
                 form.format(record[name]) for name, form in SCORES.items() if name in record
             ]:

@@ -1,7 +1,7 @@
 """A job is all of a run's settings: the defaults, then the job file, then any overrides."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import SWEEP_FILE, RunFolder
 from denoisemt.base.settings.document import Document, Overrides
+from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import refuse_other_sections, validate
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location, absolute, lasting, local_cache, locate
@@ -21,15 +22,19 @@ from denoisemt.data.preparation import prepare_corpus
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DEMO_ROOT, DataSettings
 from denoisemt.data.sharing import corpus_place, publish
+from denoisemt.data.sources import cache_key
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.models.layers.transformer import TransformerSettings
+from denoisemt.runs.designs import design_defaults
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.settings import RunSettings
 from denoisemt.tracking.settings import Store, TrackingSettings
 from denoisemt.training.fine_tuning import ParentModel
 from denoisemt.training.recipes.base import Recipe
-from denoisemt.training.recipes.registry import find_method, methods
+from denoisemt.training.recipes.registry import classes_of, find_method, methods
+from denoisemt.training.recipes.supervised import Supervised
 from denoisemt.training.settings import Plan, TrainSettings
+from denoisemt.training.teacher import Teacher, check_teacher, teacher_digest
 
 JobSource = str | Location | Mapping[str, Any]
 
@@ -63,16 +68,23 @@ class Job:
 
     @property
     def recipe(self) -> Recipe:
-        return find_method(self.method.name).recipe(self.method, self.data)
+        return classes_of(self.method).recipe(self.method, self.data)
 
     def prepare(self) -> PreparedCorpus:
         parent = ParentModel(locate(self.train.init_from)) if self.train.init_from else None
+        if self.train.teacher:
+            lossless = self.tokenizer.kind == "lossless"
+            try:
+                check_teacher(locate(self.train.teacher), self.data, lossless=lossless)
+            except InputError as error:
+                raise InputError(f"train.teacher: {error}") from None
         shared = cache_folder(self.root)
         corpus = prepare_corpus(
             self.data,
             parent.vocabulary if parent else self.tokenizer,
             shared,
             self._stored_fingerprints(),
+            self.recipe.extras,
         )
         self.recipe.prepare(corpus, self.cache)
         publish(corpus.folder, shared)
@@ -102,8 +114,16 @@ class Job:
             self.train,
             portable(self.data),
             parent=locate(self.train.init_from) if self.train.init_from else None,
+            teacher=self._teacher(corpus.parent.name),
             lock=lock,
         )
+
+    def _teacher(self, corpus_key: str) -> Teacher | None:
+        if not self.train.teacher:
+            return None
+        run = locate(self.train.teacher)
+        key = cache_key(corpus_key, teacher_digest(run), self.method.max_length)
+        return Teacher(run, cache_folder(self.root) / "distilled" / key)
 
     def tree(self) -> dict[str, Any]:
         """Return every setting as plain data, without credentials."""
@@ -123,8 +143,8 @@ def bundled(kind: str) -> dict[str, Path]:
     return {p.stem: p for p in sorted(folder.glob("*.yaml")) if p.stem != "runtime_env"}
 
 
-def sections(method_name: object) -> dict[str, type]:
-    method = find_method(method_name)
+def sections(method_name: object, model: object = None) -> dict[str, type]:
+    method = find_method(method_name, model)
     return {
         "run": RunSettings,
         "cluster": ClusterSettings,
@@ -158,17 +178,18 @@ def job_from(document: Document, stem: str) -> Job:
     parent = _parent(document)
     if parent:
         document.set_defaults(parent.defaults(document.tree))
-    method = document.tree.get("method")
-    name = method.get("name", "diffusion") if isinstance(method, dict) else "diffusion"
+    document = _with_design(document)
+    given = flatten(document.tree)
+    name = given.get("method.name", "diffusion")
     try:
-        kinds = sections(name)
+        kinds = sections(name, given.get("method.model"))
         if parent:
             parent.check_name(name)
     except InputError as error:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
     job = Job(**{each: validate(document, each, kinds, _sections_by_method) for each in kinds})
-    model = find_method(name).model
+    model = classes_of(job.method).model
     model.check(job.method, job.decode)
     _check(job, document)
     if job.train.init_from:
@@ -176,11 +197,26 @@ def job_from(document: Document, stem: str) -> Job:
     run = replace(
         job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
     )
-    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or job.recipe.tokenizers[0])
-    train = replace(job.train, optimizer=job.train.optimizer or model.optimizer)
+    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or job.recipe.default_tokenizer)
+    teacher = job.train.teacher and absolute(job.train.teacher)
+    train = replace(job.train, optimizer=job.train.optimizer or model.optimizer, teacher=teacher)
     return replace(
         job, run=run, tokenizer=tokenizer, train=train, data=with_absolute_root(job.data)
     )
+
+
+def _with_design(document: Document) -> Document:
+    given = flatten(document.tree)
+    if given.get("run.defaults") == "fixed":
+        return document
+    document, name = (
+        replace(document, tree=dict(document.tree)),
+        given.get("method.name", "diffusion"),
+    )
+    document.set_defaults({"method": design_defaults(name, given)})
+    if name == "unsupervised" and flatten(document.tree).get("method.model") == "diffusion":
+        document.set_defaults({"method": design_defaults("diffusion", given)})
+    return document
 
 
 def _parent(document: Document) -> ParentModel | None:
@@ -200,9 +236,10 @@ def _fine_tuning(job: Job, parent: ParentModel | None, document: Document) -> Jo
     if not parent:
         return job
     try:
-        parent.check(job.method, {x for each in job.data.entries.values() for x in each.languages})
+        parent.check(job.method)
     except InputError as error:
         raise InputError(f"{document.origin('train.init_from')}: {error}") from None
+    _check_languages(job, document, parent.vocabulary.languages)
     return replace(job, tokenizer=parent.tokenizer())
 
 
@@ -221,23 +258,27 @@ def find_file(source: str | Location, folder: str = "jobs", noun: str = "job") -
     return files[str(source)]
 
 
+def _check_languages(job: Job, document: Document, inherited: Sequence[str]) -> None:
+    for index, entry in enumerate(job.data.parallel):
+        for language in set(entry.languages) - {*job.data.languages, *inherited}:
+            origin = document.origin(f"data.parallel.{index}")
+            raise InputError(f"{origin}: {language} is in no corpus that has train files")
+
+
 def _check(job: Job, document: Document) -> None:
     try:
         job.recipe.check()
     except InputError as error:
         raise InputError(f"{document.origin('data')}: {error}") from None
-    kinds = job.recipe.tokenizers
-    if job.tokenizer.kind not in (None, *kinds):
-        origin = document.origin("tokenizer.kind")
-        raise InputError(f"{origin}: {job.method.name} needs tokenizer.kind={' or '.join(kinds)}")
-    for index, entry in enumerate(() if job.train.init_from else job.data.parallel):
-        for language in set(entry.languages) - set(job.data.languages):
-            origin = document.origin(f"data.parallel.{index}")
-            raise InputError(f"{origin}: {language} is in no corpus that has train files")
-    if job.data.monolingual and job.train.select_by != "bleu":
+    if not job.train.init_from:
+        _check_languages(job, document, ())
+    if job.train.teacher and not isinstance(job.recipe, Supervised):
+        origin = document.origin("train.teacher")
+        raise InputError(f"{origin}: train.teacher is for diffusion and autoregressive")
+    if job.data.is_unsupervised and job.train.select_by != "bleu":
         raise InputError(
             f"{document.origin('train.select_by')}: without parallel text the model is chosen by "
-            "round-trip BLEU; leave train.select_by out"
+            "method.criterion; leave train.select_by out"
         )
     if job.train.share_spelling and not isinstance(job.method, TransformerSettings):
         origin = document.origin("train.share_spelling")

@@ -11,16 +11,19 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.files import read_versioned, write_json, write_text
-from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locations import Location, locate
 from denoisemt.runs.job import Job, load_job
 from denoisemt.training import checkpoints
+from denoisemt.training.teacher import teacher_digest
 
 FORMAT_VERSION = 1
 
+TEACHER = "train.teacher"  # is compared by its weights, so it may move
 BUDGET = ("train.steps", "train.max_minutes", "train.patience")
 # The settings that may change on resume. Data files are compared by content, so they may move.
 MAY_CHANGE = (
     *BUDGET,
+    TEACHER,
     "train.accumulation",
     "train.*_every",
     "cluster.*",
@@ -52,6 +55,8 @@ class RunRecord:
 def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
     """Return the record of the run that `job` resumes, or a new one. Nothing is written."""
     folder = job.folder
+    if job.train.teacher:
+        fingerprints = fingerprints | {TEACHER: teacher_digest(locate(job.train.teacher))}
     started = bool(checkpoints.listed(folder))
     if not started and RunFolder(folder).model.exists():
         raise InputError(
@@ -85,7 +90,10 @@ def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[s
 
 def other_text(stored: Mapping[str, str], fingerprints: Mapping[str, str]) -> list[str]:
     """Describe each data file whose content differs from the stored hash."""
-    return [f"the text of {key} has changed" for key in _differing(stored, fingerprints)]
+    return [
+        f"the {'model' if key == TEACHER else 'text'} of {key} has changed"
+        for key in _differing(stored, fingerprints)
+    ]
 
 
 def save_config(job: Job, name: str | None = None) -> None:

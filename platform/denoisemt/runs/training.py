@@ -13,6 +13,7 @@ from denoisemt.runs.adapting import Choice
 from denoisemt.runs.display import ProgressDisplay
 from denoisemt.runs.job import Job
 from denoisemt.tracking.log_queue import LogQueue
+from denoisemt.tracking.settings import Store
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +30,13 @@ class Run:
     mlflow_run_id: str | None  # None if the store was down throughout
 
 
+def check_job(job: Job) -> tuple[Placement, Store]:
+    """Return where the job will train and log, or raise InputError. Nothing is written."""
+    return Placement.of(job.cluster), job.store
+
+
 def train_job(job: Job, choice: Choice) -> Run:
-    # Check the job before Ray starts, and before the run folder is changed.
-    placement = Placement.of(job.cluster)
-    store, corpus = job.store, job.prepare()
+    (placement, store), corpus = check_job(job), job.prepare()
     with lock_folder(job.folder) as lock, LogQueue(store.uri) as log_queue:
         run, digests = ActiveRun(job, corpus, lock, log_queue), []
         run.tracker.check()

@@ -70,7 +70,7 @@ class SweepSettings(Section):
         (), "A candidate has one trial per seed. If empty, the job's seed."
     )
     metric: str | None = setting(
-        None, "What is maximised. If null, `valid/bleu`, or `valid/round_trip` without pairs."
+        None, "What is maximised. If null, `valid/bleu`, or the job's `method.criterion`."
     )
     search: Literal["grid", "random", "optuna"] | None = setting(
         None, "If null, `random` when any axis is sampled, else `grid`."

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -18,8 +18,9 @@ from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
 from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.data.prepared import PreparedCorpus
+from denoisemt.data.size import MOST_ROWS, TextSize
 from denoisemt.runs.active import describe
-from denoisemt.runs.adapting import make_choice
+from denoisemt.runs.adapting import Choice, make_choice
 from denoisemt.runs.job import Job, bundled, find_file, job_from
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.training.settings import Subset
@@ -76,11 +77,6 @@ class Space:
         # All trials get the same defaults, so that they differ only as the space says.
         stored = unadapted.folder / BASE_JOB_FILE
         started = stored.exists() and any(unadapted.folder.glob("*/checkpoints/*"))
-        self.choice = make_choice(
-            self._base, unadapted, stored if started else None, settings.varied
-        )
-        self.base = self.choice.applied(self._base, name)
-
         self.changed = {
             key: value
             for key, value in flatten(unadapted.tree()).items()
@@ -94,9 +90,20 @@ class Space:
         self.has_published_data = bool(same) and not any(
             key.startswith(("data.parallel", "data.monolingual")) for key in self.changed
         )
-        self.seeds = settings.seeds or (self.base.run.seed,)
-        self.metric = settings.metric or _metrics(self.base)[0]
+        self.seeds = settings.seeds or (unadapted.run.seed,)
         self._corpora: dict[object, PreparedCorpus] = {}
+        choose = partial(
+            make_choice, self._base, unadapted, stored if started else None, settings.varied
+        )
+        # Measuring the text may download it, so the space is first checked as if it were large.
+        self._adopt(choose(ask_cluster=False, text=TextSize(MOST_ROWS, MOST_ROWS, 30)), name)
+        if self.choice.allotment:
+            self._adopt(choose(), name)
+
+    def _adopt(self, choice: Choice, name: str) -> None:
+        self.choice, self.base = choice, choice.applied(self._base, name)
+        self.metric = self.settings.metric or _metrics(self.base)[0]
+        vars(self).pop("listed", None)
         self._check()
 
     @property
@@ -126,7 +133,8 @@ class Space:
 
     def corpus(self, job: Job) -> PreparedCorpus:
         """Prepare a job's corpus, once for all trials with the same data and tokenizer."""
-        key = job.data, job.tokenizer, job.method.name, job.train.init_from
+        parents = job.train.init_from, job.train.teacher
+        key = job.data, job.tokenizer, job.method.name, job.recipe.extras, parents
         if key not in self._corpora:
             self._corpora[key] = job.prepare()
             if len(self._corpora) == 1:
@@ -257,9 +265,10 @@ def _flat_job(document: Document) -> dict[str, Any]:
 def _metrics(job: Job) -> list[str]:
     """Return the allowed metrics, default first. Unsupervised jobs may not use references."""
     data = job.data
-    if data.monolingual:
+    if data.is_unsupervised:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
-        return [f"valid/{way}round_trip" for way in ways]
+        criteria = dict.fromkeys([job.method.criterion, "round_trip"])
+        return [f"valid/{way}{criterion}" for criterion in criteria for way in ways]
     pairs = data.validated_directions
     mean = [""] * any(way in data.trained_directions for way in pairs)
     if not pairs:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location
@@ -22,7 +23,7 @@ class ParentModel:
         stored = ModelFolder.find(run)
         self.folder, self._config = stored.checkpoint or stored.path, stored.config()
         self.vocabulary = stored.vocabulary()
-        self._classes = find_method(self._config.method["name"])
+        self._classes = find_method(self._config.method["name"], self._config.method.get("model"))
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """Return the settings, by section, that apply unless the job gives others."""
@@ -39,8 +40,10 @@ class ParentModel:
         if name != (own := self._config.method["name"]):
             raise InputError(f"{self.folder} is a model of method.name={own}, not {name}")
 
-    def check(self, method: Any, languages: set[str]) -> None:
+    def check(self, method: Any) -> None:
         model, stored = self._classes.model, self._classes.Settings(**self._config.method)
+        if getattr(method, "model", None) != (own := getattr(stored, "model", None)):
+            raise InputError(f"{self.folder} is a model of method.model={own}, not {method.model}")
         fixed = [each.name for each in fields(model.Settings) if each.name not in model.tunable]
         changes = [
             f"method.{key} is {getattr(stored, key)}, not {getattr(method, key)}"
@@ -49,11 +52,6 @@ class ParentModel:
         ]
         if changes:
             raise InputError(f"in {self.folder}, {'; '.join(changes)}; leave these out of the job")
-        if unknown := languages - set(self.vocabulary.languages):
-            raise InputError(
-                f"{self.folder} knows {', '.join(self.vocabulary.languages)}, "
-                f"and fine-tuning cannot add {', '.join(sorted(unknown))}"
-            )
 
 
 def extend_counts(parent: Tensor, new: Tensor) -> Tensor:
@@ -62,6 +60,9 @@ def extend_counts(parent: Tensor, new: Tensor) -> Tensor:
     Counts are part of the output bias, so the parent's must not change. Only tokens that it lacks
     are added, scaled down if the new corpus is the larger.
     """
+    known = len(parent)  # A new language has no counts to keep.
+    parent = functional.pad(parent, (0, new.shape[1] - parent.shape[1]))
+    new, languages = new[:known], new[known:]
     scale = (parent.sum(1, keepdim=True) / new.sum(1, keepdim=True).clamp(min=1)).clamp(max=1)
     added = (new * scale).ceil().long().minimum(parent.amax(1, keepdim=True))
-    return torch.where(parent > 0, parent, added)
+    return torch.cat([torch.where(parent > 0, parent, added), languages])

@@ -26,7 +26,7 @@ from denoisemt.training.history import HistoryWriter
 from denoisemt.training.memory import HeapTrimmer
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
-from denoisemt.training.recipes.registry import find_method
+from denoisemt.training.recipes.registry import classes_of
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan, TrainSettings
 from denoisemt.training.spelling import SharedSpelling
@@ -46,7 +46,7 @@ def draw_epoch(
         balance=data.balance,
         by_length=train.batch_by_length,
         weights=[entry.weight for entry in data.corpora],
-        one_way=[entry.one_way for entry in data.parallel if entry.train],
+        one_way=[each.one_way and not data.monolingual for each in data.parallel if each.train],
     )
 
 
@@ -59,6 +59,8 @@ class Trainer:
         self.plan, self.settings, self.peers, self._listener = plan, plan.train, peers, listener
         self.corpus, self.folder = PreparedCorpus(here(plan.corpus)), RunFolder(plan.folder)
         checkpoint, self.progress = checkpoints.latest(plan.folder) or (None, Progress())
+        if peers.is_rank_zero:
+            self.history = HistoryWriter(plan.folder, self.progress, plan.lock)
         self._build_method()
         optimizer = partial(make_optimizer, settings=plan.train, peers=peers)
         self.learners = self.method.learners(optimizer, self._spelling())
@@ -71,10 +73,8 @@ class Trainer:
         valid = scored(self.corpus.directions("valid"), plan.data, "valid")
         self._valid = [direction.first(lines) for direction in valid]
         self._round_trip = {k: v[:lines] for k, v in self.corpus.round_trip_lines().items()}
-        if peers.is_rank_zero:
-            self.history = HistoryWriter(plan.folder, self.progress, plan.lock)
-            if held_out := scored(self.corpus.held_out(), plan.data, "valid"):
-                save_directions(self.folder.held_out, held_out)
+        if peers.is_rank_zero and (held_out := scored(self.corpus.held_out(), plan.data, "valid")):
+            save_directions(self.folder.held_out, held_out)
         self._curves: dict[str, list[float]] = defaultdict(list)
         self._logged: dict[str, float] = {}
         self._validated: dict[str, float] = {}
@@ -84,16 +84,21 @@ class Trainer:
 
     def _build_method(self) -> None:
         plan, vocabulary = self.plan, self.corpus.vocabulary
-        classes = find_method(plan.method.name)
+        classes = classes_of(plan.method)
         counts = torch.from_numpy(self.corpus.token_counts())
         parent = ModelFolder.find(plan.parent).load(torch.device("cpu")) if plan.parent else None
         if parent:
             combine = torch.add if self.progress.sums_token_counts else extend_counts
             counts = combine(parent.model.token_counts, counts)
 
+        recipe = classes.recipe(plan.method, plan.data)
+        if plan.teacher:
+            arguments = self.corpus, plan.data, plan.method.max_length, self.peers
+            recipe.teacher = plan.teacher.translations(*arguments, self._log_teacher).of
+
         torch.manual_seed(plan.seed)
-        model = classes.model(plan.method, vocabulary, counts)
-        self.method = classes.recipe(plan.method, plan.data).build(model, self.corpus, self.folder)
+        model = classes.model.build(plan.method, vocabulary, counts)
+        self.method = recipe.build(model, self.corpus, self.folder)
         if parent:
             self.method.start_from(parent.model)
         if plan.train.averaging:
@@ -111,6 +116,10 @@ class Trainer:
             parent.config.trained_pairs(one_way=True) if parent else [],
         )
         self.trained = TrainedModel(model, config, plan.decode, plan.seed)
+
+    def _log_teacher(self, fraction: float) -> None:
+        self.history.append(self.progress.step, {"progress/teacher": fraction})
+        self.history.flush()
 
     def _spelling(self) -> SharedSpelling | None:
         if not self.settings.share_spelling:
@@ -242,7 +251,7 @@ class Trainer:
     def measure(self, translate: TextTranslator | None = None) -> dict[str, float]:
         """Return the validation metrics of the model, or of another translator."""
         scorer = Scorer(self.trained, self.peers.distribute)
-        return scorer.validate(self._valid, self._round_trip, translate)
+        return scorer.validate(self._valid, self._round_trip, translate, self.method.cross_entropy)
 
     def _validate(self) -> None:
         progress = self.progress
@@ -274,7 +283,7 @@ class Trainer:
 
     def _selection_score(self, metrics: dict[str, float]) -> float | None:
         # A run that learns without parallel text must not be chosen on it either.
-        name = "round_trip" if self._round_trip else self.settings.select_by
+        name = self.method.criterion if self._round_trip else self.settings.select_by
         score = metrics.get(f"valid/{name}")
         return -score if score and name == "loss" else score
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from denoisemt.data.batch import Batch
+from denoisemt.evaluation.round_trip import CrossEntropy
 from denoisemt.evaluation.scoring import TextTranslator
 from denoisemt.models.base import Loss, Model
 from denoisemt.training.adversary import Adversary
@@ -45,18 +46,21 @@ class Method(nn.Module):
         separate_terms: bool = False,
         iteration_steps: int | None = None,
         baseline: TextTranslator | None = None,
+        criterion: str = "round_trip",
+        cross_entropy: CrossEntropy | None = None,
     ) -> None:
         """By default the loss is a mean over the tokens of all tasks' pairs.
 
         With `separate_terms` the tasks make pairs from the same sentences, and the loss is a sum
         of one mean for each task, logged under its name. A method that learns in iterations is
-        validated every `iteration_steps`, and its `baseline` is validated as iteration 0.
+        validated every `iteration_steps`, and its `baseline` is validated as iteration 0. Without
+        parallel text, `criterion` chooses the model; `cross_entropy` lets it judge fluency.
         """
         super().__init__()
         self.model, self.tasks, self.adversary = model, dict(tasks), adversary
         self.task_modules = nn.ModuleDict(tasks)
         self.separate_terms, self.iteration_steps = separate_terms, iteration_steps
-        self.baseline = baseline
+        self.baseline, self.criterion, self.cross_entropy = baseline, criterion, cross_entropy
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 
@@ -132,6 +136,8 @@ class Method(nn.Module):
     def start_from(self, trained: Model) -> None:
         """Fine-tune a trained model."""
         self.model.start_from(trained)
+        if self.model.vocabulary.languages != trained.vocabulary.languages:
+            return  # It cannot translate a new language yet.
         for task in self.tasks.values():
             task.start_from_trained(self.model)
 

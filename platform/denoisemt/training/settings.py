@@ -10,6 +10,7 @@ from denoisemt.base.settings.fields import Section, setting
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.settings import DataSettings
+from denoisemt.training.teacher import Teacher
 
 # Given the step and a validation's metrics, it returns whether training should continue.
 EarlyStopping = Callable[[int, Mapping[str, float]], bool]
@@ -21,6 +22,7 @@ CheckpointListener = Callable[[int, Location, Mapping[str, float]], None]
 class TrainSettings(Section):
     steps: int = setting(20_000, "Optimiser steps.", ge=1)
     init_from: str | None = setting(None, "Fine-tune the model of this run, or this model folder.")
+    teacher: str | None = setting(None, "Learn from this run's translations of the training text.")
     max_minutes: float | None = setting(
         None, "Stop after this many minutes of training, including validation.", gt=0
     )
@@ -106,5 +108,6 @@ class Plan:
     train: TrainSettings = field(repr=False)
     portable_data: dict[str, Any] = field(repr=False)  # `data`, as the model folder stores it
     parent: Location | None = None  # the model to fine-tune
+    teacher: Teacher | None = None
     lock: RunLock | None = None
     subsets: tuple[Subset, ...] = ()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.translation.batches import Pair, Runner, Tokens
 from denoisemt.translation.words import covered, word_ranges
 
@@ -23,8 +24,9 @@ class Link(NamedTuple):
 
 def align(runner: Runner, pairs: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[Link]]:
     """Return a link for each word of each translation."""
-    sides = {text: _tokens_and_words(runner, text) for pair in pairs for text in pair}
-    trials = {pair: _occluded(runner, sides[pair[0]], sides[pair[1]][0]) for pair in pairs}
+    sources = {text: _tokens_and_words(runner.source_vocabulary, text) for text, _ in pairs}
+    targets = {text: _tokens_and_words(runner.target_vocabulary, text) for _, text in pairs}
+    trials = {pair: _occluded(runner, sources[pair[0]], targets[pair[1]][0]) for pair in pairs}
 
     def work(batch: Batch) -> list[NDArray[np.float32]]:
         return [*runner.model.log_probabilities(batch).float().cpu().numpy()]
@@ -32,7 +34,7 @@ def align(runner: Runner, pairs: Collection[tuple[str, str]]) -> dict[tuple[str,
     scores = runner.run(work, (each for own in trials.values() for each in own))
     links = {}
     for (source, target), own in trials.items():
-        words, (tokens, target_words) = len(sides[source][1]), sides[target]
+        words, (tokens, target_words) = len(sources[source][1]), targets[target]
         places = (np.arange(len(target_words)) + 0.5) / max(1, len(target_words))
         if not own:
             links[source, target] = [Link(int(each * words), 0.0) for each in places]
@@ -47,9 +49,9 @@ def align(runner: Runner, pairs: Collection[tuple[str, str]]) -> dict[tuple[str,
     return links
 
 
-def _tokens_and_words(runner: Runner, text: str) -> tuple[Tokens, list[list[int]]]:
+def _tokens_and_words(vocabulary: Vocabulary, text: str) -> tuple[Tokens, list[list[int]]]:
     """Return the tokens, and for each word the indices of those that overlap it."""
-    encoding, ranges = runner.vocabulary.tokenizer.encode(text), word_ranges(text)
+    encoding, ranges = vocabulary.tokenizer.encode(text), word_ranges(text)
     words: list[list[int]] = [[] for _ in ranges]
     for index, offsets in enumerate(encoding.offsets):
         for word in range(*covered(ranges, offsets)):

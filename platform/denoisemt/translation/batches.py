@@ -22,6 +22,7 @@ class Runner:
     def __init__(self, trained: TrainedModel, leg: tuple[int, int], batch_size: int) -> None:
         self.trained, self.leg, self.batch_size = trained, leg, batch_size
         self.model, self.vocabulary = trained.model, trained.vocabulary
+        self.source_vocabulary, self.target_vocabulary = map(self.vocabulary.of_language, leg)
         self.max_length: int = trained.model.settings.max_length
 
     def run(self, work: Callable[[Batch], Sequence[T]], pairs: Iterable[Pair]) -> dict[Pair, T]:

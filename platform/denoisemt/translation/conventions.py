@@ -26,7 +26,9 @@ class Conventions:
         capitals = sum(count for each, count in characters.items() if each.isupper())
         small = sum(count for each, count in characters.items() if each.islower())
         share = capitals / max(1, capitals + small)
-        return Casing(self._vocabulary, self._counts[language], share)
+        return Casing(self._vocabulary.of_language(language), self._counts[language], share)
 
     def _stand_ins(self, source: int, target: int) -> StandIns:
-        return StandIns(self._vocabulary, self._counts[source], self._counts[target])
+        return StandIns(
+            self._vocabulary.of_language(source), self._counts[source], self._counts[target]
+        )

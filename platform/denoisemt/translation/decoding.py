@@ -10,7 +10,13 @@ from denoisemt.translation.glossary import Glossary, Terms
 from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pieces import split_sentences
 from denoisemt.translation.protection import Marked, has_letters, readings, translate_sentences
-from denoisemt.translation.searching import Hypothesis, best_combinations, drafts, joined
+from denoisemt.translation.searching import (
+    Hypothesis,
+    best_combinations,
+    drafts,
+    joined,
+    side_by_side,
+)
 from denoisemt.translation.spans import BREAK, MARKER, mark_spans
 
 MOST_CHARACTERS = 2000  # in a sentence
@@ -74,9 +80,8 @@ class Route:
                 p: readings(runner, p, glossary)[0].text for p in parts if isinstance(p, Marked)
             }
             found = drafts(runner, texts.values())
-            for step in range(max(map(len, found.values()), default=0)):
-                own = {p: (found[text] or [text] * (step + 1))[step] for p, text in texts.items()}
-                shown.append(_assemble(parts, own))
+            steps = side_by_side([found[text] or [text] for text in texts.values()])
+            shown += [_assemble(parts, dict(zip(texts, own, strict=True))) for own in steps[:-1]]
             line = _translate(runner, glossary, [line], None)[0][0].text
             shown.append(line)
         return shown

@@ -40,12 +40,15 @@ class ModelConfig:
 
     def trained_pairs(self, *, one_way: bool) -> list[list[str]]:
         entries = (entry for entry in self.data["parallel"] if entry["train"])
-        own = [entry["languages"] for entry in entries if entry.get("one_way", False) == one_way]
+        alone = not self.data.get("monolingual")  # Back-translation trains both directions.
+        own = [x["languages"] for x in entries if (alone and x.get("one_way", False)) == one_way]
         return (self.earlier_one_way if one_way else self.earlier_pairs) + own
 
     def is_zero_shot(self, source: str, target: str) -> bool:
         """Say whether the model had no data for this direction between two of its languages."""
         monolingual = {entry["language"] for entry in self.data.get("monolingual", ())}
+        if any(entry["train"] for entry in self.data["parallel"]):
+            monolingual = set()  # Beside pairs, it only improves their directions.
         groups = [*self.trained_pairs(one_way=False), monolingual]
         trained = {direction for group in groups for direction in permutations(group, 2)}
         return (source, target) not in {*trained, *map(tuple, self.trained_pairs(one_way=True))}
@@ -126,7 +129,7 @@ class ModelFolder:
                 weights = self.checkpoint
                 tensors |= _checkpoint_weights(weights, tensors.keys() - {"token_counts"})
             with torch.random.fork_rng(devices=[]):
-                model = model_class(settings, vocabulary, tensors.pop("token_counts"))
+                model = model_class.build(settings, vocabulary, tensors.pop("token_counts"))
             model.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )

@@ -39,7 +39,7 @@ def _tokens(trained: TrainedModel, lines: Sequence[str], language: int) -> list[
         marked, _ = mark_spans(line, entities=not typography.has_entities)
         text = casing.recase(typography.normalise(MARKER.sub(" ", marked))).readings[0]
         texts.append(MARKER.sub("", text) or line.strip())
-    return [*map(tuple, trained.vocabulary.encode(texts))]
+    return [*map(tuple, trained.vocabulary.of_language(language).encode(texts))]
 
 
 def _one_way(runner: Runner, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> list[float]:

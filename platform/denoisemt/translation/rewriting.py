@@ -13,7 +13,7 @@ NEIGHBOURS = 1  # the words on each side of a term that are written again
 
 def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Filled]:
     """The other tokens are held fixed. A model that cannot write around them changes nothing."""
-    vocabulary, tasks = runner.vocabulary, {}
+    vocabulary, tasks = runner.target_vocabulary, {}
     for index, (sentence, filled) in enumerate(items):
         forced = [each for each in filled.forced if sentence.slots[each].kind == "term"]
         if not forced or not vocabulary.lossless:
@@ -27,7 +27,7 @@ def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Fi
             vocabulary.mask if count and near >= {*range(*covered(words, at))} else token
             for token, count, at in zip(encoding.ids, counts, encoding.offsets, strict=True)
         )
-        (source,) = vocabulary.encode([sentence.text])
+        (source,) = runner.source_vocabulary.encode([sentence.text])
         if vocabulary.mask in masked and max(len(source), len(masked)) <= runner.max_length:
             tasks[index] = tuple(source), masked
 

@@ -44,16 +44,22 @@ def search(
 
 
 def drafts(runner: Runner, sentences: Collection[str]) -> dict[str, list[str]]:
-    """Return each sentence's drafts but the last. One that bypasses the model has none."""
+    """Return each sentence's drafts. One that bypasses the model has none."""
 
     def work(batch: Batch) -> list[list[str]]:
-        rows = runner.model.drafts(batch, runner.trained.decode)[:, :-1].tolist()
+        rows = runner.model.drafts(batch, runner.trained.decode).tolist()
         return [[*map(runner.vocabulary.decode_draft, each)] for each in rows]
 
     return {
-        sentence: [put_back(joined(parts), aside) for parts in zip(*pieces, strict=True)]
+        sentence: [put_back(joined(parts), aside) for parts in side_by_side(pieces)]
         for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
     }
+
+
+def side_by_side(drafts: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Return each step's draft of every part. A part that needs fewer steps stays as it ends."""
+    steps = max(map(len, drafts), default=0)
+    return [[each[min(step, len(each) - 1)] for each in drafts] for step in range(steps)]
 
 
 def best_combinations(
@@ -91,10 +97,10 @@ def _by_piece(
     runner: Runner, sentences: Collection[str], work: Callable[[Batch], Sequence[T]]
 ) -> dict[str, tuple[list[T], Aside]]:
     """Return the result of `work` for each piece of each sentence, and what bypassed the model."""
-    parsed = {sentence: set_aside(sentence, runner.trained) for sentence in sentences}
+    parsed = {sentence: set_aside(sentence, runner) for sentence in sentences}
     pieces = [
         [(tuple(each), ()) for each in split_tokens(tokens, runner.max_length, runner.vocabulary)]
-        for tokens in runner.vocabulary.encode(text for text, _ in parsed.values())
+        for tokens in runner.source_vocabulary.encode(text for text, _ in parsed.values())
     ]
     results = runner.run(work, (piece for each in pieces for piece in each))
     return {

@@ -4,17 +4,17 @@ import unicodedata
 from itertools import groupby
 
 from denoisemt.data.vocabulary import BYTES
-from denoisemt.translation.model_folder import TrainedModel
+from denoisemt.translation.batches import Runner
 
 Aside = list[tuple[float, str]]  # each removed text, with its relative position in the sentence
 
 
-def set_aside(sentence: str, trained: TrainedModel) -> tuple[str, Aside]:
+def set_aside(sentence: str, runner: Runner) -> tuple[str, Aside]:
     """Remove unseen characters. In a cased script the whole word goes, as it is likely a name."""
-    if not trained.vocabulary.lossless:
+    if not runner.source_vocabulary.lossless:
         return sentence, []
     sentence = unicodedata.normalize("NFC", sentence)
-    unseen = {character for character in set(sentence) if not _seen(character, trained)}
+    unseen = {character for character in set(sentence) if not _seen(character, runner)}
     if not unseen:
         return sentence, []
     kept: list[str] = []
@@ -51,8 +51,8 @@ def put_back(translation: str, aside: Aside) -> str:
     return " ".join(text for _, text in ordered) + translation[len(body) :]
 
 
-def _seen(character: str, trained: TrainedModel) -> bool:
-    find = trained.vocabulary.tokenizer.token_to_id
+def _seen(character: str, runner: Runner) -> bool:
+    find = runner.source_vocabulary.tokenizer.token_to_id
     return find(character) is not None or all(
-        trained.model.token_counts[:, find(BYTES[byte])].any() for byte in character.encode()
+        runner.model.token_counts[:, find(BYTES[byte])].any() for byte in character.encode()
     )

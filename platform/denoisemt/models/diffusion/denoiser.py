@@ -19,6 +19,7 @@ class Denoiser(EncoderDecoder):
         self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
+        self.decoder_tag |= settings.decoder_tag
         if settings.time_embedding != "none":
             self.time = nn.Linear(self.width, self.width)
         if settings.length == "predicted":
@@ -35,9 +36,7 @@ class Denoiser(EncoderDecoder):
     ) -> Tensor:
         """Return the decoder's states for y_t. `languages` are those of the targets."""
         time = None if self.settings.time_embedding == "none" else self._time(t)
-        embedded = self.embed(noisy, present.sum(1))
-        if self.settings.decoder_tag:
-            embedded = embedded + self.embedding[self.tags[languages], None] * self.width**0.5
+        embedded = self.tagged(self.embed(noisy, present.sum(1)), languages)
         states: Tensor = self.decoder(embedded, present, time, source)
         return states
 

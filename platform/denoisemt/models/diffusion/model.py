@@ -28,6 +28,7 @@ from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, Diffusi
 from denoisemt.models.diffusion.timesteps import TimeSampler
 from denoisemt.models.layers.encoder_decoder import OutputLayer
 from denoisemt.models.layers.transformer import Context
+from denoisemt.models.spans.model import SpanDiffusion
 
 BACK_TRANSLATION_STEPS = 4
 SCORING_PASSES = 2
@@ -61,8 +62,18 @@ class Diffusion(Model):
         self.fixed_length = settings.length == "fixed"
 
     @classmethod
+    def build(
+        cls, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> Model:
+        kind = SpanDiffusion if settings.noise == "deletion" else cls
+        return kind(settings, vocabulary, token_counts)
+
+    @classmethod
     def check(cls, settings: DiffusionSettings, decode: DiffusionDecodeSettings) -> None:
         decode.check(settings)
+
+    def start_from_vectors(self, vectors: Tensor) -> None:
+        self.network.start_from_vectors(vectors, self.token_counts)
 
     def encode(self, batch: Batch) -> Encoded:
         if self.settings.time_embedding != "both":

@@ -1,4 +1,4 @@
-"""The diffusion model's settings. The defaults follow Zheng et al.'s reparameterised model."""
+"""The diffusion model's settings. Missing keys give Zheng et al.'s reparameterised model."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,11 +7,20 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
 
+# These concern the noise that replaces tokens, and mean nothing to the noise that deletes them.
+TOKEN_NOISE_KEYS = (
+    *("schedule", "timesteps", "time_sampling", "time_embedding"),
+    *("objective", "auxiliary_weight", "length", "length_weight", "positions"),
+)
+
 
 @dataclass(frozen=True)
 class DiffusionSettings(EncoderDecoderSettings):
-    noise: Literal["mask", "uniform", "unigram", "learned"] = setting(
-        "mask", "π, which a corrupted token is drawn from. `learned` starts as `uniform`."
+    noise: Literal["deletion", "mask", "uniform", "unigram", "learned"] = setting(
+        "mask", "`deletion` shortens spans. The others are π, which replaces corrupted tokens."
+    )
+    decoder_layers: int | None = setting(
+        None, "With `deletion`, the decoder's part of twice `layers`. If null, half.", ge=1
     )
     schedule: Literal["linear", "cosine"] = setting("linear", "How ᾱ falls with t.")
     timesteps: int = setting(1000, "T, the steps of the forward process.", ge=2, le=100_000)
@@ -35,6 +44,14 @@ class DiffusionSettings(EncoderDecoderSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.noise == "deletion":
+            for key in TOKEN_NOISE_KEYS:
+                if getattr(self, key) != getattr(DiffusionSettings, key):
+                    raise ValueError(f"{key} does not go with noise=deletion; set noise=mask")
+            if (self.decoder_layers or 0) >= 2 * self.layers:
+                raise ValueError("decoder_layers must be below twice layers, to leave an encoder")
+        elif self.decoder_layers:
+            raise ValueError("decoder_layers needs noise=deletion")
         if self.auxiliary_weight and self.objective != "bound":
             raise ValueError("auxiliary_weight adds to objective=bound only")
         if self.time_embedding == "both" and self.length == "predicted":
@@ -55,33 +72,44 @@ class DiffusionDecodeSettings(Section):
     sampler: Literal["confidence", "posterior"] = setting(
         "confidence", "Corrupt the least confident tokens again, or sample the posterior (Eq. 5)."
     )
-    steps: int | None = setting(10, "Passes through the decoder, at most T. If null, T.", ge=1)
+    steps: int | None = setting(
+        10,
+        "Decoder passes; with `deletion`, the source tokens for each span. If null, the most.",
+        ge=1,
+    )
     temperature: float = setting(0.0, "The softmax temperature of ŷ₀. 0 takes the argmax.", ge=0)
     lengths: int | None = setting(
-        None, "Decode this many likely lengths, and keep the best. If null, 3 if possible.", ge=1
+        None,
+        "Decode this many candidates, and keep the best. If null, 1 or, if predicted, 3.",
+        ge=1,
     )
     pace: Literal["linear", "cosine"] = setting(
         "linear", "How the noise falls from step to step, with `confidence`."
     )
     apart: bool = setting(True, "With `confidence`, fix neighbouring tokens at different steps.")
+    end_penalty: float = setting(
+        1.5, "With `deletion`, nats against ending a span. More gives longer output.", ge=-9, le=9
+    )
 
     def candidates(self, method: DiffusionSettings) -> int:
         several = method.length == "predicted" and self.sampler == "confidence"
         return self.lengths or (min(3, method.max_length) if several else 1)
 
     def check(self, method: DiffusionSettings) -> None:
+        count = self.candidates(method)
+        if count > method.max_length:
+            raise InputError(
+                f"decode.lengths ({count}) exceeds method.max_length ({method.max_length})"
+            )
+        if method.noise == "deletion":
+            return
         if self.steps and self.steps > method.timesteps:
             raise InputError(
                 f"decode.steps ({self.steps}) exceeds method.timesteps ({method.timesteps})"
             )
-        count = self.candidates(method)
         if count > 1 and (method.length == "fixed" or self.sampler == "posterior"):
             raise InputError(
                 "decode.lengths above 1 needs method.length=predicted and decode.sampler=confidence"
-            )
-        if count > method.max_length:
-            raise InputError(
-                f"decode.lengths ({count}) exceeds method.max_length ({method.max_length})"
             )
         if self.sampler == "posterior" and self.temperature and method.objective != "bound":
             raise InputError(

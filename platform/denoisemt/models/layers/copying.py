@@ -1,9 +1,14 @@
 """Copying names and numbers from the source, in the manner of Nguyen and Chiang (2018)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Encoded
+from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
 from denoisemt.models.layers.transformer import Context, attend
 
 
@@ -26,3 +31,28 @@ class CopyAttention(nn.Module):
         copied = attend(self.query(states)[:, None], context)[:, 0]
         gate: Tensor = torch.sigmoid(self.gate(states)) * states.shape[2] ** 0.5
         return states + gate * copied
+
+
+class CopyingEncoderDecoder(EncoderDecoder):
+    def __init__(
+        self,
+        settings: EncoderDecoderSettings,
+        vocabulary: Vocabulary,
+        token_counts: Tensor,
+        *,
+        copy: bool,
+        decoder_layers: int | None = None,
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts, decoder_layers)
+        self.copy = CopyAttention(settings.width) if copy else None
+
+    def contexts(self, batch: Batch, source: Encoded) -> list[Context]:
+        """Return what each decoder layer attends to, and last what the copying head does."""
+        contexts = self.decoder.contexts(source)
+        if self.copy:
+            embeddings = nn.functional.embedding(self.source_tokens(batch), self.output_weight)
+            contexts.append(self.copy.context(source, embeddings))
+        return contexts
+
+    def copied(self, states: Tensor, contexts: Sequence[Context]) -> Tensor:
+        return self.copy(states, contexts[-1]) if self.copy else states

@@ -17,6 +17,7 @@ from denoisemt.models.layers.softmax import linear_cross_entropy
 from denoisemt.models.layers.transformer import Stack, TransformerSettings
 
 TAGS = 2  # The encoder reads the source's and the target's language tag before the sentence.
+VECTOR_SHARE = 0.75  # of an embedding's variance, if it starts from a given vector
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class EncoderDecoderSettings(TransformerSettings):
     tie_embeddings: bool = setting(True, "Use the token embeddings as the output layer.")
     own_vocabulary: bool = setting(
         True, "Write only tokens seen in the target language, biased by their log frequency."
+    )
+    encoder_tags: bool = setting(
+        True, "Show both languages to the encoder. If not, only the decoder sees the target's."
     )
 
 
@@ -55,8 +59,13 @@ class EncoderDecoder(nn.Module):
     log_counts: Tensor  # [languages, vocabulary]: a fixed part of the output bias
 
     def __init__(
-        self, settings: EncoderDecoderSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self,
+        settings: EncoderDecoderSettings,
+        vocabulary: Vocabulary,
+        token_counts: Tensor,
+        decoder_layers: int | None = None,
     ) -> None:
+        """The encoder gets whatever `decoder_layers` leaves of both stacks' layers."""
         super().__init__()
         self.settings, self.width, size = settings, settings.width, vocabulary.size
 
@@ -71,28 +80,48 @@ class EncoderDecoder(nn.Module):
             if settings.positions == "axial"
             else RelativePositions(self.width)
         )
-        self.encoder = Stack(settings, cross=False)
-        self.decoder = Stack(settings, cross=True)
+        layers = decoder_layers or settings.layers
+        self.encoder = Stack(settings, 2 * settings.layers - layers, cross=False)
+        self.decoder = Stack(settings, layers, cross=True)
 
         counts = token_counts.float() if settings.own_vocabulary else torch.ones(token_counts.shape)
         counts[:, PAD] = counts.amax(1)  # Every sentence ends with it.
         is_control = torch.isin(torch.arange(size), torch.tensor(vocabulary.controls))
         is_control[PAD] = False
+        self.mask, self.decoder_tag = vocabulary.mask, not settings.encoder_tags
         self.register_buffer("tags", torch.tensor(vocabulary.tags), persistent=False)
         self.register_buffer("is_control", is_control, persistent=False)
         self.register_buffer("known", counts > 0, persistent=False)
         self.register_buffer("log_counts", counts.log(), persistent=False)
 
+    @torch.no_grad()
+    def start_from_vectors(self, vectors: Tensor, token_counts: Tensor) -> None:
+        """Mix [languages, vocabulary, size] vectors, in principal components, into the table."""
+        mean = (vectors * token_counts[..., None]).sum(0)[:, : self.width]
+        rotation = nn.init.orthogonal_(torch.empty(mean.shape[1], self.width))
+        fitted = functional.normalize(mean) @ rotation
+        mixed = VECTOR_SHARE**0.5 * fitted + (1 - VECTOR_SHARE) ** 0.5 * self.embedding
+        self.embedding.copy_(torch.where(fitted.any(1, keepdim=True), mixed, self.embedding))
+
     def embed(self, tokens: Tensor, lengths: Tensor, start: int = 0) -> Tensor:
         """Embed tokens that stand from position `start` on, in sentences of these lengths."""
         positions = torch.arange(start, start + tokens.shape[1], device=tokens.device)
-        scaled = functional.embedding(tokens, self.embedding) * self.width**0.5
-        embedded: Tensor = scaled + self.positions(positions, lengths)
+        embedded: Tensor = self.tokens(tokens) + self.positions(positions, lengths)
         return embedded
 
+    def tokens(self, tokens: Tensor) -> Tensor:
+        return functional.embedding(tokens, self.embedding) * math.sqrt(self.width)
+
     def source_tokens(self, batch: Batch) -> Tensor:
-        sentences = batch.source[:, : self.settings.max_length]
-        return torch.cat([self.tags[batch.languages], sentences], dim=1)
+        tags = self.tags[batch.languages]
+        shown = tags if self.settings.encoder_tags else torch.full_like(tags, self.mask)
+        return torch.cat([shown, batch.source[:, : self.settings.max_length]], dim=1)
+
+    def tagged(self, embedded: Tensor, languages: Tensor) -> Tensor:
+        """Add the targets' `languages` to the decoder's inputs, if the settings ask for that."""
+        if not self.decoder_tag:
+            return embedded
+        return embedded + self.tokens(self.tags[languages, None])
 
     def encode(self, batch: Batch, condition: Tensor | None = None) -> Encoded:
         tokens = self.source_tokens(batch)

@@ -36,7 +36,8 @@ class RelativePositions(nn.Module):
         super().__init__()
         self.half_width = width // 2
 
-    def forward(self, positions: Tensor, lengths: Tensor) -> Tensor:  # [length] and [batch]
+    def forward(self, positions: Tensor, lengths: Tensor) -> Tensor:
+        """`positions` is [length] or [batch, length], and `lengths` is [batch]."""
         fractions = sinusoid(32 * (positions + 0.5) / lengths[:, None], self.half_width, 32.0)
         return torch.cat(
             [sinusoid(positions, self.half_width, 100.0).expand_as(fractions), fractions], dim=-1

@@ -35,7 +35,7 @@ class Context(NamedTuple):
 
     keys: Tensor  # [batch, heads, length, width / heads]
     values: Tensor
-    present: Tensor | None  # [batch, 1, 1, length]; None means a causal mask
+    present: Tensor | None  # [batch, 1, 1 or queries, length]; None means a causal mask
 
     def rows(self, rows: Tensor) -> "Context":
         present = None if self.present is None else self.present[rows]
@@ -116,22 +116,34 @@ class Layer(nn.Module):
             window = functional.pad(normed, (0, 0, 2, 0))
         else:
             window = functional.pad(normed * present[..., None], (0, 0, 1, 1))
-        states = states + self.dropout(self.self_attention(normed, Context(keys, values, mask)))
+        neighbours = window[:, :-2], window[:, 1:-1] if present is None else window[:, 2:]
+        states = self.update(states, normed, Context(keys, values, mask), neighbours, source)
+        return states, Past(keys, values, window[:, -2:])
+
+    def update(
+        self,
+        states: Tensor,
+        normed: Tensor,
+        own: Context,
+        neighbours: Sequence[Tensor],  # two tensors like `normed`, for the convolution
+        source: Context | None,
+    ) -> Tensor:
+        states = states + self.dropout(self.self_attention(normed, own))
         if self.taps is not None:
             first, second = self.taps.chunk(2)
-            other = window[:, 1:-1] if present is None else window[:, 2:]
-            states = states.addcmul(window[:, :-2], first).addcmul(other, second)
+            states = states.addcmul(neighbours[0], first).addcmul(neighbours[1], second)
         if source is not None:
             states = states + self.dropout(self.cross_attention(self.cross_norm(states), source))
-        return states + self.dropout(self.feedforward(states)), Past(keys, values, window[:, -2:])
+        updated: Tensor = states + self.dropout(self.feedforward(states))
+        return updated
 
 
 class Stack(nn.Module):
     """A stack is an encoder or, with cross-attention, a decoder."""
 
-    def __init__(self, settings: TransformerSettings, *, cross: bool) -> None:
+    def __init__(self, settings: TransformerSettings, layers: int, *, cross: bool) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Layer(settings, cross=cross) for _ in range(settings.layers))
+        self.layers = nn.ModuleList(Layer(settings, cross=cross) for _ in range(layers))
         self.norm = nn.LayerNorm(settings.width)
 
     def contexts(self, source: Encoded) -> list[Context]:

@@ -52,10 +52,19 @@ class Recurrent(LeftToRight):
     def start_from(self, trained: Self) -> None:
         """New text adds embedding rows. Each starts as the row that its token was read from."""
         new, old = self.network.embeddings, trained.network.embeddings
-        rows = torch.cat([old.rows[n, new.tokens[span]] for n, span in enumerate(new.spans)])
+        origins = [each[0] for each in self.vocabulary.origins(trained.vocabulary)]
+        read = torch.cat([old.rows, old.rows[:, origins]], dim=1)
+        # A new language starts from the first one's rows, and from its decoder.
+        tables = [*read, *[read[0]] * (len(new.spans) - len(read))]
+        rows = torch.cat([x[new.tokens[span]] for x, span in zip(tables, new.spans, strict=True)])
         weights = trained.network.state_dict()
-        tables = {name: weights[name][rows] for name in ("embeddings.weight", "output_bias")}
-        self.network.load_state_dict(weights | tables)
+        for index in range(len(trained.network.decoders), len(self.network.decoders)):
+            weights |= trained.network.decoder(0).state_dict(prefix=f"decoders.{index}.")
+        grown = {name: weights[name][rows] for name in ("embeddings.weight", "output_bias")}
+        self.network.load_state_dict(weights | grown)
+
+    def start_from_vectors(self, vectors: Tensor) -> None:
+        self.network.embeddings.initialise(vectors)
 
     def encode(self, batch: Batch) -> Encoded:
         """The mask token is appended to each source, so that none is empty."""

@@ -36,6 +36,7 @@ class Alignment(NamedTuple):
     translations: tuple[Tensor, Tensor]  # for each language, [words] of the other's word numbers
     probabilities: tuple[Tensor, Tensor]  # for each language, [core words, the other's core words]
     vectors: tuple[Tensor, Tensor]  # for each language, [words, size]
+    scores: Tensor  # [words, the second language's words]: their similarity
 
 
 class Matcher:
@@ -80,7 +81,7 @@ class Matcher:
             own[0].lerp(general[0][of_first], STEM_WEIGHT),
             own[1].lerp(general[1][of_second], STEM_WEIGHT),
         )
-        return Alignment((translations[0], translations[1]), (forward, backward), vectors)
+        return Alignment((translations[0], translations[1]), (forward, backward), vectors, scores)
 
     def by_vectors(self, first: Tensor, second: Tensor) -> Alignment:
         """Rotate the first language's vectors onto the second's. A zero vector is a missing one."""
@@ -101,7 +102,8 @@ class Matcher:
         vectors = space(max(learned, key=fit), max(map(len, self.words)))
         scores = self._scores(*vectors)
         deciphered = self._decipher(scores[:CORE_WORDS, :CORE_WORDS])
-        return Alignment((scores.argmax(1), scores.argmax(0)), deciphered, _principal(*vectors))
+        translations = scores.argmax(1), scores.argmax(0)
+        return Alignment(translations, deciphered, _principal(*vectors), scores)
 
     def _decipher(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """Return the probability of each translation of each core word, in both directions."""

@@ -2,46 +2,75 @@
 
 import logging
 from collections import defaultdict
+from itertools import permutations
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.files import atomic
 from denoisemt.data.prepared import PreparedCorpus
-from denoisemt.data.settings import DataSettings
+from denoisemt.data.settings import DataSettings, LanguagePair
 from denoisemt.data.sources import locate_file
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.training.lexicon.induction import Matcher
-from denoisemt.training.lexicon.stored import Lexicon
+from denoisemt.training.lexicon.language_model import LanguageModel, Numbers, with_boundaries
+from denoisemt.training.lexicon.options import Options, list_options
+from denoisemt.training.lexicon.orthography import Orthography
+from denoisemt.training.lexicon.statistical import save_statistics
+from denoisemt.training.lexicon.stored import Lexicon, pair_folders
 from denoisemt.training.lexicon.vectors import read_vectors
 from denoisemt.training.lexicon.word_lists import read_word_list
 from denoisemt.training.lexicon.words import Words
 
 MAX_WORDS = 5000
-MAX_CHOICES = 8
+MAX_CHOICES, RARE_CHOICES = 8, 4
+TEMPERATURE = 0.03  # turns similarities into probabilities
 ENTRY_WEIGHT = 0.25  # is added to the probability of a word's own entry
 MAX_SENTENCES = 200_000  # of each file, spread evenly over it
 
 log = logging.getLogger(__name__)
 
 
-def prepare_lexicon(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> None:
-    """Write `corpus.lexicon` if it is missing. The corpus's cache key covers this code."""
+def prepare_lexicon(
+    data: DataSettings, corpus: PreparedCorpus, cache: Path, *, statistics: bool
+) -> None:
+    """Write `corpus.lexicon`, and perhaps `corpus.statistics`. The cache key covers this code."""
     with FileLock(corpus.folder.with_suffix(".lock")):
-        if not corpus.lexicon.exists():
-            log.info("Inducing a lexicon")
-            lexicon = _induce(data, corpus, cache)
-            with atomic(corpus.lexicon) as draft:
-                lexicon.save(draft)
+        if corpus.lexicon.exists():
+            return
+        orthographies, words = {}, {}
+        for language in data.languages:
+            orthographies[language], words[language] = _words(corpus, language)
+        texts = {
+            k: with_boundaries(v.sentences(), len(v) + 1) for k, v in words.items() if statistics
+        }
+        options: dict[LanguagePair, Options] = {}
+        with atomic(corpus.lexicon) as draft:
+            for pair, name in pair_folders(data.languages).items():
+                log.info("Inducing a lexicon for %s-%s", *pair)
+                own = {language: words[language] for language in pair}
+                lexicon, scores = _induce(data, corpus, cache, own, orthographies)
+                lexicon.save(draft / name)
+                if statistics:
+                    options |= _options(lexicon, own, scores, texts)
+            if statistics:
+                spellings = {language: each.spellings for language, each in words.items()}
+                save_statistics(corpus.statistics, spellings, texts, options)
 
 
-def _induce(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> Lexicon:
-    languages = corpus.vocabulary.languages
-    words = {language: _words(corpus, language) for language in languages}
+def _induce(
+    data: DataSettings,
+    corpus: PreparedCorpus,
+    cache: Path,
+    words: dict[str, Words],
+    orthographies: dict[str, Orthography],
+) -> tuple[Lexicon, Tensor]:
+    """Return the lexicon of the two languages in `words`, and all their words' similarities."""
+    languages = [*words]
     listed = _listed(data, words, cache)
     matcher = Matcher(words[languages[0]], words[languages[1]], listed)
     vectors = _vectors(data, words, cache)
@@ -57,10 +86,33 @@ def _induce(data: DataSettings, corpus: PreparedCorpus, cache: Path) -> Lexicon:
             entries[language][word] = translations[0]
             choices[language][word] = dict.fromkeys(translations, 1.0)
     tables = [
-        _token_vectors(words[language], each, corpus.vocabulary)
-        for language, each in zip(languages, alignment.vectors, strict=True)
+        _token_vectors(words[x], each, corpus.vocabulary.of_language(x), orthographies[x])
+        for x, each in zip(languages, alignment.vectors, strict=True)
     ]
-    return Lexicon(entries, choices, torch.stack(tables))
+    padded = [pad(each, (0, 0, 0, corpus.vocabulary.size - len(each))) for each in tables]
+    written = {language: orthographies[language] for language in languages}
+    return Lexicon(entries, choices, torch.stack(padded), written), alignment.scores
+
+
+def _options(
+    lexicon: Lexicon, words: dict[str, Words], scores: Tensor, texts: dict[str, Numbers]
+) -> dict[LanguagePair, Options]:
+    """A word that the lexicon has no choices for may become any of its most similar words."""
+    found = {}
+    for (source, target), similar in zip(permutations(words), (scores, scores.T), strict=True):
+        best = similar.topk(min(RARE_CHOICES, similar.shape[1]))
+        weights = (best.values / TEMPERATURE).softmax(1).tolist()
+        rows = zip(best.indices.tolist(), weights, strict=True)
+        choices = {word: dict(zip(*row, strict=True)) for word, row in enumerate(rows)}
+        numbers = words[target].numbers
+        for word, spelling in enumerate(words[source].spellings):
+            given = lexicon.choices[source].get(spelling, {})
+            if known := {numbers[each]: p for each, p in given.items() if each in numbers}:
+                choices[word] = {each: p / sum(known.values()) for each, p in known.items()}
+        own, other = (words[each].log_frequencies.exp().numpy() for each in (source, target))
+        model = LanguageModel(texts[target], len(other) + 2)
+        found[source, target] = list_options(choices, own, other, model)
+    return found
 
 
 def _choices(entries: dict[str, str], other: Words, table: Tensor) -> dict[str, dict[str, float]]:
@@ -83,16 +135,18 @@ def _grouped(listed: list[tuple[str, str]], side: int, other: Words) -> dict[str
     return {word: [t for t in found if t in used] or found for word, found in grouped.items()}
 
 
-def _words(corpus: PreparedCorpus, language: str) -> Words:
-    sentences = [
-        corpus.vocabulary.decode(side.sentence(row)).split()
+def _words(corpus: PreparedCorpus, language: str) -> tuple[Orthography, Words]:
+    lines = [
+        corpus.vocabulary.decode(side.sentence(row))
         for side in corpus.monolingual
         if side.language == language
         for row in range(0, len(side), -(-len(side) // MAX_SENTENCES))
     ]
-    if not any(sentences):
+    if not any(lines):
         raise InputError(f"no word of the {language} text is known; raise tokenizer.vocab_size")
-    return Words.of(sentences, MAX_WORDS)
+    orthography = Orthography.of(lines) if corpus.vocabulary.lossless else Orthography()
+    split = orthography.split if orthography.lossless else str.split
+    return orthography, Words.of([split(line.lower()) for line in lines], MAX_WORDS)
 
 
 def _listed(data: DataSettings, words: dict[str, Words], cache: Path) -> list[tuple[str, str]]:
@@ -105,7 +159,10 @@ def _listed(data: DataSettings, words: dict[str, Words], cache: Path) -> list[tu
         own = entry.language
         (other,) = set(words) - {own}
         pairs = read_word_list(source, (own, other))
-        left, right = words[own].numbers, words[other].numbers
+        left, right = (
+            {key: words[each].spellings[n] for key, n in words[each].normalised.items()}
+            for each in (own, other)
+        )
         straight = sum((a in left) + (b in right) for a, b in pairs)
         if sum((b in left) + (a in right) for a, b in pairs) > straight:
             raise InputError(
@@ -114,6 +171,7 @@ def _listed(data: DataSettings, words: dict[str, Words], cache: Path) -> list[tu
             )
         if not straight:
             raise InputError(f"{source.name}: holds no word of the training text")
+        pairs = [(left.get(a, a), right.get(b, b)) for a, b in pairs]
         listed += pairs if own == data.languages[0] else [(b, a) for a, b in pairs]
     return listed
 
@@ -132,9 +190,11 @@ def _vectors(data: DataSettings, words: dict[str, Words], cache: Path) -> list[T
     return [first, second]
 
 
-def _token_vectors(words: Words, vectors: Tensor, vocabulary: Vocabulary) -> Tensor:
+def _token_vectors(
+    words: Words, vectors: Tensor, vocabulary: Vocabulary, orthography: Orthography
+) -> Tensor:
     """Return each token's vector: the count-weighted mean of the words that contain it."""
-    encoded = vocabulary.encode(words.spellings)
+    encoded = vocabulary.encode(orthography.forms.get(word, word) for word in words.spellings)
     owners = torch.repeat_interleave(torch.tensor([len(tokens) for tokens in encoded]))
     tokens = torch.tensor([token for tokens in encoded for token in tokens])
     table = torch.zeros(vocabulary.size, vectors.shape[1])

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import permutations
+from dataclasses import asdict, dataclass
+from itertools import combinations, permutations
 from pathlib import Path
 from random import Random
 
@@ -13,9 +13,11 @@ from torch import Tensor
 
 from denoisemt.base.storage.files import write_json, write_text
 from denoisemt.base.storage.locations import Location
-from denoisemt.data.normalisation import normalise
+from denoisemt.data.settings import LanguagePair
+from denoisemt.training.lexicon.orthography import Orthography
 
 CHOICES = "choices.json"
+ORTHOGRAPHY = "orthography.json"  # exists only with the lossless tokenizer
 VECTORS = "vectors.safetensors"
 
 
@@ -24,12 +26,15 @@ class Lexicon:
     entries: dict[str, dict[str, str]]  # by source language, most frequent word first
     choices: dict[str, dict[str, dict[str, float]]]  # the same, with weighted alternatives
     vectors: Tensor  # [2, vocabulary, size], in one space; zero for a token that has none
+    orthographies: dict[str, Orthography]
 
     def save(self, folder: Path) -> None:
         for source, target in permutations(self.entries):
             lines = (f"{word}\t{entry}\n" for word, entry in self.entries[source].items())
             write_text(folder / f"{source}-{target}.txt", "".join(lines))
         write_json(folder / CHOICES, self.choices)
+        if any(each.lossless for each in self.orthographies.values()):
+            write_json(folder / ORTHOGRAPHY, {k: asdict(v) for k, v in self.orthographies.items()})
         # The library's own writer would not raise an OSError on a full disk.
         (folder / VECTORS).write_bytes(save({"vectors": self.vectors.half()}))
 
@@ -48,29 +53,38 @@ class Lexicon:
             for source, target in permutations(languages)
         }
         vectors = load_file(folder / VECTORS)["vectors"].float()
-        return cls(entries, json.loads(text(CHOICES)), vectors)
+        orthographies = dict.fromkeys(languages, Orthography())
+        if (folder / ORTHOGRAPHY).exists():
+            orthographies = {k: Orthography(**v) for k, v in json.loads(text(ORTHOGRAPHY)).items()}
+        return cls(entries, json.loads(text(CHOICES)), vectors, orthographies)
 
-    def substitute(self, words: str, source: str) -> str:
-        """Translate normalised text word by word. A word with no entry stays as it is."""
-        return " ".join(self.entries[source].get(word, word) for word in words.split(" "))
+    def substitute(self, line: str, source: str, random: Random | None = None) -> str:
+        """Translate word by word. A word with no entry stays as it is.
 
-    def sample(self, words: str, source: str, random: Random) -> str:
-        """Translate word by word, drawing among each word's choices: `the` may be `le` or `la`."""
-        choices = self.choices[source]
-        return " ".join(
-            random.choices([*choices[word]], [*choices[word].values()])[0]
-            if word in choices
-            else self.substitute(word, source)
-            for word in words.split(" ")
-        )
+        Given `random`, draw among each word's choices: `the` may be `le` or `la`.
+        """
+        (target,) = self.entries.keys() - {source}
+        choices, written = self.choices[source] if random else {}, []
+        for word in self.orthographies[source].split(line):
+            if random and (weights := choices.get(word.lower())):
+                written += random.choices([*weights], [*weights.values()])
+            else:
+                written.append(self.entries[source].get(word.lower(), word))
+        return self.orthographies[target].join(written)
 
     def translate(self, lines: Sequence[str], source: str, target: str) -> list[str]:
-        return [self.substitute(normalise(line), source) for line in lines]
+        return [self.substitute(line, source) for line in lines]
+
+
+def pair_folders(languages: Sequence[str]) -> dict[LanguagePair, str]:
+    """Return the subfolder of each pair's lexicon. A single pair has none."""
+    return {(a, b): f"{a}-{b}" * (len(languages) > 2) for a, b in combinations(languages, 2)}
 
 
 def keep_lexicon(folder: Path, kept: Location, resuming: bool) -> None:
     """Copy the word lists into a run, so that it resumes with them even if its cache is gone."""
-    for file in folder.glob("*"):
+    for file in filter(Path.is_file, folder.rglob("*")):
+        copy = kept / file.relative_to(folder).as_posix()
         # The vectors only initialise the embeddings, which a checkpoint then holds.
-        if file.name != VECTORS and not (resuming and (kept / file.name).exists()):
-            write_text(kept / file.name, file.read_text(encoding="utf-8"))
+        if file.name != VECTORS and not (resuming and copy.exists()):
+            write_text(copy, file.read_text(encoding="utf-8"))

@@ -14,7 +14,7 @@ MAX_DIMENSIONS = 4096
 
 def read_vectors(source: Source, words: Words) -> Tensor:
     """Return [words, size], zero for a missing word. Of `The` and `the`, the first is used."""
-    wanted, vectors = words.numbers, None
+    wanted, vectors = words.normalised, None
     for number, line in enumerate(source.lines(), 1):
         if not line.strip():
             continue

@@ -8,6 +8,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
+from denoisemt.data.normalisation import normalise
 from denoisemt.training.lexicon.stems import roots
 
 WINDOW = 12
@@ -39,6 +40,16 @@ class Words:
     @property
     def numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.spellings)}
+
+    @property
+    def normalised(self) -> dict[str, int]:
+        """The number of the most frequent word with each normalised form."""
+        return {normalise(word): n for n, word in reversed([*enumerate(self.spellings)])}
+
+    def sentences(self) -> list[list[int]]:
+        """Return the text by sentence, with `len(self)` for a rarer word."""
+        text = self.text.masked_fill(self.text < 0, len(self))
+        return [each.tolist() for each in text.split(self.sentence.bincount().tolist())]
 
     @property
     def log_frequencies(self) -> Tensor:
@@ -98,6 +109,7 @@ def spelling_similarity(first: Sequence[str], second: Sequence[str]) -> Tensor:
     """Return [first, second]: Dice's coefficient of the words' character trigrams."""
 
     def trigrams(word: str) -> set[str]:
+        word = normalise(word) or word  # Accents would hide many cognates.
         return {f" {word} "[start : start + 3] for start in range(len(word))}
 
     sides = [[trigrams(word) for word in words] for words in (first, second)]

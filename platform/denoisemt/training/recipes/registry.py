@@ -33,10 +33,19 @@ def methods() -> dict[str, tuple[str, str]]:
     return METHODS | {model: (model, SUPERVISED) for model in MODELS if model not in named}
 
 
-def find_method(name: object) -> MethodClasses:
+def find_method(name: object, model: object = None) -> MethodClasses:
+    """`model` is the job's `method.model`, which only some recipes have."""
     if not isinstance(name, str) or name not in methods():
         raise InputError(f"method.name must be one of {', '.join(methods())}, not {name!r}")
-    return _classes(name, *methods()[name])
+    classes = _classes(name, *methods()[name])
+    if isinstance(model, str) and model in MODELS and hasattr(classes.recipe.Settings, "model"):
+        return _classes(name, model, methods()[name][1])
+    return classes
+
+
+def classes_of(settings: Any) -> MethodClasses:
+    """Return the classes of a job's `method` section."""
+    return find_method(settings.name, getattr(settings, "model", None))
 
 
 @functools.cache
@@ -60,4 +69,4 @@ def _classes(name: str, model_name: str, recipe_path: str) -> MethodClasses:
 
 
 def _unpickle(values: dict[str, Any]) -> Any:
-    return find_method(values["name"]).Settings(**values)
+    return find_method(values["name"], values.get("model")).Settings(**values)

@@ -1,4 +1,4 @@
-"""Training on parallel text and, optionally, on language pairs that have none."""
+"""Training on parallel text and, optionally, on monolingual text and on unseen pairs."""
 
 import math
 from collections.abc import Sequence
@@ -15,12 +15,21 @@ from denoisemt.training.recipes.base import Recipe
 from denoisemt.training.tasks.back_translation import BackTranslation, Route
 from denoisemt.training.tasks.base import Mixing, Task
 from denoisemt.training.tasks.denoising import Denoising
+from denoisemt.training.tasks.distillation import Distillation
 from denoisemt.training.tasks.noise import WordNoise
 from denoisemt.training.tasks.parallel import Parallel
+
+MASKED = 0.4  # of the words in a sentence that is rebuilt in its own language
 
 
 @dataclass(frozen=True)
 class SupervisedSettings(Section):
+    denoising: float = setting(
+        0.0,
+        "The fraction of pairs whose target is instead rebuilt from a masked copy of itself.",
+        ge=0,
+        lt=1,
+    )
     zero_resource: float = setting(
         0.0,
         "The probability that an example is also back-translated into an unseen pair.",
@@ -33,6 +42,12 @@ class SupervisedSettings(Section):
     zero_resource_start: float = setting(
         0.5, "The fraction of training after which both begin.", ge=0, lt=1
     )
+    monolingual_start: float = setting(
+        0.25,
+        "The fraction of training after which monolingual text is back-translated.",
+        ge=0,
+        lt=1,
+    )
 
 
 class Supervised(Recipe):
@@ -40,10 +55,22 @@ class Supervised(Recipe):
     not_inherited = ("zero_resource",)
 
     def check(self) -> None:
-        if self.data.monolingual:
-            raise InputError("this method learns from pairs; data.monolingual needs unsupervised")
-        if not self.data.trained_pairs:
-            raise InputError("no entry of data.parallel has train files")
+        data = self.data
+        if not data.trained_pairs:
+            advice = "; data.monolingual alone needs method.name=unsupervised"
+            raise InputError(
+                "no entry of data.parallel has train files" + advice * bool(data.monolingual)
+            )
+        for index, entry in enumerate(data.monolingual):
+            if not any(entry.language in pair for pair in data.trained_pairs):
+                raise InputError(
+                    f"data.monolingual.{index} is {entry.language}, but no training pairs are, "
+                    "so nothing could translate it back"
+                )
+            if entry.vectors or entry.word_list:
+                raise InputError(
+                    f"data.monolingual.{index}: vectors and word_list need method.name=unsupervised"
+                )
         if self.settings.zero_resource and not unseen_routes(self.data.trained_directions):
             raise InputError(
                 "method.zero_resource needs two languages that are each paired with a third, "
@@ -53,7 +80,20 @@ class Supervised(Recipe):
     def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
         settings, vocabulary = self.settings, model.vocabulary
         trained = self.data.trained_directions
-        tasks: dict[str, Task] = {"parallel": Parallel(vocabulary, trained, Mixing())}
+        translated = Mixing(sample=(settings.denoising, 1), stream="same-language")
+        tasks: dict[str, Task] = {"parallel": Parallel(vocabulary, trained, translated)}
+        if self.teacher:
+            tasks = {"distillation": Distillation(model, trained, translated, self.teacher)}
+        if alone := {entry.language for entry in self.data.monolingual}:
+            routes = [
+                Route(source, target, target) for source, target in trained if target in alone
+            ]
+            mixing = Mixing(span=(settings.monolingual_start, math.inf), stream="monolingual")
+            tasks["monolingual"] = BackTranslation(model, routes, mixing, tagged=True)
+        if settings.denoising:
+            rebuilt = replace(translated, sample=(0, settings.denoising))
+            noise = WordNoise(vocabulary, drop=0, masked=MASKED)
+            tasks["same_language"] = Denoising(vocabulary, trained, rebuilt, noise)
         if settings.zero_resource:
             routes = unseen_routes(trained)
             mixing = Mixing(span=(settings.zero_resource_start, math.inf), stream="zero-resource")

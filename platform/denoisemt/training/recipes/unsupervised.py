@@ -6,21 +6,15 @@ The loss is λ_auto L_auto + λ_cd L_cd + λ_adv L_adv: denoising, back-translat
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Literal
-
-from torch import Tensor
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import Section, setting
-from denoisemt.data.batch import Batch, padded
 from denoisemt.data.prepared import PreparedCorpus
-from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Model
-from denoisemt.models.recurrent.model import Recurrent
 from denoisemt.training.adversary import Adversary
-from denoisemt.training.lexicon.stored import Lexicon
+from denoisemt.training.lexicon.start import Start
 from denoisemt.training.method import Method
 from denoisemt.training.recipes.base import Recipe
 from denoisemt.training.tasks.back_translation import BackTranslation, Iterations, Route
@@ -31,6 +25,15 @@ from denoisemt.training.tasks.noise import WordNoise
 
 @dataclass(frozen=True)
 class UnsupervisedSettings(Section):
+    model: Literal["recurrent", "autoregressive", "diffusion"] = setting(
+        "recurrent", "The model that is trained. It has its own `method` and `decode` keys."
+    )
+    first_translator: Literal["words", "search"] = setting(
+        "words", "What back-translates in iteration 1: the lexicon alone, or with a language model."
+    )
+    criterion: Literal["round_trip", "fluent_round_trip"] = setting(
+        "round_trip", "The validation score that chooses the model."
+    )
     embeddings: Literal["aligned", "random"] = setting("aligned", "How embeddings are initialised.")
     word_drop: float = setting(0.1, "p, the probability that noise drops a word.", ge=0, lt=1)
     word_shuffle: int = setting(3, "k, the most positions that noise moves a word.", ge=0)
@@ -59,8 +62,19 @@ class UnsupervisedSettings(Section):
 
 class Unsupervised(Recipe):
     Settings = UnsupervisedSettings
-    tokenizers = ("wordpiece",)  # The lexicon holds normalised words.
     fixed = ("embeddings", "sample_lexicon")
+
+    @property
+    def default_tokenizer(self) -> Literal["lossless", "wordpiece"]:
+        return "wordpiece" if self.settings.model == "recurrent" else "lossless"
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        papers = (self.settings.first_translator, self.settings.criterion) == (
+            "words",
+            "round_trip",
+        )
+        return () if papers else ("statistics",)
 
     def check(self) -> None:
         data = self.data
@@ -69,11 +83,13 @@ class Unsupervised(Recipe):
                 "the unsupervised method never sees a parallel pair; "
                 "data.parallel may have valid and test files only"
             )
-        if len(data.languages) != 2:
+        if len(data.languages) < 2:
             raise InputError(
-                "the unsupervised method needs data.monolingual in two languages, "
+                "the unsupervised method needs data.monolingual in two languages or more, "
                 f"not {len(data.languages)}"
             )
+        if len(data.languages) > 2 and any(entry.word_list for entry in data.monolingual):
+            raise InputError("a word_list needs a job with exactly two languages")
         given = sorted(entry.language for entry in data.monolingual if entry.vectors)
         if given and given != data.languages:
             raise InputError("give one file of vectors for each language, or none")
@@ -81,18 +97,18 @@ class Unsupervised(Recipe):
     def prepare(self, corpus: PreparedCorpus, cache: Path) -> None:
         from denoisemt.training.lexicon.preparation import prepare_lexicon  # Workers never need it.
 
-        prepare_lexicon(self.data, corpus, cache)
+        prepare_lexicon(self.data, corpus, cache, statistics=bool(self.extras))
 
     def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
         settings, vocabulary = self.settings, model.vocabulary
-        lexicon = Lexicon.read(corpus.lexicon, vocabulary.languages, run.lexicon)
+        start = Start(corpus, self.data.languages, run.lexicon)
         if settings.embeddings == "aligned":
-            assert isinstance(model, Recurrent)
-            model.network.embeddings.initialise(lexicon.vectors)
+            model.start_from_vectors(start.vectors())
+        search = settings.first_translator == "search"
         noise = WordNoise(vocabulary, settings.word_drop, settings.word_shuffle)
         iterations = Iterations(
             settings.iteration_steps,
-            partial(word_by_word, lexicon, vocabulary, settings.sample_lexicon),
+            partial(start.back_translate, search=search, sample=settings.sample_lexicon),
             frozen=settings.back_translator == "frozen",
             always_noisy=settings.noisy_back_translation,
             noise=noise,
@@ -120,17 +136,7 @@ class Unsupervised(Recipe):
             adversary,
             separate_terms=True,
             iteration_steps=settings.iteration_steps,
-            baseline=lexicon.translate,
+            baseline=start.statistical.translate if search else start.word_by_word,
+            criterion=settings.criterion,
+            cross_entropy=start.statistical.cross_entropy if self.extras else None,
         )
-
-
-def word_by_word(lexicon: Lexicon, vocabulary: Vocabulary, sample: bool, batch: Batch) -> Tensor:
-    """Translate a batch with the lexicon."""
-    lines, columns = [], (batch.source, batch.languages[:, 0], batch.draws.fork("lexicon").keys)
-    for tokens, index, key in zip(*(each.tolist() for each in columns), strict=True):
-        words, language = vocabulary.decode(tokens), vocabulary.languages[index]
-        if sample:
-            lines.append(lexicon.sample(words, language, Random(key)))
-        else:
-            lines.append(lexicon.substitute(words, language))
-    return padded(vocabulary.encode(lines), batch.source.device)

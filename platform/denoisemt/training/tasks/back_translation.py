@@ -39,6 +39,7 @@ class Iterations:
 class BackTranslation(Task):
     sources: Tensor  # [pivot, target, source]: true for each route
     steps: Tensor
+    tags: Tensor
 
     def __init__(
         self,
@@ -46,7 +47,11 @@ class BackTranslation(Task):
         routes: Sequence[Route],
         mixing: Mixing,
         iterations: Iterations | None = None,
+        *,
+        tagged: bool = False,
     ) -> None:
+        """If `tagged`, each source starts with its language's tag, which no real source does. The
+        model can then tell it from real text (Caswell et al. 2019)."""
         vocabulary = model.vocabulary
         super().__init__(vocabulary, [(each.pivot, each.target) for each in routes], mixing)
         sources = torch.zeros([len(vocabulary.languages)] * 3, dtype=torch.bool)
@@ -55,7 +60,8 @@ class BackTranslation(Task):
             sources[pivot, target, source] = True
         self.register_buffer("sources", sources, persistent=False)
         self.register_buffer("steps", torch.tensor(0), persistent=bool(iterations))
-        self.iterations = iterations
+        self.register_buffer("tags", torch.tensor(vocabulary.tags), persistent=False)
+        self.iterations, self.tagged = iterations, tagged
         self.noise = iterations.noise if iterations else None
         frozen = iterations and iterations.frozen and mixing.weight
         self.frozen = copy.deepcopy(model).requires_grad_(False) if frozen else None
@@ -75,6 +81,8 @@ class BackTranslation(Task):
             tokens = _translate(self.frozen or model, replace(forked, languages=languages))
         if iterations and self.noise and (first or iterations.always_noisy):
             tokens = self.noise(tokens[:, : model.settings.max_length], forked.draws)
+        if self.tagged:
+            tokens = torch.cat([self.tags[sources, None], tokens], dim=1)
         return replace(forked, languages=torch.stack([sources, targets], dim=1), source=tokens)
 
     def after_step(self, model: Model) -> None:

@@ -12,9 +12,12 @@ class WordNoise(nn.Module):
 
     continues: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, drop: float = 0.1, distance: int = 3) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, drop: float = 0.1, distance: int = 3, masked: float = 0.0
+    ) -> None:
+        """`masked` is the probability that a word's tokens are replaced by the mask token."""
         super().__init__()
-        self.drop, self.distance = drop, distance
+        self.drop, self.distance, self.masked, self.mask = drop, distance, masked, vocabulary.mask
         continues = [vocabulary.continues_word(token) for token in range(vocabulary.size)]
         self.register_buffer("continues", torch.tensor(continues), persistent=False)
 
@@ -27,4 +30,7 @@ class WordNoise(nn.Module):
         # Sorting by i + U(0, k + 1) moves no word more than k positions.
         jitter = draws.fork("shuffle").uniform(length).gather(1, words) * (self.distance + 1)
         order = ((starts & kept).cumsum(1) + jitter).masked_fill(~kept, torch.inf)
+        if self.masked:
+            hidden = draws.fork("mask").uniform(length).gather(1, words) < self.masked
+            tokens = tokens.masked_fill(hidden, self.mask)
         return tokens.masked_fill(~kept, PAD).gather(1, order.argsort(dim=1, stable=True))

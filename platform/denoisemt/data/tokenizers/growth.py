@@ -1,0 +1,66 @@
+"""Adding languages to a trained vocabulary. Every existing token keeps its id."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tokenizers import Tokenizer, models, trainers
+
+from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
+from denoisemt.data.vocabulary import Vocabulary, commonest_characters, control_tokens
+
+LEAST_COUNT = 5  # A rarer run of tokens is better left in its trained pieces.
+FIRST_SYMBOL = 0x10000  # Token n is this code point plus n while merges are learned.
+
+
+def grow(parent: Vocabulary, lines: Callable[[], Iterable[str]], new: Sequence[str]) -> Vocabulary:
+    """Append the `new` languages' tags, and then at most half as many tokens again for `lines`."""
+    content, languages = json.loads(parent.tokenizer.to_str()), [*parent.languages, *new]
+    model, room = content["model"], parent.size // 2
+    _append(model, control_tokens(languages))
+    if parent.lossless:
+        words = Counter(word for line in lines() for word in _words(parent.tokenizer, line))
+        characters: Counter[str] = Counter()
+        for word, count in words.items():
+            characters.update({each: count for each in word if each not in model["vocab"]})
+        _append(model, commonest_characters(characters, room // 2))
+        spelling = Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
+        for pair in _merges(spelling, words, parent.size + room - spelling.size):
+            # A merge that made an old token would change how the old languages are split.
+            if "".join(pair) not in model["vocab"] and set(pair) <= model["vocab"].keys():
+                _append(model, ["".join(pair)])
+                model["merges"].append(pair)
+    else:
+        own = learn_wordpiece(lines, new, TokenizerSettings(max(32, room))).tokenizer.get_vocab()
+        _append(model, sorted(own, key=own.__getitem__))
+    return Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
+
+
+def _append(model: dict[str, Any], pieces: Iterable[str]) -> None:
+    for piece in pieces:
+        model["vocab"].setdefault(piece, len(model["vocab"]))
+
+
+def _words(tokenizer: Tokenizer, line: str) -> list[str]:
+    text = tokenizer.normalizer.normalize_str(line)
+    return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)]
+
+
+def _merges(vocabulary: Vocabulary, words: Counter[str], most: int) -> list[list[str]]:
+    """Continue BPE from the trained merges. The library starts from characters, so each token
+    is written as one."""
+    bytes_, spelled = set(vocabulary.unknown), Counter[str]()
+    for word, count in words.items():
+        tokens = [each.id for each in vocabulary.tokenizer.model.tokenize(word)]
+        if bytes_.isdisjoint(tokens):
+            spelled["".join(chr(FIRST_SYMBOL + each) for each in tokens)] += count
+    size = len(set("".join(spelled))) + max(0, most)
+    learner = Tokenizer(models.BPE())
+    trainer = trainers.BpeTrainer(vocab_size=size, min_frequency=LEAST_COUNT, show_progress=False)
+    learner.train_from_iterator(spelled.elements(), trainer)
+    return [
+        ["".join(vocabulary.piece(ord(each) - FIRST_SYMBOL) for each in side) for side in pair]
+        for pair in json.loads(learner.to_str())["model"]["merges"]
+    ]

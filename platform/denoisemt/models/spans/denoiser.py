@@ -1,0 +1,90 @@
+"""The network that predicts the next token of every span."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.models.diffusion.settings import DiffusionSettings
+from denoisemt.models.layers.copying import CopyingEncoderDecoder
+from denoisemt.models.layers.encoder_decoder import TAGS
+from denoisemt.models.layers.transformer import Context, Layer
+from denoisemt.models.spans.noise import Trajectory
+
+TOLD_STEPS = 8  # Later steps share an embedding.
+
+
+class Cache(NamedTuple):
+    """One layer's record of the steps so far."""
+
+    keys: Tensor  # [batch, heads, spans × steps, width / heads]
+    values: Tensor
+    last: Tensor  # [batch, spans, width]: the normalised inputs of the last step
+    before: Tensor  # and of the one before it
+
+
+class SpanDenoiser(CopyingEncoderDecoder):
+    def __init__(
+        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        layers = settings.decoder_layers
+        super().__init__(settings, vocabulary, token_counts, copy=True, decoder_layers=layers)
+        self.decoder_tag |= settings.decoder_tag
+        self.following = nn.Linear(self.width, self.width, bias=False)
+        self.span_end = nn.Linear(self.width, self.width, bias=False)
+        self.steps = nn.Parameter(torch.randn(2 * TOLD_STEPS, self.width) * 0.5)
+
+    def places(
+        self, span: Tensor, step: Tensor, counts: Tensor, lengths: Tensor, languages: Tensor
+    ) -> Tensor:
+        """Return the inputs that need no token. `span` and `step` are [batch, predictions].
+
+        The target's length is unknown, so spans are placed evenly along the source's `lengths`.
+        """
+        size = (lengths / counts)[:, None]
+        own = self.positions(TAGS + span * size + step, TAGS + lengths)
+        spans = torch.arange(1, int(span.max()) + 2, device=span.device)
+        ends = self.span_end(self.positions(TAGS + spans * size, TAGS + lengths))
+        told = functional.embedding(
+            step.clamp(max=TOLD_STEPS - 1) + TOLD_STEPS * (span > 0), self.steps
+        )
+        return self.tagged(own + ends.take_along_dim(span[..., None], 1) + told, languages)
+
+    def decode(self, path: Trajectory, places: Tensor, contexts: Sequence[Context]) -> Tensor:
+        """Return the states of a whole trajectory. Each sees only its own and earlier steps."""
+        states = places + self.tokens(path.previous) + self.following(self.tokens(path.following))
+        visible = (path.step[:, None, :] <= path.step[..., None]) & path.present[:, None, :]
+        step = path.step[..., None]
+        for layer, source in zip(self._layers(), contexts, strict=False):
+            normed = layer.self_norm(states)
+            keys, values, _ = layer.self_attention.context(normed, None)
+            window = functional.pad(normed, (0, 0, 2, 0))
+            recent = window[:, :-2] * (step > 1), window[:, 1:-1] * (step > 0)
+            states = layer.update(
+                states, normed, Context(keys, values, visible[:, None]), recent, source
+            )
+        return self.copied(self.decoder.norm(states), contexts)
+
+    def decode_step(
+        self, states: Tensor, visible: Tensor, contexts: Sequence[Context], past: Sequence[Cache]
+    ) -> tuple[Tensor, list[Cache]]:
+        """Decode [batch, spans, width] inputs. `visible` masks these and all earlier ones."""
+        cache, mask = [], visible[:, None, None, :]
+        for index, layer in enumerate(self._layers()):
+            normed = layer.self_norm(states)
+            keys, values, _ = layer.self_attention.context(normed, None)
+            if past:
+                old = past[index]
+                keys, values = torch.cat([old.keys, keys], 2), torch.cat([old.values, values], 2)
+            recent = (old.before, old.last) if past else (torch.zeros_like(normed),) * 2
+            states = layer.update(
+                states, normed, Context(keys, values, mask), recent, contexts[index]
+            )
+            cache.append(Cache(keys, values, normed, recent[1]))
+        return self.copied(self.decoder.norm(states), contexts), cache
+
+    def _layers(self) -> list[Layer]:
+        return [layer for layer in self.decoder.layers if isinstance(layer, Layer)]

@@ -1,0 +1,164 @@
+"""The diffusion model for `method.noise=deletion`."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import PAD, Vocabulary
+from denoisemt.models.base import Candidates, Encoded, Loss, Model
+from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
+from denoisemt.models.layers.encoder_decoder import TAGS
+from denoisemt.models.spans.denoiser import SpanDenoiser
+from denoisemt.models.spans.noise import Trajectory, cut, draw_span_counts, span_counts, trajectory
+from denoisemt.models.spans.sampler import Sentences, sample
+
+# A span should start with a whole word, and with a rare one, which the source alone can predict.
+WORD_MERIT, RARITY_MERIT, RARE_COUNT = 5.0, 0.3, 55
+MORE_SPANS = (0, 1, -1)  # in the first candidates. Later ones are sampled.
+CANDIDATE_TEMPERATURE = 0.5
+BACK_TRANSLATION_STEPS = 8
+
+
+class SpanDiffusion(Model):
+    """Its loss bounds a sentence's negative log-likelihood, with the cuts as a latent variable."""
+
+    Settings = DiffusionSettings
+    DecodeSettings = DiffusionDecodeSettings
+
+    network: SpanDenoiser
+    merit: Tensor  # [languages, vocabulary], as a span's first token
+
+    def __init__(
+        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+    ) -> None:
+        super().__init__(settings, vocabulary, token_counts)
+        self.network = SpanDenoiser(settings, vocabulary, token_counts)
+        starts = torch.tensor([not vocabulary.continues_word(n) for n in range(vocabulary.size)])
+        merit = WORD_MERIT * starts - RARITY_MERIT * token_counts.clamp(min=RARE_COUNT).log()
+        self.register_buffer("merit", merit, persistent=False)
+
+    def start_from_vectors(self, vectors: Tensor) -> None:
+        self.network.start_from_vectors(vectors, self.token_counts)
+
+    def encode(self, batch: Batch) -> Encoded:
+        return self.network.encode(batch)
+
+    def loss(self, batch: Batch, source: Encoded) -> Loss:
+        lengths = (batch.target != PAD).sum(1)
+        counts = draw_span_counts(_lengths(source), batch.draws).minimum(lengths.clamp(min=1))
+        path, predictions = self._predictions(batch, source, counts)
+        losses = self.network.cross_entropy(*predictions, self.settings.label_smoothing)
+        sentences = losses.new_zeros(len(batch)).index_add(0, path.present.nonzero()[:, 0], losses)
+        return Loss(sentences, lengths.sum() + len(batch))
+
+    def log_probabilities(self, batch: Batch) -> Tensor:
+        return self._log_probabilities(batch, self.encode(batch))
+
+    def _log_probabilities(self, batch: Batch, source: Encoded) -> Tensor:
+        """With a single span the bound is exact."""
+        path, predictions = self._predictions(batch, source, torch.ones_like(batch.draws.keys))
+        found = self.network.log_probabilities(*predictions)
+        found = path.present.float().masked_scatter(path.present, found)
+        return functional.pad(found, (0, batch.target.shape[1] + 1 - found.shape[1]))
+
+    def _predictions(
+        self, batch: Batch, source: Encoded, counts: Tensor
+    ) -> tuple[Trajectory, tuple[Tensor, Tensor, Tensor]]:
+        """Return the trajectory, and the states, languages and labels of its predictions."""
+        network, languages = self.network, batch.languages[:, 1]
+        target = functional.pad(batch.target, (0, 1))  # A batch of empty targets has no column.
+        path = trajectory(
+            target, cut(target, counts, self.merit[languages[:, None], target]), counts
+        )
+        places = network.places(path.span, path.step, counts, _lengths(source), languages)
+        states = network.decode(path, places, network.contexts(batch, source))
+        scored = path.present.nonzero(as_tuple=True)
+        return path, (states[scored], languages[scored[0]], path.label[scored])
+
+    def fast_decoding(self) -> DiffusionDecodeSettings:
+        return DiffusionDecodeSettings(steps=BACK_TRANSLATION_STEPS)
+
+    def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+        return self._joined(self._best(batch, decode))
+
+    def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+        """A mask token marks the end of each span that has yet to grow or to end."""
+        written = functional.pad(self._best(batch, decode), (0, 1))[:, None]
+        steps = torch.arange(written.shape[3], device=written.device)
+        sizes = (written != PAD).sum(3, keepdim=True)
+        done = steps[:, None, None]  # [drafts, 1, 1], against [batch, 1, spans, steps]
+        growing = (steps == done) & (done <= sizes) & (sizes > 0) & (done < steps[-1])
+        return self._joined((written * (steps < done)).masked_fill(growing, self.vocabulary.mask))
+
+    def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
+        written, scores = self._ranked(batch, decode, max(count, decode.lengths or 1))
+        return Candidates(self._joined(written[:, :count]), scores[:, :count])
+
+    def _best(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+        if decode.lengths and decode.lengths > 1:
+            return self._ranked(batch, decode, decode.lengths)[0][:, 0]
+        return self._sample(batch, self.encode(batch), decode, range(1))[:, 0]
+
+    def _ranked(
+        self, batch: Batch, decode: DiffusionDecodeSettings, count: int
+    ) -> tuple[Tensor, Tensor]:
+        """Return [batch, count, spans, steps] tokens and their scores, the best first."""
+        source = self.encode(batch)
+        groups = range(count)[: len(MORE_SPANS)], range(count)[len(MORE_SPANS) :]
+        found = [self._sample(batch, source, decode, each) for each in groups if each]
+        spans, steps = (max(each.shape[axis] for each in found) for axis in (2, 3))
+        written = torch.cat(
+            [functional.pad(x, (0, steps - x.shape[3], 0, spans - x.shape[2])) for x in found], 1
+        )
+        targets = self._joined(written)
+        # A repeat of an earlier candidate cannot win, so it is not scored.
+        new = ~(targets[:, :, None] == targets[:, None]).all(3).tril(-1).any(2)
+        rows = new.nonzero()[:, 0]
+        pairs = replace(batch.rows(rows), target=targets[new])
+        sums = self._log_probabilities(pairs, source.rows(rows)).sum(1)
+        scores = torch.full(new.shape, -math.inf, device=new.device)
+        scores[new] = sums / ((pairs.target != PAD).sum(1) + 1)
+        scores, order = scores.sort(dim=1, descending=True, stable=True)
+        return written.take_along_dim(order[..., None, None], 1), scores
+
+    def _sample(
+        self, batch: Batch, source: Encoded, decode: DiffusionDecodeSettings, candidates: range
+    ) -> Tensor:
+        """Return [batch, candidates, spans, steps] tokens. Candidates differ in their spans."""
+        network, lengths = self.network, _lengths(source)[:, None]
+        numbers = torch.tensor(candidates, device=lengths.device)
+        more = torch.tensor(MORE_SPANS, device=lengths.device)[numbers % len(MORE_SPANS)]
+        counts = (span_counts(lengths, decode.steps or math.inf) + more).clamp(min=1)
+        columns = (
+            batch.languages[:, 1:],
+            lengths,
+            counts.minimum(lengths),
+            batch.draws.keys[:, None] + numbers,
+        )
+        contexts = network.contexts(batch, source)
+        if len(candidates) > 1:
+            rows = torch.arange(len(batch), device=lengths.device).repeat_interleave(len(numbers))
+            contexts = [each.rows(rows) for each in contexts]
+        written = sample(
+            network,
+            network.output_layer(batch.languages[:, 1]).without(network.is_control),
+            contexts,
+            Sentences._make(each.flatten() for each in torch.broadcast_tensors(*columns)),
+            max(decode.temperature, CANDIDATE_TEMPERATURE * (candidates.start > 0)),
+            decode.end_penalty,
+        )
+        return written.reshape(*counts.shape, *written.shape[1:])
+
+    def _joined(self, written: Tensor) -> Tensor:
+        """Join [..., spans, steps] tokens into [..., length] sentences."""
+        tokens = written.flatten(-2)
+        length = min(int((tokens != PAD).sum(-1).max()), self.settings.max_length)
+        return tokens.gather(-1, (tokens == PAD).argsort(dim=-1, stable=True)[..., :length])
+
+
+def _lengths(source: Encoded) -> Tensor:
+    return (source.present.sum(1) - TAGS).clamp(min=1)
