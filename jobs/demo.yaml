@@ -23,7 +23,6 @@ train:
   steps: 1200
   batch_size: 64
   learning_rate: 0.006
-  weight_decay: 0.05
   warmup_steps: 100
   precision: auto
   validate_every: 300

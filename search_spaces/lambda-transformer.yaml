@@ -18,7 +18,7 @@ per_job: # sized for two cores
     settings:
       cluster: {workers: 1, cpus_per_worker: 1}
       tokenizer.vocab_size: 4096
-      method: {width: 64, discriminator_width: 64, iteration_steps: 300}
+      method: {width: 64, layers: 2, discriminator_width: 64, iteration_steps: 300}
       train: {steps: 300, max_minutes: null, batch_size: 32, validation_lines: 150}
       decode.beam: 1
   multi30k-unsupervised-de: *narrowed

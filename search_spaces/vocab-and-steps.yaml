@@ -16,5 +16,5 @@ per_job: # sized for two cores
     settings:
       data.parallel.0.one_way: true
       cluster: {workers: 1, cpus_per_worker: 1}
-      method.width: 64
+      method: {width: 64, layers: 2}
       train: {steps: 500, max_minutes: null, batch_size: 32, validate_every: 500}

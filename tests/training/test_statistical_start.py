@@ -91,7 +91,7 @@ def test_the_search_beats_word_by_word_and_scrambled_text_is_not_fluent(root, tr
     assert fluency(scrambled, real, "en", judge) < 0.1
     assert fluency([""] * 3, real, "en", judge) == 0
     last = records(trained["unsupervised"], "valid/fluency")[-1]
-    product_ = last["valid/de-en/round_trip"] * last["valid/de-en/fluency"]
+    product_ = last["valid/de-en/round_trip"] * last["valid/de-en/fluency"] ** 0.5
     assert last["valid/de-en/fluent_round_trip"] == pytest.approx(product_)
 
 

@@ -38,7 +38,7 @@ def fluency(
     """Return real text's perplexity divided by the translations', and at most 1.
 
     A round trip is best if it goes word by word, in the source's order. Such a translation is not
-    fluent, so the product of the two scores is not misled by it (after Artetxe et al. 2019).
+    fluent, so this score discounts it (after Artetxe et al. 2019).
     """
     return math.exp(min(0, cross_entropy(real, language) - cross_entropy(translations, language)))
 

@@ -78,7 +78,7 @@ class Scorer:
             own = {"round_trip": trip.bleu, "copy_rate": trip.copy_rate}
             if cross_entropy:
                 own["fluency"] = fluency(there, monolingual[target], target, cross_entropy)
-                own["fluent_round_trip"] = trip.bleu * own["fluency"]
+                own["fluent_round_trip"] = trip.bleu * own["fluency"] ** 0.5
             for name, score in own.items():
                 found[f"valid/{source}-{target}/{name}"] = score
                 trips[name].append(score)

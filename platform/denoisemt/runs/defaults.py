@@ -32,7 +32,7 @@ ADAPTIVE_KEYS = (
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
 SPAN_TOKENS = 6  # diffusion takes about this many steps
-DENOISING = 0.1  # of the pairs, in a job with more than two languages
+DENOISING = 0.2  # of the pairs, in a job with more than two languages
 
 
 class Network(NamedTuple):
