@@ -22,13 +22,13 @@ def node(tmp_path_factory):
 
 def test_a_submitted_run_outlasts_its_job_and_has_a_plain_log(node):
     jobs, home = node
-    settings = "cluster.workers=1", "train.steps=20", "run.defaults=adaptive"
+    settings = "cluster.workers=1", "train.steps=20"
     log = jobs.run("one", "-m", "denoisemt", *commands.small_train("runs", "run", *settings))
     own = log[log.index("Running entrypoint") : log.index("Open MLflow")]
     assert re.search(r"^100% step 20, loss", own, re.MULTILINE)
     assert "| de-fr (zero-shot) |" in own
     assert "Waiting for nodes" not in own  # it has no autoscaler, so no GPU is waited for
-    assert re.search(r"^Chosen for this run: .*train\.select_by=chrf", own, re.MULTILINE)
+    assert re.search(r"^Chosen for this run: .*method\.noise=deletion", own, re.MULTILINE)
     chosen = json.loads((home / "runs/run/run.json").read_text())["chosen"]
     assert f"The model has {chosen['parameters']:,} parameters" in own
     assert not set(own) & set("\x1b\r")

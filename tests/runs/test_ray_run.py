@@ -12,9 +12,10 @@ from mlflow import MlflowClient
 
 import commands
 import denoisemt
-from bare import SMALL, records, small_job, trainer_for
+from bare import SMALL, records, trainer_for
 from denoisemt import InputError
 from denoisemt.base.storage.locks import lock_folder
+from denoisemt.runs.job import load_job
 from denoisemt.training import checkpoints
 from denoisemt.training.worker import state_digest
 
@@ -77,11 +78,12 @@ def test_it_speaks_and_listens_on_loopback_alone(launch):
 
 
 def test_ranks_hold_equal_weights_and_follow_the_bare_loop(launch, root):
-    stored = trainer_for(small_job(launch.root, "first", overrides=SETTINGS))
+    stored = trainer_for(load_job(launch.folder / "config.yaml"))
     tags = launch.run.data.tags
     assert tags["weights.rank.0"] == tags["weights.rank.1"] == state_digest(stored.method)
 
-    alone = trainer_for(small_job(root, "alone", overrides=SETTINGS))
+    place = {"run.root": root, "run.name": "alone"}
+    alone = trainer_for(load_job(launch.folder / "config.yaml", place))
     for _ in range(20):
         alone.advance()
     two, one = (

@@ -47,7 +47,7 @@ def training(root, *more, env=None, **options):
 
 def test_the_demo_learns_its_languages(tmp_path):
     run = denoisemt.train("demo", {"run.root": tmp_path})
-    assert min(row.bleu for row in run.scores if not row.zero_shot) > 80
+    assert min(row.bleu for row in run.scores) > 80
 
 
 def test_the_unsupervised_demo_doubles_the_bleu_of_word_by_word_translation(tmp_path):
