@@ -166,7 +166,8 @@ def test_a_bundled_space_gives_each_trial_an_equal_budget_and_names_real_rows(na
 )
 def test_another_job_keeps_its_own_sizes(name, job, same_data):
     space = Space(name, [f"job={job}"])
-    assert (space.base.method, space.base.train) == (load_job(job).method, load_job(job).train)
+    own = load_job(job, ["method.criterion=fluent_round_trip"] * (name == "lambda-search"))
+    assert (space.base.method, space.base.train) == (own.method, own.train)
     assert (space.base.run.name, space.has_published_data) == (f"{name}-{job}", same_data)
 
 
