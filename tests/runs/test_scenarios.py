@@ -50,10 +50,10 @@ def test_the_demo_learns_its_languages(tmp_path):
     assert min(row.bleu for row in run.scores) > 80
 
 
-def test_the_unsupervised_demo_doubles_the_bleu_of_word_by_word_translation(tmp_path):
+def test_the_unsupervised_demo_beats_its_first_translator(tmp_path):
     run = denoisemt.train("demo-unsupervised", {"run.root": tmp_path})
     start = records(run.folder, "valid/bleu")[0]["valid/bleu"]
-    assert min(row.bleu for row in run.scores) > 2 * start > 0
+    assert min(row.bleu for row in run.scores) > start + 20
 
 
 def test_ctrl_c_is_recorded_and_the_run_resumes(tmp_path):
