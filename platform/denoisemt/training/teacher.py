@@ -54,7 +54,7 @@ class Translations:
         self._places = torch.cat(places)[order]
 
     def of(self, batch: Batch) -> Tensor:
-        """Return [batch, length] tokens. A row is empty if the teacher's was of no use."""
+        """Return the teacher's translation of each source, as [batch, length] tokens."""
         keys = _keys(batch).cpu()
         found = torch.searchsorted(self._keys, keys)
         assert torch.equal(self._keys[found], keys), "every training source was translated"

@@ -70,11 +70,9 @@ class Unsupervised(Recipe):
 
     @property
     def extras(self) -> tuple[str, ...]:
-        papers = (self.settings.first_translator, self.settings.criterion) == (
-            "words",
-            "round_trip",
-        )
-        return () if papers else ("statistics",)
+        settings = self.settings
+        needed = settings.first_translator == "search" or settings.criterion == "fluent_round_trip"
+        return ("statistics",) if needed else ()
 
     def check(self) -> None:
         data = self.data
