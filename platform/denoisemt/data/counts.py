@@ -1,11 +1,12 @@
 """The statistics that `prepare` reports for each corpus and split."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.vocabulary import Vocabulary
 
 Count = dict[str, Any]
@@ -58,6 +59,20 @@ def count_text(count: Count) -> str:
         f"{'-'.join(count['languages'])} {count['split']}: {count['kept']:,} kept, "
         f"{count['dropped']:,} dropped" + (f" ({reasons})" if reasons else "")
     )
+
+
+def cut_texts(corpus: PreparedCorpus, length: int) -> Iterator[str]:
+    """Say how much of each training corpus is lost if its sentences are cut to this length."""
+    corpora = [*corpus.training, *([side] for side in corpus.monolingual)]
+    for sides, count in zip(corpora, corpus.counts, strict=False):
+        if max(each["max_length"] for each in count["tokens"].values()) > length:
+            lengths = np.stack([np.diff(side.offsets) for side in sides])
+            lost = (lengths - length).clip(min=0)
+            yield (
+                f"{'-'.join(count['languages'])} train: method.max_length={length} cuts "
+                f"{lost.any(0).sum():,} of {count['kept']:,} {'pairs' if sides[1:] else 'lines'}, "
+                f"and {lost.sum() / lengths.sum():.1%} of the tokens"
+            )
 
 
 def first_text(count: Count) -> str:

@@ -19,7 +19,7 @@ from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.vocabulary import Vocabulary
 
 # Raise this when the same text would give other rows, and keep the old rules for stored runs.
-CLEANING_VERSION = 2
+CLEANING_VERSION = 3
 # These packages write a prepared corpus's folder, so a change to them must not find an old one.
 CACHED_CODE = ("data", "training/lexicon")
 READ_DIFFERENTLY = (

@@ -105,7 +105,7 @@ def write_tokens(
 
 
 def nothing_left(corpus: Cleaner) -> InputError:
-    remedies = {"too_long": "data.max_length", "overlap": "data.drop_overlap"}
+    remedies = {"too_long": "data.max_length and method.max_length", "overlap": "data.drop_overlap"}
     keys = " and ".join(key for reason, key in remedies.items() if corpus.dropped[reason])
     unit = "pair" if len(corpus.text.languages) > 1 else "line"
     return InputError(

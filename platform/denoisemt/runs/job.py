@@ -1,7 +1,8 @@
 """A job is all of a run's settings: the defaults, then the job file, then any overrides."""
 
 import json
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from denoisemt.base.storage.locations import Location, absolute, lasting, local_
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.base.storage.remote import Remote
 from denoisemt.cluster.settings import ClusterSettings
+from denoisemt.data.counts import cut_texts
 from denoisemt.data.portable import portable
 from denoisemt.data.preparation import prepare_corpus
 from denoisemt.data.prepared import PreparedCorpus
@@ -24,6 +26,7 @@ from denoisemt.data.settings import DEMO_ROOT, DataSettings
 from denoisemt.data.sharing import corpus_place, publish
 from denoisemt.data.sources import cache_key
 from denoisemt.data.tokenizers.settings import TokenizerSettings
+from denoisemt.models.base import ModelSettings
 from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.designs import design_defaults
 from denoisemt.runs.relocation import relocated
@@ -37,6 +40,8 @@ from denoisemt.training.settings import Plan, TrainSettings
 from denoisemt.training.teacher import Teacher, check_teacher, teacher_digest
 
 JobSource = str | Location | Mapping[str, Any]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,14 +88,16 @@ class Job:
             self.data,
             parent.vocabulary if parent else self.tokenizer,
             shared,
-            self._stored_fingerprints(),
+            self.stored_fingerprints(),
             self.recipe.extras,
         )
+        for text in cut_texts(corpus, self.method.max_length):
+            log.warning("%s", text)
         self.recipe.prepare(corpus, self.cache)
         publish(corpus.folder, shared)
         return corpus
 
-    def _stored_fingerprints(self) -> dict[str, str] | None:
+    def stored_fingerprints(self) -> dict[str, str] | None:
         """Return the fingerprints of the run or sweep that this job resumes, if there is one."""
         for record in (
             RunFolder(self.folder).record,
@@ -189,20 +196,41 @@ def job_from(document: Document, stem: str) -> Job:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
     job = Job(**{each: validate(document, each, kinds, _sections_by_method) for each in kinds})
+    run = replace(
+        job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
+    )
+    job = _with_longest_sentence(replace(job, run=run), given, parent)
     model = classes_of(job.method).model
     model.check(job.method, job.decode)
     _check(job, document)
     if job.train.init_from:
         job = _fine_tuning(job, parent, document)
-    run = replace(
-        job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
-    )
     tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or job.recipe.default_tokenizer)
     teacher = job.train.teacher and absolute(job.train.teacher)
     train = replace(job.train, optimizer=job.train.optimizer or model.optimizer, teacher=teacher)
-    return replace(
-        job, run=run, tokenizer=tokenizer, train=train, data=with_absolute_root(job.data)
-    )
+    return replace(job, tokenizer=tokenizer, train=train, data=with_absolute_root(job.data))
+
+
+def _with_longest_sentence(job: Job, given: Collection[str], parent: ParentModel | None) -> Job:
+    """Decide both `max_length` keys, so that the model can take whole every pair that is kept.
+
+    A key that the job leaves out follows the other. Only the paper's fixed length cuts sentences.
+    """
+    kept, model = job.data.max_length, job.method.max_length
+    if parent and "method.max_length" not in given:
+        model = parent.max_length
+    # Runs that started before version 3 of the cleaning rules cut their sentences, and still do.
+    stored = job.stored_fingerprints() if kept != model else None
+    if stored is None or int(stored.get("cleaning", 1)) >= 3:
+        cuts = getattr(job.method, "length", None) == "fixed"
+        if "data.max_length" not in given:
+            kept = max(kept, model)
+        elif "method.max_length" not in given and (not parent or parent.takes_any_length):
+            most = ModelSettings.__dataclass_fields__["max_length"].metadata["le"]
+            model = min(max(kept, model), most)
+        kept = kept if cuts else min(kept, model)
+    data, method = replace(job.data, max_length=kept), replace(job.method, max_length=model)
+    return replace(job, data=data, method=method)
 
 
 def _with_design(document: Document) -> Document:

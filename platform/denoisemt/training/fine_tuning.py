@@ -24,10 +24,17 @@ class ParentModel:
         self.folder, self._config = stored.checkpoint or stored.path, stored.config()
         self.vocabulary = stored.vocabulary()
         self._classes = find_method(self._config.method["name"], self._config.method.get("model"))
+        settings = self._config.classes()[1]
+        self.max_length: int = settings.max_length
+        # Learned positions and token-noise diffusion's length model are built for one length.
+        self.takes_any_length = (
+            getattr(settings, "positions", "") != "axial"
+            and getattr(settings, "noise", "deletion") == "deletion"
+        )
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """Return the settings, by section, that apply unless the job gives others."""
-        reset = self._classes.recipe.not_inherited
+        reset = *self._classes.recipe.not_inherited, "max_length"  # The job may need a longer one.
         method = {key: value for key, value in self._config.method.items() if key not in reset}
         decode = decoding_defaults(self._config.decode, given.get("decode"))
         return {"method": method, "decode": decode}
@@ -44,7 +51,8 @@ class ParentModel:
         model, stored = self._classes.model, self._classes.Settings(**self._config.method)
         if getattr(method, "model", None) != (own := getattr(stored, "model", None)):
             raise InputError(f"{self.folder} is a model of method.model={own}, not {method.model}")
-        fixed = [each.name for each in fields(model.Settings) if each.name not in model.tunable]
+        tunable = *model.tunable, *["max_length"] * self.takes_any_length
+        fixed = [each.name for each in fields(model.Settings) if each.name not in tunable]
         changes = [
             f"method.{key} is {getattr(stored, key)}, not {getattr(method, key)}"
             for key in (*fixed, *self._classes.recipe.fixed)

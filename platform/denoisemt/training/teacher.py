@@ -115,8 +115,11 @@ def _translate(
 
 
 def _save(path: Location, examples: Sequence[Example], max_length: int) -> None:
-    batch = Batch.collate(examples, torch.device("cpu")).truncate(max_length)
-    present = batch.target != PAD
+    """A translation that is too long is stored as empty, so that its pair keeps its own target."""
+    batch = Batch.collate(examples, torch.device("cpu"))
+    fits = (batch.target != PAD).sum(1, keepdim=True) <= max_length
+    batch = batch.truncate(max_length)  # A model of fixed length looks up its cut sources.
+    present = (batch.target != PAD) & fits
     offsets = torch.nn.functional.pad(present.sum(1).cumsum(0), (1, 0))
     with atomic(path) as draft:
         tokens = batch.target[present].int()
