@@ -3,6 +3,7 @@
 run:
   defaults: fixed
 data:
+  balance: true
   root: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
   parallel:
     - languages: [de, en]

@@ -3,6 +3,7 @@
 run:
   defaults: fixed
 data:
+  balance: true
   parallel:
     - languages: [de, en]
       train: {hub: wmt/wmt14, config: de-en}

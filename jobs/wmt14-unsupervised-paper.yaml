@@ -3,6 +3,7 @@
 run:
   defaults: fixed
 data:
+  balance: true
   max_length: 64
   monolingual: # lines of each half are held out for round-trip validation
     - {language: en, train: {hub: wmt/wmt14, config: fr-en}, shard: 1/2}

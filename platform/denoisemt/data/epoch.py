@@ -3,7 +3,6 @@
 The order is computed on demand and never stored, so it costs the same for a corpus of any size.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -14,6 +13,8 @@ from numpy.typing import NDArray
 from denoisemt.base.randomness import derive_key, shuffled
 from denoisemt.data.batch import Example
 from denoisemt.data.prepared import PreparedCorpus, Side
+from denoisemt.data.settings import Balance
+from denoisemt.data.size import rows_per_epoch
 
 # Sorting within this many batches removes most padding, and still mixes afresh each epoch.
 POOL_BATCHES = 100
@@ -37,7 +38,7 @@ class Epoch:
         *,
         batch_size: int,
         batch_tokens: int | None = None,
-        balance: bool,
+        balance: Balance,
         by_length: bool,
         weights: Sequence[float] | None = None,
         one_way: Sequence[bool] = (),
@@ -52,8 +53,11 @@ class Epoch:
         corpora += [[(side, side)] for side in corpus.monolingual]
         self._directions = [way for ways in corpora for way in ways]
         self._corpus = [index for index, ways in enumerate(corpora) for _ in ways]
-        draws = _rows_per_epoch(
-            [ways[0] for ways in corpora], weights or [1.0] * len(corpora), balance
+        draws = rows_per_epoch(
+            [[side.language for side in ways[0]] for ways in corpora],
+            [len(ways[0][0]) for ways in corpora],
+            weights or [1.0] * len(corpora),
+            balance,
         )
         self._starts = np.cumsum([0, *(draws[index] for index in self._corpus)])
         self._size = int(self._starts[-1])
@@ -89,7 +93,7 @@ class Epoch:
         rows, lengths = np.empty_like(numbers), np.empty((2, len(numbers)), np.int64)
         for index, sides in enumerate(self._directions):
             own, size = directions == index, len(sides[0])
-            # Both directions draw the same rows. A weight above 1 goes round the corpus again.
+            # Both directions draw the same rows. A draw above its size repeats the corpus.
             key = derive_key(self._key, "rows", self._corpus[index])
             rows[own] = shuffled((numbers[own] - self._starts[index]) % size, size, key)
             lengths[:, own] = [side.lengths(rows[own]) for side in sides]
@@ -118,22 +122,3 @@ def _even_starts(lengths: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     # A sentence may be longer than a batch, and no batch may be empty.
     surplus = np.maximum.accumulate(starts - numbers).clip(max=len(lengths) - count)
     return np.asarray(numbers + surplus)
-
-
-def _rows_per_epoch(
-    corpora: Sequence[tuple[Side, Side]], weights: Sequence[float], balance: bool
-) -> list[int]:
-    """Return the rows to draw from each corpus. Those in the same languages balance as one.
-
-    Monolingual text is cut to the size of the pairs, but pairs are never cut to its size.
-    """
-    groups = [frozenset(side.language for side in sides) for sides in corpora]
-    totals: Counter[frozenset[str]] = Counter()
-    for group, sides in zip(groups, corpora, strict=True):
-        totals[group] += len(sides[0])
-    size = min([n for group, n in totals.items() if len(group) > 1] or totals.values())
-    fractions = [min(1.0, size / totals[group]) if balance else 1.0 for group in groups]
-    return [
-        max(1, round(len(sides[0]) * weight * fraction))
-        for sides, weight, fraction in zip(corpora, weights, fractions, strict=True)
-    ]

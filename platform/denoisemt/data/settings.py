@@ -1,6 +1,7 @@
 """The `data` section of a job."""
 
 import re
+from collections.abc import Sized
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Literal
@@ -12,6 +13,7 @@ Split = Literal["train", "valid", "test"]
 Shard = tuple[int, int]
 LanguagePair = tuple[str, str]
 Format = Literal["tsv", "csv", "json", "parquet", "arrow", "tmx", "xliff", "po"]
+Balance = Literal["unimax"] | bool
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 BARS = "|||"  # the separator of word aligners
 DEMO_ROOT = "generated:demo"
@@ -23,6 +25,11 @@ def read_shard(text: str) -> Shard:
     if not (shaped and 1 <= int(shaped[1]) <= int(shaped[2])):
         raise ValueError(f"shard must be like 1/2 or 2/2, not {text!r}")
     return int(shaped[1]), int(shaped[2])
+
+
+def trains_one_way(one_way: bool, monolingual: Sized) -> bool:
+    """Beside monolingual text, a one-way corpus also trains its reverse, to back-translate."""
+    return one_way and not monolingual
 
 
 @dataclass(frozen=True)
@@ -149,7 +156,9 @@ class DataSettings(Section):
     monolingual: tuple[MonolingualSettings, ...] = setting(
         (), "Texts: a `language` and `train`; `valid`, `shard`, `weight`, `vectors`, `word_list`."
     )
-    max_length: int = setting(128, "Drop a training pair or line with more tokens.", ge=1)
+    max_length: int = setting(
+        128, "Drop a training pair or line with more tokens. It follows `method.max_length`.", ge=1
+    )
     max_ratio: float | None = setting(
         3.0, "Drop a pair whose length ratio differs from its corpus's median by this factor.", gt=1
     )
@@ -162,8 +171,10 @@ class DataSettings(Section):
         "If a language pair has no `valid`, hold out one training pair in 20, up to this many.",
         ge=0,
     )
-    balance: bool = setting(
-        True, "Downsample every language pair to the size of the smallest, anew in each epoch."
+    balance: Balance = setting(
+        "unimax",
+        "`unimax` repeats the smaller language pairs, up to a cap. `true` downsamples each to the "
+        "smallest, and `false` draws each pair once.",
     )
 
     def __post_init__(self) -> None:
@@ -204,21 +215,21 @@ class DataSettings(Section):
     def languages(self) -> list[str]:
         return sorted({language for entry in self.corpora for language in entry.languages})
 
+    def directions_of(self, entry: Entry) -> list[LanguagePair]:
+        """Return the directions in which an epoch holds a corpus. A line is its own target."""
+        first, last = entry.languages[0], entry.languages[-1]
+        if isinstance(entry, ParallelSettings) and not trains_one_way(
+            entry.one_way, self.monolingual
+        ):
+            return [(first, last), (last, first)]
+        return [(first, last)]
+
     @property
     def trained_directions(self) -> list[LanguagePair]:
-        """With monolingual text, a one-way corpus also trains its reverse, to back-translate."""
         if self.is_unsupervised:
             return [*permutations(dict.fromkeys(entry.language for entry in self.monolingual), 2)]
-        return list(
-            dict.fromkeys(
-                way
-                for each in self.parallel
-                if each.train
-                for way in (
-                    [each.languages, each.languages[::-1]] if self.monolingual else each.directions
-                )
-            )
-        )
+        ways = (way for each in self.parallel if each.train for way in self.directions_of(each))
+        return list(dict.fromkeys(ways))
 
     @property
     def validated_directions(self) -> list[LanguagePair]:

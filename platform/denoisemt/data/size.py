@@ -1,17 +1,21 @@
-"""The size of a job's training text, measured before it is cleaned and tokenized."""
+"""The size of an epoch, and its estimate before the text is cleaned and tokenized."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from denoisemt.data.readers import READER_VERSION
-from denoisemt.data.settings import DataSettings, ParallelSettings, read_shard
+from denoisemt.data.settings import Balance, DataSettings, read_shard
 from denoisemt.data.sources import remembered
 from denoisemt.data.texts import Text, locate_text
 
 MOST_ROWS = 2_000_000  # of each corpus; a larger one would get the same defaults
 CHARACTERS_PER_TOKEN = 3.5
+MOST_REPEATS = 8  # of a small language pair, while the largest is seen once
 
 
 class TextSize(NamedTuple):
@@ -20,22 +24,47 @@ class TextSize(NamedTuple):
     length: float  # a sentence's mean number of tokens, estimated
 
 
+def rows_per_epoch(
+    languages: Sequence[Sequence[str]],
+    sizes: Sequence[int],
+    weights: Sequence[float],
+    balance: Balance,
+) -> list[int]:
+    """Return the rows to draw from each corpus. Those in the same languages balance as one.
+
+    `unimax` draws all language pairs equally, but caps their repeats (Chung et al. 2023).
+    Monolingual text is never repeated: it is cut to the size of the pairs, or of the smallest text.
+    """
+    groups = [*map(frozenset, languages)]
+    totals: Counter[frozenset[str]] = Counter()
+    for group, size in zip(groups, sizes, strict=True):
+        totals[group] += size
+    pairs = [total for group, total in totals.items() if len(group) > 1]
+    level = max(pairs) if pairs and balance == "unimax" else min(pairs or totals.values())
+    draws = []
+    for group, size, weight in zip(groups, sizes, weights, strict=True):
+        cap = MOST_REPEATS if len(group) > 1 else 1
+        repeats = min(cap, level / max(1, totals[group])) if balance else 1
+        draws.append(max(1, round(size * weight * repeats)))
+    return draws
+
+
 def measure_text(data: DataSettings, cache: Path) -> TextSize:
     """Two monolingual lines count as one pair."""
-    lines, examples, characters, smallest = 0, 0, 0, MOST_ROWS
-    for entry in data.corpora:
+    corpora, sizes, lengths = data.corpora, [], []
+    for entry in corpora:
         text = locate_text(entry, "train", data.root, cache)
         purpose = "size", READER_VERSION, repr((entry.languages, entry.train, entry.shard))
         found = remembered(text.sources, purpose, partial(_count, text, entry.shard), cache)
-        rows, size = map(int, found.split())
-        lines, characters = lines + rows * len(entry.languages), characters + size
-        if isinstance(entry, ParallelSettings):
-            examples += rows * (2 if data.monolingual else len(entry.directions))
-            smallest = min(smallest, rows)
-        else:  # An epoch holds no more of it than of the pairs.
-            examples += min(smallest, rows) if data.balance else rows
-    length = characters / max(1, lines) / CHARACTERS_PER_TOKEN
-    return TextSize(max(1, lines // 2), max(1, examples), min(max(1.0, length), data.max_length))
+        rows, characters = map(int, found.split())
+        sizes.append(rows)
+        lengths.append(characters / max(1, rows * len(entry.languages)) / CHARACTERS_PER_TOKEN)
+    languages = [entry.languages for entry in corpora]
+    draws = rows_per_epoch(languages, sizes, [entry.weight for entry in corpora], data.balance)
+    examples = [n * len(data.directions_of(entry)) for n, entry in zip(draws, corpora, strict=True)]
+    lines = sum(rows * len(each) for rows, each in zip(sizes, languages, strict=True))
+    length = min(max(1.0, fmean(lengths, examples)), data.max_length)
+    return TextSize(max(1, lines // 2), sum(examples), length)
 
 
 def _count(text: Text, shard: str) -> str:

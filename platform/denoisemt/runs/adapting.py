@@ -92,12 +92,13 @@ def make_choice(
     `varied` are the keys that a sweep sets in each trial. The `text` is measured unless given.
     """
     given = {*flatten(document.tree), *varied}
-    if job.run.defaults == "fixed":
-        return Choice()
     if job.train.init_from:  # The parent model decides all but how it is trained.
         given |= {key for key in ADAPTIVE_KEYS if not key.startswith("train.")}
+    fitted = [key for key in ADAPTIVE_KEYS if key not in given and job.run.defaults != "fixed"]
     if stored:
-        return Choice({k: v for k, v in _stored_values(stored).items() if k not in given})
+        return Choice(_stored_values(stored, [*fitted, "data.balance"]))
+    if job.run.defaults == "fixed":
+        return Choice()
     designs = {f"method.{k}": v for k, v in design_defaults(job.method.name, given).items()}
     if designs := {key: value for key, value in designs.items() if key not in given}:
         # A sweep that varies a key of an older design has that design in every trial.
@@ -115,12 +116,12 @@ def make_choice(
     return Choice(designs | choose(job, given, text, allotment), allotment)
 
 
-def _stored_values(stored: Location) -> dict[str, Any]:
+def _stored_values(stored: Location, keys: Collection[str]) -> dict[str, Any]:
     written, values = flatten(Document.read(stored).tree), flatten(load_job(stored).tree())
     # Releases without these keys had only the older designs, also for a sweep's other methods.
     if written.keys().isdisjoint({"method.encoder_tags", "method.model"}):
         values |= {f"method.{each.key}": each.older for each in DESIGNS.values()} | values
-    return {key: values[key] for key in ADAPTIVE_KEYS if key in values}
+    return {key: values[key] for key in keys if key in values}
 
 
 def adapted_job(

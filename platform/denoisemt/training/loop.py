@@ -46,7 +46,7 @@ def draw_epoch(
         balance=data.balance,
         by_length=train.batch_by_length,
         weights=[entry.weight for entry in data.corpora],
-        one_way=[each.one_way and not data.monolingual for each in data.parallel if each.train],
+        one_way=[len(data.directions_of(each)) == 1 for each in data.parallel if each.train],
     )
 
 
