@@ -35,11 +35,9 @@ per_job: # sized for two cores
 published:
   source: Lample et al. (2018)
   data: Multi30k
-  same_data:
-    - multi30k-unsupervised-paper
-    - multi30k-unsupervised-paper-de
-    - multi30k-unsupervised
-    - multi30k-unsupervised-de
+  same_data: # the two halves of its training text, and the 2016 test set
+    - 60c516c5142d4a2fe05587595bfd1a2f # English and French
+    - cd6a91bb4ed8d6f784e74240bcfe47ac # English and German
   scores:
     full model:
       bleu: {en-fr: 27.48, fr-en: 28.07, de-en: 23.69, en-de: 19.32}

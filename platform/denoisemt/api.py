@@ -91,19 +91,19 @@ def score(
     *more: Lines,
     language: str = "",
     tokenize: str | None = None,
+    uncased: bool = False,
 ) -> Scores:
     """Score the text as given, with sacreBLEU's defaults. Each side is a file, or its lines.
 
-    `more` are further references. `language` is the text's, and picks sacreBLEU's tokenizer unless
-    `tokenize` names one.
+    `more` are further references. The text's `language`, or else its script, picks sacreBLEU's
+    tokenizer unless `tokenize` names one. `uncased` first removes case and accents from both sides
+    and splits their punctuation, as the diffusion paper does.
     """
     from denoisemt.evaluation.files import read_aligned
-    from denoisemt.evaluation.metrics import standard_scores, warn_of_unspaced_text
+    from denoisemt.evaluation.metrics import standard_scores
 
     lines = read_aligned(hypotheses, [references, *more])
-    if not tokenize:
-        warn_of_unspaced_text(lines[1], language)
-    return standard_scores(*lines, language=language, tokenize=tokenize)
+    return standard_scores(*lines, language=language, tokenize=tokenize, uncased=uncased)
 
 
 def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:

@@ -12,6 +12,7 @@ import denoisemt
 from denoisemt import InputError
 from denoisemt.cluster.resources import Allotment
 from denoisemt.runs.job import bundled, load_job
+from denoisemt.sweeps.published import has_published_data
 from denoisemt.sweeps.settings import SweepSettings
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_queue import TrialQueue
@@ -168,7 +169,9 @@ def test_another_job_keeps_its_own_sizes(name, job, same_data):
     space = Space(name, [f"job={job}"])
     own = load_job(job, ["method.criterion=fluent_round_trip"] * (name == "lambda-search"))
     assert (space.base.method, space.base.train) == (own.method, own.train)
-    assert (space.base.run.name, space.has_published_data) == (f"{name}-{job}", same_data)
+    assert space.base.run.name == f"{name}-{job}"
+    if same_data:  # Any other job's text would be downloaded, to hash it.
+        assert has_published_data(space)
 
 
 def searched(root, search, samples, resumed=None):

@@ -12,6 +12,7 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.data.named_sets import locate_named_set
 from denoisemt.data.readers import Row
 from denoisemt.data.settings import DataSettings, Entry, SourceSettings, Split
+from denoisemt.data.sources import cache_key
 from denoisemt.data.texts import Text, locate_text, name_of, read_rows
 
 FORMAT_VERSION = 1
@@ -38,6 +39,10 @@ class Direction:
     @property
     def all_references(self) -> list[list[str]]:
         return [self.references, *self.more_references]
+
+    def digest(self) -> str:
+        """Hash the sources and references, whatever files they were read from."""
+        return cache_key(self.sources, *self.all_references)
 
     def first(self, lines: int | None) -> "Direction":
         first, *more = (each[:lines] for each in self.all_references)

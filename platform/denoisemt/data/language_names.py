@@ -24,7 +24,7 @@ Words = tuple[str, ...]
 def words_of(text: str) -> Words:
     """Split text into lower-case words without accents, also at the capital of `sourceText`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
-    return tuple(re.findall(r"[^\W_]+", normalise(spaced)))
+    return tuple(word for word in re.split("[ _]", normalise(spaced)) if word[:1].isalnum())
 
 
 @functools.lru_cache(maxsize=4096)

@@ -30,17 +30,13 @@ def read_aligned(hypotheses: Lines, references: Sequence[Lines]) -> list[list[st
 def compare_files(
     first: Path, second: Path, references: Sequence[Path], language: str, tokenize: str | None
 ) -> list[Difference]:
-    outputs, scores = [], []
+    outputs = []
     for file in (first, second):
         lines, *targets = read_aligned(file, references)
-        standard = metrics.standard_scores(lines, *targets, language=language, tokenize=tokenize)
-        bleu = metrics.normalised_bleu(lines, *targets, language=language)
         outputs.append(Output(lines, targets, True, language, tokenize))
-        scores.append(vars(standard) | {"bleu": bleu})
-    if not tokenize:
-        metrics.warn_of_unspaced_text(targets[0], language)
+    before, after = (each.scores() for each in outputs)
     (p_values,) = paired_bootstrap(outputs[0], outputs[1:])
     return [
-        Difference.of(language, metric, scores[0][metric], scores[1][metric], p)
+        Difference.of(language, metric, before[metric], after[metric], p)
         for metric, p in p_values.items()
     ]

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from unicodedata import is_normalized
+from typing import Any
+from unicodedata import is_normalized, normalize
 
 from sacrebleu import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
@@ -17,8 +18,17 @@ from denoisemt.data.lines import blank_lines_hint
 from denoisemt.data.normalisation import normalise
 from denoisemt.evaluation.ter import FastTer, warn_of_slow_lines
 
-# These languages are written without spaces between words.
-UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo")
+# The languages that are written without spaces between words, and their scripts.
+UNSPACED = {
+    "ja": "[\u3040-\u30ff]",
+    "zh": "[\u3400-\u9fff]",
+    "th": "[\u0e00-\u0e7f]",
+    "lo": "[\u0e80-\u0eff]",
+    "bo": "[\u0f00-\u0fff]",
+    "my": "[\u1000-\u109f]",
+    "km": "[\u1780-\u17ff]",
+}
+DOTLESS_I = ("tr", "az")  # in these languages, I is the capital of ı
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +48,11 @@ def standard_metrics(language: str = "", tokenize: str | None = None) -> dict[st
     """Return the metrics. Unless `tokenize` names BLEU's tokenizer, `language` picks it."""
     if tokenize not in (None, *BLEU.TOKENIZERS):
         raise InputError(f"tokenize must be one of {', '.join(BLEU.TOKENIZERS)}, not {tokenize!r}")
+    if (language := base_language(language)) in UNSPACED and language not in ("zh", "ja"):
+        tokenize = tokenize or "char"  # sacreBLEU has no tokenizer for their words
     try:
         # `force` silences a warning about tokenized input; it changes no score.
-        bleu = BLEU(force=True, tokenize=tokenize, trg_lang=base_language(language))
+        bleu = BLEU(force=True, tokenize=tokenize, trg_lang=language)
     except ImportError as error:  # the SentencePiece tokenizers need another package
         raise InputError(f"sacreBLEU cannot load {tokenize}: {one_line(error)}") from error
     return {"BLEU": bleu, "TER": FastTer(), "chrF": CHRF()}
@@ -51,19 +63,39 @@ def standard_scores(
     *references: Sequence[str],
     language: str = "",
     tokenize: str | None = None,
+    uncased: bool = False,
 ) -> Scores:
+    """With `uncased`, both sides are first normalised as in the diffusion paper."""
+    language = scored_as(language, references[0])
     metrics = standard_metrics(language, tokenize) | {"chrF++": CHRF(word_order=2)}
     check_aligned(hypotheses, references)
+    if uncased:
+        hypotheses = normalised(hypotheses, language)
+        references = tuple(normalised(each, language) for each in references)
     warn_of_slow_lines(hypotheses, *references)
-    *scores, chrfpp = (each.corpus_score(hypotheses, references).score for each in metrics.values())
+    given = without_blanks(references)
+    *scores, chrfpp = (each.corpus_score(hypotheses, given).score for each in metrics.values())
     signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
-    return Scores(scores[0], scores[1], scores[2], signature, chrfpp)
+    return Scores(scores[0], scores[1], scores[2], signature + " text:uncased" * uncased, chrfpp)
 
 
 def chrf(
     hypotheses: Sequence[str], references: Sequence[Sequence[str]], word_order: int = 0
 ) -> float:
-    return float(CHRF(word_order=word_order).corpus_score(hypotheses, references).score)
+    metric = CHRF(word_order=word_order)
+    return float(metric.corpus_score(hypotheses, without_blanks(references)).score)
+
+
+def without_blanks(references: Sequence[Sequence[str]]) -> list[list[Any]]:
+    """Mark a blank line as missing (None) wherever another reference has that line.
+
+    sacreBLEU would take it for a translation of no words, and so lift the brevity penalty.
+    """
+    rows = [
+        [line if line.strip() else None for line in row] if "".join(row).strip() else row
+        for row in zip(*references, strict=True)
+    ]
+    return [*map(list, zip(*rows, strict=True))]
 
 
 def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) -> None:
@@ -80,34 +112,51 @@ def warn_of_mixed_accents(hypotheses: Sequence[str], references: Sequence[str]) 
             )
 
 
-def warn_of_unspaced_text(references: Sequence[str], language: str) -> None:
-    """Warn if Chinese or Japanese would be split at its spaces, which gives a BLEU near 0."""
+def scored_as(language: str, references: Sequence[str]) -> str:
+    """Return the language whose rules split and lower-case this text.
+
+    Unless `language` has rules of its own, the script decides: Cantonese is scored as Chinese.
+    """
+    if (language := base_language(language)) in (*UNSPACED, *DOTLESS_I, "ko"):
+        return language
     words = " ".join(references[:1000]).split()
+    size = sum(map(len, words))
     text = "".join(word for word in words if len(word) > 4)  # shorter ones are segmented already
-    kana, han = (len(re.findall(each, text)) for each in ("[\u3040-\u30ff]", "[\u4e00-\u9fff]"))
-    unspaced = kana + han > sum(map(len, words)) / 3
-    if unspaced and base_language(language) not in ("zh", "ja", "ko"):
-        name, code = ("Japanese", "ja") if kana > han / 10 else ("Chinese", "zh")
-        log.warning("The references look %s; give --language %s to split its words", name, code)
+    counts = {code: len(re.findall(script, text)) for code, script in UNSPACED.items()}
+    if sum(counts.values()) > size / 3:
+        counts["ja"] *= 10  # Japanese has Chinese characters too
+        return max(counts, key=counts.__getitem__)
+    return (
+        "tr" if sum(word.count("ı") + word.count("İ") for word in words) > size / 50 else language
+    )
+
+
+def normalised(lines: Iterable[str], language: str) -> list[str]:
+    """Remove case and accents, and split punctuation from words."""
+    if base_language(language) in DOTLESS_I:
+        lines = (normalize("NFC", line).replace("I", "ı") for line in lines)
+    return [normalise(line) for line in lines]
 
 
 def lenient(lines: Iterable[str], language: str) -> list[str]:
     """Tokenize for `bleu`: into normalised words, or characters in an unspaced language."""
     if base_language(language) in UNSPACED:
-        return [" ".join(normalise(line).replace(" ", "")) for line in lines]
-    return [normalise(line) for line in lines]
+        return [" ".join(line.replace(" ", "")) for line in normalised(lines, language)]
+    return normalised(lines, language)
 
 
 def normalised_bleu(
     hypotheses: Sequence[str], *references: Sequence[str], language: str = ""
 ) -> float:
     check_aligned(hypotheses, references)
+    language = scored_as(language, references[0])
     outputs, *targets = (lenient(side, language) for side in (hypotheses, *references))
-    return float(BLEU(tokenize="none", force=True).corpus_score(outputs, targets).score)
+    metric = BLEU(tokenize="none", force=True)
+    return float(metric.corpus_score(outputs, without_blanks(targets)).score)
 
 
 def sentence_bleu(hypothesis: str, reference: str, language: str = "") -> float:
-    hypothesis, reference = lenient((hypothesis, reference), language)
+    hypothesis, reference = lenient((hypothesis, reference), scored_as(language, [reference]))
     metric = BLEU(tokenize="none", effective_order=True)
     return float(metric.sentence_score(hypothesis, [reference]).score)
 

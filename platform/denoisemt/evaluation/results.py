@@ -1,12 +1,13 @@
 """The scores of one split: the rows of the paper's Table I, and the samples of its Table III."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
 
 FORMAT_VERSION = 1
 FILE = "scores.json"
+UNCASED = ("uncased_sacrebleu", "uncased_ter", "uncased_chrf")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class DirectionScores:
     zero_resource: bool  # no parallel text, but trained on back-translated pairs
     via: str | None
     chrfpp: float | None = None  # chrF++, which the scores of release 0.1.0 lack
+    # With both sides normalised as in the diffusion paper. Earlier releases lack these too.
+    uncased_sacrebleu: float | None = None
+    uncased_ter: float | None = None
+    uncased_chrf: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Results:
     weights: str  # the SHA-256 of the weights that were scored
     scores: list[DirectionScores]
     samples: list[Sample]
+    texts: dict[str, str] = field(default_factory=dict)  # each direction's `Direction.digest`
 
     def save(self, folder: Location) -> None:
         write_json(folder / FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
@@ -50,5 +56,9 @@ class Results:
         if not (folder / FILE).exists():
             return None
         content = read_versioned(folder / FILE, FORMAT_VERSION)
+        for row in content["scores"]:
+            if "refs:normalised" in row["signature"]:  # its ordinary scores are uncased
+                row |= {name: row.get(name, row[name.removeprefix("uncased_")]) for name in UNCASED}
         scores = [DirectionScores(**row) for row in content["scores"]]
-        return cls(content["weights"], scores, [Sample(**row) for row in content["samples"]])
+        samples = [Sample(**row) for row in content["samples"]]
+        return cls(content["weights"], scores, samples, content.get("texts", {}))

@@ -67,6 +67,8 @@ class Scorer:
                 if not self.trained.is_zero_shot(each.source, each.target):
                     trained[name].append(score)
         found |= {f"valid/{name}": fmean(scores) for name, scores in trained.items()}
+        if "loss" in trained:  # for a sweep, which maximises its metric
+            found["valid/negative_loss"] = -found["valid/loss"]
 
         translate = translate or self.translate
         trips = defaultdict(list)
@@ -95,7 +97,8 @@ class Scorer:
         score = partial(self._scores, LanguageIdentifier(directions))
         scores = self.distribute(lambda part: [score(*each) for each in part], pairs)
         samples = [sample for each in pairs for sample in self._samples(*each)]
-        results = Results(str(weights_digest), scores, samples)
+        texts = {each.name: each.digest() for each in directions}
+        results = Results(str(weights_digest), scores, samples, texts)
         if output:
             for direction, hypotheses in pairs:
                 text = "".join(f"{line}\n" for line in hypotheses)
@@ -111,11 +114,11 @@ class Scorer:
     def _scores(
         self, identifier: LanguageIdentifier, direction: Direction, hypotheses: list[str]
     ) -> DirectionScores:
-        trained, language = self.trained, direction.target
+        trained, language = self.trained, metrics.scored_as(direction.target, direction.references)
         raw, tokenize = trained.vocabulary.lossless, "none" if direction.tokenized else None
-        standard = metrics.standard_scores(
-            hypotheses, *self._references(direction), language=language, tokenize=tokenize
-        )
+        score = partial(metrics.standard_scores, hypotheses, language=language, tokenize=tokenize)
+        standard = score(*self._references(direction))
+        uncased = score(*direction.all_references, uncased=True)
         zero_shot = trained.is_zero_shot(direction.source, direction.target)
         return DirectionScores(
             direction.name,
@@ -124,13 +127,16 @@ class Scorer:
             standard.sacrebleu,
             standard.ter,
             standard.chrf,
-            identifier.on_target(hypotheses, language),
+            identifier.on_target(hypotheses, direction.target),
             f"{standard.signature} refs:{'raw' if raw else 'normalised'}",
             metrics.length_ratio(hypotheses, direction.references, language),
             metrics.repetition_rate(hypotheses, language),
             zero_shot and bool(trained.config.method.get("zero_resource")) and not self.via,
             self.via,
             standard.chrfpp,
+            uncased.sacrebleu,
+            uncased.ter,
+            uncased.chrf,
         )
 
     def _samples(self, direction: Direction, hypotheses: list[str]) -> Iterator[Sample]:

@@ -8,7 +8,14 @@ from sacrebleu import BLEU
 from sacrebleu.significance import PairedTest
 
 from denoisemt.data.normalisation import normalise
-from denoisemt.evaluation.metrics import lenient, standard_metrics
+from denoisemt.evaluation.metrics import (
+    lenient,
+    normalised_bleu,
+    scored_as,
+    standard_metrics,
+    standard_scores,
+    without_blanks,
+)
 from denoisemt.evaluation.ter import warn_of_slow_lines
 
 METRICS = ("bleu", "sacrebleu", "ter", "chrf")
@@ -28,6 +35,19 @@ class Output(NamedTuple):
     def form(self) -> object:
         """Only `bleu` can compare outputs of different forms."""
         return self.raw, self.tokenize
+
+    @property
+    def standard_references(self) -> list[list[str]]:
+        return [each if self.raw else [*map(normalise, each)] for each in self.references]
+
+    def scores(self) -> dict[str, Any]:
+        lines, language = self.hypotheses, self.language
+        standard = standard_scores(
+            lines, *self.standard_references, language=language, tokenize=self.tokenize
+        )
+        return vars(standard) | {
+            "bleu": normalised_bleu(lines, *self.references, language=language)
+        }
 
 
 @dataclass(frozen=True)
@@ -52,11 +72,12 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
     p_values: list[dict[str, float]] = [{} for _ in others]
     paired = [n for n, each in enumerate(others) if each.references == baseline.references]
     same_form = [n for n in paired if others[n].form == baseline.form]
-    outputs, language = [each.hypotheses for each in (*others, baseline)], baseline.language
+    outputs = [each.hypotheses for each in (*others, baseline)]
+    language = scored_as(baseline.language, baseline.references[0])
 
     def test(names: Sequence[str], metrics: Any, rows: list[int], texts: Any, refs: Any) -> None:
         systems = [(str(n), texts[n]) for n in (-1, *rows)]  # the baseline first
-        _, results = PairedTest(systems, metrics, refs, test_type="bs")()
+        _, results = PairedTest(systems, metrics, without_blanks(refs), test_type="bs")()
         columns: list[Any] = list(results.values())[1:]
         for name, (first, *rest) in zip(names, columns, strict=True):
             for n, result in zip(rows, rest, strict=True):
@@ -67,7 +88,7 @@ def paired_bootstrap(baseline: Output, others: Sequence[Output]) -> list[dict[st
         texts, refs = ([lenient(x, language) for x in xs] for xs in (outputs, baseline.references))
         test(METRICS[:1], {"BLEU": BLEU(tokenize="none", force=True)}, paired, texts, refs)
     if same_form:
-        refs = [each if baseline.raw else [*map(normalise, each)] for each in baseline.references]
+        refs = baseline.standard_references
         warn_of_slow_lines(*(outputs[n] for n in (-1, *same_form)), *refs)
         test(METRICS[1:], standard_metrics(language, baseline.tokenize), same_form, outputs, refs)
     return p_values

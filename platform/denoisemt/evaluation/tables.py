@@ -8,7 +8,7 @@ from statistics import fmean
 import pandas
 
 from denoisemt.evaluation.formats import printable
-from denoisemt.evaluation.results import DirectionScores, Sample
+from denoisemt.evaluation.results import UNCASED, DirectionScores, Sample
 from denoisemt.evaluation.significance import LEVEL, Difference
 
 TITLES = {
@@ -20,6 +20,9 @@ TITLES = {
     "on_target": "On target",
     "length_ratio": "Length",
     "repetition_rate": "Repeats",
+    "uncased_sacrebleu": "Uncased SacreBLEU",
+    "uncased_ter": "Uncased TER",
+    "uncased_chrf": "Uncased chrF",
 }
 _FORMATS = ("", ".2f", ".2f", ".2f", ".2f", ".2f", ".1%", ".2f", ".1%")
 _NORMALISED = """References are in lower case, without accents, and split at punctuation, as the
@@ -46,8 +49,9 @@ def scores_markdown(scores: Sequence[DirectionScores]) -> str:
     labels = {f"{r.direction}/": direction_label(r) for r in scores}
     if "bleu" in metrics:
         labels[""] = "mean of trained"
+    shown = {name: title for name, title in TITLES.items() if name not in UNCASED}
     table = pandas.DataFrame(
-        {"Direction": label} | {title: metrics.get(prefix + name) for name, title in TITLES.items()}
+        {"Direction": label} | {title: metrics.get(prefix + name) for name, title in shown.items()}
         for prefix, label in labels.items()
     )
     signatures = dict.fromkeys(part for row in scores for part in row.signature.split(" "))
@@ -69,10 +73,20 @@ def direction_label(row: DirectionScores) -> str:
     return f"{row.direction} ({kind})" if row.zero_shot else row.direction
 
 
+def with_test_sets(scores: pandas.DataFrame) -> pandas.Series:
+    """Return each row's `label`, with the number of its `test_set` if its direction has several."""
+    sets = scores.groupby("direction").test_set
+    numbers = sets.transform(lambda own: own.factorize()[0] + 1).astype(str)
+    return scores.label.where(sets.transform("nunique") < 2, scores.label + ", test set " + numbers)
+
+
 def metric_notes(metric: str, signatures: Sequence[str]) -> Iterator[str]:
     """Yield the sentences of a caption that say how a metric was computed."""
     if metric == "bleu":
         yield "Without case or accents, so more lenient than most published BLEU."
+        return
+    if metric in UNCASED:
+        yield "Both sides are in lower case, without accents, and split at punctuation."
         return
     name = "BLEU" if metric == "sacrebleu" else TITLES[metric]
     own = [part for part in signatures if part.startswith(f"{name}|")]

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
@@ -63,14 +64,19 @@ def read_outputs(
     for scores in results.scores:
         path, way = translations_file(folder, scores.direction), directions.get(scores.direction)
         lines = path.read_bytes().decode(errors="replace").split("\n")[:-1]
-        if not (
-            way
-            and len(lines) == len(way.references)
-            and math.isclose(direction_bleu(lines, way), scores.bleu)
-        ):
-            raise InputError(f"{path} or its references have changed since it was scored")
+        changed = InputError(
+            f"{path} or its references have changed since it was scored; "
+            f"`denoisemt evaluate RUN --set {split}` scores it again"
+        )
+        if not way or len(lines) != len(way.references):
+            raise changed
         raw = "refs:raw" in scores.signature
         tokenize = "none" if "|tok:none|" in scores.signature else None
         output = Output(lines, way.all_references, raw, way.target, tokenize)
+        if not math.isclose(direction_bleu(lines, way), scores.bleu):
+            # Earlier releases had another `bleu` for some scripts, but the same chrF.
+            stored, scores = scores, replace(scores, **output.scores())
+            if not math.isclose(scores.chrf, stored.chrf):
+                raise changed
         outputs[scores.direction] = scores, output
     return outputs

@@ -9,6 +9,7 @@ from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.runs.job import load_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
+from denoisemt.sweeps.published import has_published_data
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_store import TrialStore
 
@@ -24,7 +25,7 @@ def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
         space.metric,
         space.note,
         space.changed,
-        space.has_published_data,
+        has_published_data(space),
         fingerprints,
     )
     if not ((folder / SWEEP_FILE).exists() and (folder / BASE_JOB_FILE).exists()):

@@ -11,9 +11,9 @@ from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.files import write_json
 from denoisemt.base.storage.locations import Location, uri_of
-from denoisemt.evaluation.results import Results
+from denoisemt.evaluation.results import UNCASED, Results
 from denoisemt.evaluation.significance import METRICS, paired_bootstrap
-from denoisemt.evaluation.tables import direction_label, score_metrics
+from denoisemt.evaluation.tables import direction_label, score_metrics, with_test_sets
 from denoisemt.runs.comparison import read_outputs
 from denoisemt.sweeps.trial_store import Trial, TrialStore
 from denoisemt.training.history import History
@@ -55,7 +55,11 @@ def read_scores(folder: Location, store: TrialStore, p_value_cache: Location) ->
             signatures += [part for row in results.scores for part in row.signature.split(" ")]
             tested = p_values.get(trial.name, {}) if name == TEST else {}
             rows += [(trial.candidate, trial.seed, name, *cell) for cell in _cells(results, tested)]
-    by_seed = pandas.DataFrame(rows, columns=["candidate", "seed", *CELL, "label", "value", "p"])
+    columns = ["candidate", "seed", *CELL, "label", "test_set", "value", "p"]
+    by_seed = pandas.DataFrame(rows, columns=columns)
+    # The uncased scores are listed only to stand beside a paper's.
+    figures = (store.space["published"] or {}).get("scores", {}).values()
+    by_seed = by_seed[by_seed.metric.isin([*METRICS, *(name for each in figures for name in each)])]
     return SweepScores(
         pandas.DataFrame(trials, columns=None if trials else kept).astype({"score": float}),
         pandas.DataFrame(points, columns=["candidate", "step", "score"]),
@@ -67,10 +71,14 @@ def read_scores(folder: Location, store: TrialStore, p_value_cache: Location) ->
 def _cells(results: Results, p_values: dict[str, Any]) -> list[tuple[Any, ...]]:
     values = score_metrics(results.scores)
     directions = [(r.direction, direction_label(r), f"{r.direction}/") for r in results.scores]
+    texts = {row.direction: results.texts.get(row.direction) for row in results.scores}
+    trained = sorted(filter(None, (texts[r.direction] for r in results.scores if not r.zero_shot)))
+    texts[MEAN] = " ".join(trained) or None
     return [
-        (direction, metric, label, values[prefix + metric], p_values.get(direction, {}).get(metric))
-        for direction, label, prefix in directions + [(MEAN, MEAN, "")] * ("bleu" in values)
-        for metric in METRICS
+        (way, metric, label, texts[way], values[prefix + metric], p_values.get(way, {}).get(metric))
+        for way, label, prefix in [*directions, (MEAN, MEAN, "")]
+        for metric in (*METRICS, *UNCASED)
+        if prefix + metric in values
     ]
 
 
@@ -80,6 +88,7 @@ def _over_seeds(by_seed: pandas.DataFrame, store: TrialStore) -> pandas.DataFram
     by_seed["above"] = (by_seed.value > by_seed.baseline).where(by_seed.p.notna()).astype(float)
     scores = by_seed.groupby(["candidate", *CELL], sort=False, as_index=False).agg(
         label=("label", "first"),
+        test_set=("test_set", "first"),
         mean=("value", "mean"),
         sd=("value", "std"),
         seeds=("value", "size"),
@@ -90,8 +99,14 @@ def _over_seeds(by_seed: pandas.DataFrame, store: TrialStore) -> pandas.DataFram
     scores["p"] = scores.p.mask(scores.signs > 1, 1.0)
     scores["variance"] = scores.sd**2 / scores.seeds
     differs = scores.candidate != store.baseline
-    base = scores[~differs].set_index(CELL)[["mean", "variance"]]
+    base = scores[~differs].set_index(CELL)[["mean", "variance", "test_set"]]
     scores = scores.join(base.add_suffix("_base"), on=CELL)
+    # Candidates may have other test text. Trials of earlier releases hold no hash of theirs.
+    known = scores.test_set.notna()
+    differs &= (scores.test_set == scores.test_set_base) | ~known | scores.test_set_base.isna()
+    scores["label"] = with_test_sets(scores[known & (scores.set == TEST)]).combine_first(
+        scores.label
+    )
     scores["difference"] = (scores["mean"] - scores.mean_base).where(differs)
     scores["error"] = ((scores.variance + scores.variance_base) ** 0.5).where(differs)
 

@@ -6,6 +6,9 @@ from typing import Any, Literal
 from denoisemt.base.settings.fields import Section, flatten, setting
 
 Changes = dict[str, Any]  # values of a job's settings, by dotted key
+Metric = Literal[
+    "bleu", "sacrebleu", "ter", "chrf", "uncased_sacrebleu", "uncased_ter", "uncased_chrf"
+]
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class PerJob(Section):
 class Published(Section):
     source: str
     data: str
-    scores: dict[str, dict[Literal["bleu", "sacrebleu", "ter", "chrf"], dict[str, float]]]
-    same_data: tuple[str, ...] = ()  # the bundled jobs that use the paper's data
+    scores: dict[str, dict[Metric, dict[str, float]]]
+    same_data: tuple[str, ...] = ()  # hashes of the paper's data, or bundled jobs that download it
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class SweepSettings(Section):
         (), "A candidate has one trial per seed. If empty, the job's seed."
     )
     metric: str | None = setting(
-        None, "What is maximised. If null, `valid/bleu`, or the job's `method.criterion`."
+        None, "What is maximised. If null, the score by which the job chooses its model."
     )
     search: Literal["grid", "random", "optuna"] | None = setting(
         None, "If null, `random` when any axis is sampled, else `grid`."

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.run_folder import BASE_JOB_FILE
+from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
@@ -21,8 +21,9 @@ from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.size import MOST_ROWS, TextSize
 from denoisemt.runs.active import describe
 from denoisemt.runs.adapting import Choice, make_choice
-from denoisemt.runs.job import Job, bundled, find_file, job_from
+from denoisemt.runs.job import Job, find_file, job_from
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
+from denoisemt.sweeps.trial_store import TrialStore
 from denoisemt.training.settings import Subset
 
 SpaceSource = str | Location | Mapping[str, Any]
@@ -30,6 +31,8 @@ SpaceSource = str | Location | Mapping[str, Any]
 MAX_TRIALS = 2000
 # These settings cannot vary between trials. Of `cluster.*`, only `cluster.workers` can.
 SHARED = ("run.*", "tracking.*", "cluster.[!w]*")
+# Trials that differ only in these settings have losses that can be compared.
+SAME_LOSS = ("train.*", "decode.*", "cluster.*", "*.width", "*layers", "*.heads", "*.dropout")
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,6 @@ class Space:
             and key not in settings.axes
             and not key.startswith(("run.", "cluster.", "tracking.", "data.root"))
         }
-        same = settings.published and any(
-            path == bundled("jobs").get(each) for each in settings.published.same_data
-        )
-        self.has_published_data = bool(same) and not any(
-            key.startswith(("data.parallel", "data.monolingual")) for key in self.changed
-        )
         self.seeds = settings.seeds or (unadapted.run.seed,)
         self._corpora: dict[object, PreparedCorpus] = {}
         choose = partial(
@@ -102,9 +99,25 @@ class Space:
 
     def _adopt(self, choice: Choice, name: str) -> None:
         self.choice, self.base = choice, choice.applied(self._base, name)
-        self.metric = self.settings.metric or _metrics(self.base)[0]
+        self.metric = self.settings.metric or self._default_metric()
         vars(self).pop("listed", None)
         self._check()
+
+    def _default_metric(self) -> str:
+        """Return the score that chooses each trial's model. A resumed sweep keeps its own."""
+        folder, known = self.base.folder, _metrics(self.base)
+        trained = (any(folder.glob(f"*/{name}/*")) for name in ("model", "checkpoints"))
+        if (folder / SWEEP_FILE).exists() and any(trained):
+            stored = TrialStore.read(folder)
+            if not stored.space["metric"] and stored.metric in known:
+                return stored.metric
+        score: str = self.base.train.select_by
+        if score == "loss":
+            same = all(
+                any(fnmatch(key, each) for each in SAME_LOSS) for key in self.settings.varied
+            )
+            score = "negative_loss" if same else "chrf"
+        return next((each for each in known if each.endswith(f"/{score}")), known[0])
 
     @property
     def size(self) -> int:
@@ -263,7 +276,7 @@ def _flat_job(document: Document) -> dict[str, Any]:
 
 
 def _metrics(job: Job) -> list[str]:
-    """Return the allowed metrics, default first. Unsupervised jobs may not use references."""
+    """Return the allowed metrics. An unsupervised job's start with its criterion."""
     data = job.data
     if data.is_unsupervised:
         ways = ["", *(f"{source}-{target}/" for source, target in data.trained_directions)]
@@ -274,7 +287,8 @@ def _metrics(job: Job) -> list[str]:
     if not pairs:
         raise InputError("a sweep chooses on validation data: give data.parallel valid files")
     ways = mean + [f"{source}-{target}/" for source, target in pairs]
-    return [f"valid/{way}{score}" for score in ("bleu", "chrf") for way in ways]
+    scores = [f"valid/{way}{score}" for score in ("bleu", "chrf") for way in ways]
+    return scores + ["valid/negative_loss"] * len(mean)
 
 
 def _label(variant: str | None, values: Changes) -> str:

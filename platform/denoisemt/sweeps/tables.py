@@ -6,6 +6,7 @@ from typing import Any
 import pandas
 
 from denoisemt.evaluation.formats import Table
+from denoisemt.evaluation.results import UNCASED
 from denoisemt.evaluation.significance import LEVEL, METRICS
 from denoisemt.evaluation.tables import TITLES, metric_notes
 from denoisemt.sweeps.scores import MEAN, TEST, SweepScores
@@ -17,7 +18,7 @@ def report_tables(store: TrialStore, results: SweepScores) -> list[Table]:
     failed = results.trials[results.trials.status == "failed"][["name", "cause"]]
     tables = [
         _summary(store, results),
-        *(_by_direction(store, results, metric) for metric in METRICS),
+        *(_by_direction(store, results, metric) for metric in (*METRICS, *UNCASED)),
         _decodings(results.scores, store.space["decoding_lines"]),
         Table("Failures", failed.set_axis(["Trial", "Cause"], axis=1), "", 2),
     ]
@@ -73,7 +74,7 @@ def _notes(store: TrialStore, results: SweepScores, metric: str) -> Iterator[str
 
 
 def _decodings(scores: pandas.DataFrame, lines: int) -> Table:
-    means = scores[(scores.set != TEST) & (scores.direction == MEAN)]
+    means = scores[(scores.set != TEST) & (scores.direction == MEAN) & scores.metric.isin(METRICS)]
     rows = [
         {"Candidate": label, "Decoding": name}
         | {TITLES[cell.metric]: _cell(cell) for cell in cells.itertuples()}
