@@ -1,8 +1,13 @@
 """The errors that the command line reports as one message, without a traceback."""
 
+from denoisemt.base.storage.credentials import without_credentials
+
 
 class InputError(ValueError):
     """A job, a file or an argument has a mistake that the user can fix."""
+
+    def __init__(self, message: object) -> None:
+        super().__init__(without_credentials(str(message)))
 
 
 class TrainingError(RuntimeError):

@@ -7,6 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.named_sets import locate_named_set
@@ -105,7 +106,9 @@ def both_directions(
             name = f"{name} ({source})"
         (target,) = set(languages) - {source}
         first, *more = (lines for language, _, lines in columns if language == target)
-        directions.append(Direction(source, target, name, sources, first, more))
+        directions.append(
+            Direction(source, target, without_credentials(name), sources, first, more)
+        )
     return directions
 
 

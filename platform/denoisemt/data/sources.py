@@ -232,5 +232,5 @@ def _download(url: str, cache: Path) -> Source:
             raise InputError(
                 f"{name}: cannot be downloaded ({type(error).__name__}); "
                 "data.root may also be a folder that holds the files"
-            ) from error
+            ) from None  # the library's error holds the whole URL
     return Source(name, path)

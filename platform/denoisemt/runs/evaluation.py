@@ -1,5 +1,7 @@
 """Scoring a stored model again, on another set or with other decoding settings."""
 
+import json
+import re
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,10 +16,13 @@ from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import is_writable, write_json
 from denoisemt.base.storage.locations import Location, local_cache, resolved
 from denoisemt.data.heldout import Direction, load_directions, read_directions, scored
+from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DataSettings, Split
+from denoisemt.data.sharing import MANIFEST
 from denoisemt.evaluation.results import Results
 from denoisemt.evaluation.scoring import Scorer
-from denoisemt.runs.job import cache_folder, with_absolute_root
+from denoisemt.runs.job import cache_folder, load_job, with_absolute_root
+from denoisemt.runs.record import RunRecord
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.stored import load_model
 from denoisemt.translation.model_folder import ModelFolder
@@ -94,11 +99,37 @@ def held_out_directions(run: RunFolder, data: DataSettings, split: Split) -> lis
         # The run may have been moved, or belong to someone else.
         own = run.record.exists() and is_writable(run.path)
         cache = local_cache(cache_folder(run.path.parent)) if own else Path(scratch)
-        directions = scored(read_directions(data, split, cache), data, split)
+        stored = run.record.exists() and run.config.exists()
+        if stored and re.search("https?://", repr(data)) and data == load_job(run.config).data:
+            found = _downloaded_directions(run, data, split, cache)
+        else:
+            found = read_directions(data, split, cache)
+        directions = scored(found, data, split)
     if split == "valid" and run.held_out.exists():
         given = {frozenset((each.source, each.target)) for each in directions}
         held_out = load_directions(run.held_out)
         directions += [each for each in held_out if {each.source, each.target} not in given]
+    return directions
+
+
+def _downloaded_directions(
+    run: RunFolder, data: DataSettings, split: Split, cache: Path
+) -> list[Direction]:
+    """Return the text that a run downloaded, as its stored URLs may lack part of their query."""
+    fingerprints = RunRecord.read(run.path).fingerprints
+    for manifest in cache.glob(f"prepared/*/corpus/{MANIFEST}"):
+        if json.loads(manifest.read_bytes())["fingerprints"].items() <= fingerprints.items():
+            corpus = PreparedCorpus(manifest.parent)
+            held_out = corpus.held_out() if split == "valid" else []
+            return [each for each in corpus.directions(split) if each not in held_out]
+    advice = "a URL's password and query are not stored, so give the whole URL again as an override"
+    try:
+        directions = read_directions(data, split, cache)
+    except InputError as error:
+        raise InputError(f"{error}; {advice}") from None
+    texts = results.texts if (results := Results.read(run.evaluation(split))) else {}
+    if any(texts.get(each.name) not in (None, each.digest()) for each in directions):
+        raise InputError(f"the URLs of {run.path} now give other {split} text; {advice}")
     return directions
 
 

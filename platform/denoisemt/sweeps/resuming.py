@@ -31,6 +31,7 @@ def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
     if not ((folder / SWEEP_FILE).exists() and (folder / BASE_JOB_FILE).exists()):
         return new
     old = TrialStore.read(folder)
+    old.space = without_credentials(old.space)  # earlier releases stored more of a URL's query
     changes = [
         *changes_between(load_job(folder / BASE_JOB_FILE), space.base, also=BUDGET),
         *other_text(old.fingerprints, fingerprints),

@@ -16,6 +16,7 @@ from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
+from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.size import MOST_ROWS, TextSize
@@ -172,7 +173,7 @@ class Space:
             place = f"in {self._document.name}, for {_label(variant, values)}"
             raise InputError(f"{error} ({place})") from None
         flat = flatten(job.tree())
-        values = {key: flat.get(key, value) for key, value in values.items()}
+        values = {key: flat.get(key, without_credentials(value)) for key, value in values.items()}
         return Candidate(_label(variant, values), variant, values, job, subsets)
 
     def _subset(self, document: Document, name: str) -> Subset:

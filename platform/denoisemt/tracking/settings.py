@@ -32,6 +32,9 @@ class Store:
 
     def run_key(self, mlflow_runs: dict[str, str]) -> str:
         """Return a run's MLflow id, or a key to tag a new run with, and add it to `mlflow_runs`."""
+        for name in [*mlflow_runs]:  # earlier releases stored more of a URI's query
+            uri, space, experiment = name.partition(" ")
+            mlflow_runs[without_credentials(uri) + space + experiment] = mlflow_runs.pop(name)
         if self.name not in mlflow_runs:
             # A database that was moved or copied holds the run under the id from its old path.
             keys = [

@@ -112,7 +112,7 @@ class Tracker:
             if self.file_error:  # without its status tag, a resumed sweep uploads a trial again
                 outcome, final = "FAILED", {"failure": str(self.file_error)}
             for name, value in final.items():
-                self._client.set_tag(self._open(), name, value)
+                self._client.set_tag(self._open(), name, without_credentials(value))
             self._client.set_terminated(self._open(), outcome)
 
         self._later(send)

@@ -40,8 +40,8 @@ class Remote:
         return replace(self, path=path.rstrip("/"))
 
     def __repr__(self) -> str:
-        origin, options = without_credentials([self.origin, f"://{self.options}"])
-        return replace(self, origin=origin, options=options.removeprefix("://")).uri
+        origin, options = without_credentials([self.origin, f"x://{self.options}"])
+        return replace(self, origin=origin, options=options.removeprefix("x://")).uri
 
     @property
     def uri(self) -> str:
@@ -146,6 +146,5 @@ def _file_system(origin: str, options: str) -> tuple[Any, str]:
     try:
         system, root = FileSystem.from_uri(f"{prefix}{scheme}://{place}/{options}")
     except (ValueError, ImportError) as error:
-        cause = f"{origin}: this storage cannot be opened: {error}"
-        raise InputError(without_credentials(cause)) from None
+        raise InputError(f"{origin}: this storage cannot be opened: {error}") from None
     return system, root
