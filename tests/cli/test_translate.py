@@ -49,7 +49,11 @@ def test_a_file_is_translated_to_json_with_a_glossary_and_a_bar(run, german, tmp
     expected = denoisemt.load(run).nbest(lines, "de", "en", 3, glossary={"Hund": "terrier"})
     found = [*map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())]
     assert [each["text"] for each in found] == [each.text for each in expected]
-    assert found[1] == asdict(expected[1]) == {"text": "", "score": 0, "alternatives": []}
+    assert (
+        found[1]
+        == asdict(expected[1])
+        == {"text": "", "score": 0, "alternatives": [], "truncated": False}
+    )
     assert [[*each] for each in found[0]["alternatives"]] == [["text", "score"]] * 2
 
 

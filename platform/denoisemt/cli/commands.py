@@ -147,7 +147,7 @@ def translate(
             drafts = translator.steps(line, source, target, via=via, glossary=terms)
             for step, draft in enumerate(drafts):
                 print(f"{step:>4}  {draft}", file=sys.stderr, flush=True)
-            yield drafts[-1]
+            yield line
 
     answers: Iterable[str]
     options: dict[str, Any] = {"via": via, "batch_size": batch_size, "glossary": glossary}
@@ -156,10 +156,10 @@ def translate(
             lines, source, target, 1 if nbest is None else nbest, **options
         )
         answers = (json.dumps(asdict(each), ensure_ascii=False) for each in found)
+    elif show_steps:
+        answers = translator.stream(with_steps(), source, target, **options | {"batch_size": 1})
     else:
-        answers = (
-            with_steps() if show_steps else translator.stream(lines, source, target, **options)
-        )
+        answers = translator.stream(lines, source, target, **options)
     with output_file(output_path) as output:
         for answer in with_bar(answers, total, output):
             print(answer, file=output, flush=True)

@@ -100,8 +100,7 @@ class Autoregressive(LeftToRight):
 
         encoded = (each for layer in contexts for each in layer if each is not None)
         first = torch.searchsorted(output.tokens, network.tags[languages])
-        limits = (2 * lengths + 6).clamp(max=self.settings.max_length)
-        search = Search(step, (lengths, languages, *encoded), first, limits)
+        search = Search(step, (lengths, languages, *encoded), first, self.limits(batch))
         yield torch.arange(len(batch), device=first.device), search, output.tokens
 
 

@@ -12,6 +12,7 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
+from denoisemt.models.lengths import TargetLengths
 
 IMPOSSIBLE = -20.0  # the log-probability that is given to a token that a model cannot write
 
@@ -69,6 +70,7 @@ class Model(nn.Module, ABC):
         """`token_counts` is [languages, vocabulary], counted in the training text."""
         super().__init__()
         self.settings, self.vocabulary, self.token_counts = settings, vocabulary, token_counts
+        self.lengths = TargetLengths(token_counts, settings.max_length)
 
     @classmethod
     def build(cls, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> "Model":
@@ -107,6 +109,18 @@ class Model(nn.Module, ABC):
         tokens = nn.utils.rnn.pad_sequence([each.T for each in targets]).permute(2, 1, 0)
         scores, order = scores.sort(dim=1, descending=True, stable=True)
         return Candidates(tokens.take_along_dim(order[..., None], 1), scores)
+
+    def limits(self, batch: Batch) -> Tensor:
+        """Return [batch], the most tokens that each translation may have."""
+        return self.lengths.limit(batch.languages, (batch.source != PAD).sum(1))
+
+    def search(self, batch: Batch, decode: Any, count: int | None) -> tuple[Candidates, Tensor]:
+        """Return `count` candidates, or with None one unscored, and a mask of those cut short."""
+        if count:
+            found = self.candidates(batch, decode, count)
+        else:
+            found = Candidates(self.translate(batch, decode)[:, None], torch.zeros(len(batch), 1))
+        return found, (found.tokens != PAD).sum(2) >= self.limits(batch)[:, None]
 
     def rewrite(self, batch: Batch, free: Tensor, decode: Any) -> Tensor:
         """Return the targets with the `free` positions written again, if the model can do that."""

@@ -98,6 +98,7 @@ class Trainer:
 
         torch.manual_seed(plan.seed)
         model = classes.model.build(plan.method, vocabulary, counts)
+        model.lengths.fit(self.corpus, parent.model.lengths if parent else None)
         self.method = recipe.build(model, self.corpus, self.folder)
         if parent:
             self.method.start_from(parent.model)

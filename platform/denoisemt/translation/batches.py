@@ -10,6 +10,7 @@ from denoisemt.data.batch import Batch, Example
 from denoisemt.translation.model_folder import TrainedModel
 
 BATCH_SIZE = 64
+PIECE_SHARE = 0.75  # of the most that fits, as some pieces have longer translations than others
 
 T = TypeVar("T")
 Tokens = tuple[int, ...]
@@ -24,6 +25,12 @@ class Runner:
         self.model, self.vocabulary = trained.model, trained.vocabulary
         self.source_vocabulary, self.target_vocabulary = map(self.vocabulary.of_language, leg)
         self.max_length: int = trained.model.settings.max_length
+        self._ratio = float(trained.model.lengths.ratios[leg][0])
+
+    def room(self, source: Sequence[int]) -> int:
+        """Return the most tokens in a piece of a source, so that its translation fits too."""
+        fitting = self.max_length / max(1.0, self._ratio)
+        return len(source) if len(source) <= fitting else max(1, int(PIECE_SHARE * fitting))
 
     def run(self, work: Callable[[Batch], Sequence[T]], pairs: Iterable[Pair]) -> dict[Pair, T]:
         """Return the result of `work` for each distinct pair."""

@@ -62,13 +62,16 @@ class Route:
     def translate(self, lines: Sequence[str], count: int | None = None) -> list[list[Hypothesis]]:
         """Return up to `count` scored translations of each line. With None, one that is not."""
         *pivots, last = self._legs
-        scores = [0.0] * len(lines)
+        before = [Hypothesis(line) for line in lines]
         for leg in pivots:
-            best = [each[0] for each in _translate(*leg, lines, count and 1)]
-            lines, scores = [each.text for each in best], [each.score for each in best]
+            before = [each[0] for each in _translate(*leg, lines, count and 1)]
+            lines = [each.text for each in before]
         return [
-            [Hypothesis(text, score + earlier) for text, score in own]
-            for own, earlier in zip(_translate(*last, lines, count), scores, strict=True)
+            [
+                Hypothesis(text, score + pivot.score, cut or pivot.truncated)
+                for text, score, cut in own
+            ]
+            for own, pivot in zip(_translate(*last, lines, count), before, strict=True)
         ]
 
     def drafts(self, line: str) -> list[str]:
@@ -131,10 +134,11 @@ def _translate(
     for parts in parsed:
         own = [*dict.fromkeys(each for each in parts if isinstance(each, Marked))]
         choices, weights = [found[each] for each in own], [len(each.text) for each in own]
-        distinct: dict[str, float] = {}
-        for texts, score in best_combinations(choices, weights, count or 1):
-            distinct.setdefault(_assemble(parts, dict(zip(own, texts, strict=True))), score)
-        answers.append([Hypothesis(*each) for each in distinct.items()])
+        distinct: dict[str, Hypothesis] = {}
+        for texts, whole in best_combinations(choices, weights, count or 1):
+            text = _assemble(parts, dict(zip(own, texts, strict=True)))
+            distinct.setdefault(text, whole._replace(text=text))
+        answers.append([*distinct.values()])
     return answers
 
 

@@ -125,11 +125,14 @@ class ModelFolder:
         try:
             with local_copy(weights) as file:
                 tensors = load_file(file)
+            counts, ratios = tensors.pop("token_counts"), tensors.pop("length_ratios", None)
             if self.checkpoint:
                 weights = self.checkpoint
-                tensors |= _checkpoint_weights(weights, tensors.keys() - {"token_counts"})
+                tensors |= _checkpoint_weights(weights, set(tensors))
             with torch.random.fork_rng(devices=[]):
-                model = model_class.build(settings, vocabulary, tensors.pop("token_counts"))
+                model = model_class.build(settings, vocabulary, counts)
+            if ratios is not None:  # Earlier releases stored none.
+                model.lengths.ratios.copy_(ratios)
             model.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )
@@ -144,8 +147,10 @@ class ModelFolder:
         write_text(self.path / TOKENIZER, trained.vocabulary.tokenizer.to_str())
         write_json(self.path / CONFIG, {"format_version": FORMAT_VERSION, **asdict(trained.config)})
         weights = trained.model.network.state_dict(prefix="network.")
+        weights["token_counts"] = trained.model.token_counts
+        weights["length_ratios"] = trained.model.lengths.ratios
         with atomic(self.path / WEIGHTS) as draft:
-            save_file({**weights, "token_counts": trained.model.token_counts}, draft)
+            save_file(weights, draft)
             # safetensors makes its file private, unlike the folder's other files.
             if isinstance(self.path, Path):
                 draft.chmod((self.path / CONFIG).stat().st_mode)

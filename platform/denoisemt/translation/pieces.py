@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from tokenizers import Regex, normalizers
@@ -71,10 +71,10 @@ def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first:
         for number, tokens in enumerate(lines, first)
         if len(tokens) > limit
     ]
-    if len(places) > MOST_NAMED:
-        places[MOST_NAMED:] = [f"and {len(places) - MOST_NAMED:,} more"]
-    if places:
-        log.warning(
-            "%s: translated in pieces, as the model takes %d tokens at most: %s",
-            *(name, limit, ", ".join(places)),
-        )
+    warn_of(f"{name}: translated in pieces, as the model takes {limit} tokens at most", places)
+
+
+def warn_of(finding: str, places: Sequence[str]) -> None:
+    """Name every place, some in each warning."""
+    for start in range(0, len(places), MOST_NAMED):
+        log.warning("%s: %s", finding, ", ".join(places[start : start + MOST_NAMED]))

@@ -67,14 +67,14 @@ def translate_sentences(
     items = [(each, one.text) for each in chosen.values() for one in found[each.text]]
     texts = iter(_restore(runner, items))
     return copied | {
-        marked: [Hypothesis(next(texts), one.score) for one in found[each.text]]
+        marked: [one._replace(text=next(texts)) for one in found[each.text]]
         for marked, each in chosen.items()
     }
 
 
 def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Sentence:
     def merit(sentence: Sentence) -> float:
-        text, score = scored[sentence.text][0]
+        text, score, _ = scored[sentence.text][0]
         if not any(slot.given != slot.final and slot.kind != "term" for slot in sentence.slots):
             return score
         copies = Sentence(sentence.text, [each for each in sentence.slots if each.kind != "term"])

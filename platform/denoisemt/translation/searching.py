@@ -3,7 +3,7 @@
 import heapq
 import math
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from denoisemt.data.batch import Batch
@@ -17,6 +17,7 @@ T = TypeVar("T")
 class Hypothesis(NamedTuple):
     text: str
     score: float = 0.0  # a log-probability per token; 0 for text that is copied, or not scored
+    truncated: bool = False  # whether the length limit ended some part of it
 
 
 def search(
@@ -26,18 +27,17 @@ def search(
     model, decode, text = runner.model, runner.trained.decode, runner.vocabulary.decode
 
     def work(batch: Batch) -> list[list[Hypothesis]]:
-        if not count:
-            return [[Hypothesis(text(each))] for each in model.translate(batch, decode).tolist()]
-        rows = zip(*(each.tolist() for each in model.candidates(batch, decode, count)), strict=True)
+        found, truncated = model.search(batch, decode, count)
+        rows = zip(*(each.tolist() for each in (*found, truncated)), strict=True)
         return [
-            [Hypothesis(text(t), s) for t, s in zip(*row, strict=True) if s > -math.inf]
+            [Hypothesis(text(t), s, cut) for t, s, cut in zip(*row, strict=True) if s > -math.inf]
             for row in rows
         ]
 
     return {
         sentence: [
-            Hypothesis(put_back(joined(parts), aside), score)
-            for parts, score in best_combinations(pieces, [1] * len(pieces), count or 1)
+            whole._replace(text=put_back(joined(parts), aside))
+            for parts, whole in best_combinations(pieces, [1] * len(pieces), count or 1)
         ]
         for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
     }
@@ -64,8 +64,11 @@ def side_by_side(drafts: Sequence[Sequence[str]]) -> list[list[str]]:
 
 def best_combinations(
     choices: Sequence[Sequence[Hypothesis]], weights: Sequence[float], count: int
-) -> list[tuple[list[str], float]]:
-    """Take one hypothesis from each list, in the `count` ways with the best weighted mean."""
+) -> Iterator[tuple[list[str], Hypothesis]]:
+    """Take one hypothesis from each list, in the `count` ways with the best weighted mean.
+
+    Yield each way's texts, and a hypothesis for the caller to put their joined text in.
+    """
     total = sum(weights) or 1
     # Each way is a score and its departures from the first choices, as (list, rank).
     ways: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())]
@@ -76,10 +79,10 @@ def best_combinations(
             for rank, each in enumerate(hypotheses)
         )
         ways = heapq.nlargest(count, longer, key=lambda way: way[0])
-    return [
-        ([each[ranks.get(index, 0)].text for index, each in enumerate(choices)], score)
-        for score, ranks in ((score, dict(taken)) for score, taken in ways)
-    ]
+    for score, ranks in ((score, dict(taken)) for score, taken in ways):
+        parts = [each[ranks.get(index, 0)] for index, each in enumerate(choices)]
+        truncated = any(each.truncated for each in parts)
+        yield [each.text for each in parts], Hypothesis("", score, truncated)
 
 
 def joined(parts: Iterable[str]) -> str:
@@ -99,7 +102,7 @@ def _by_piece(
     """Return the result of `work` for each piece of each sentence, and what bypassed the model."""
     parsed = {sentence: set_aside(sentence, runner) for sentence in sentences}
     pieces = [
-        [(tuple(each), ()) for each in split_tokens(tokens, runner.max_length, runner.vocabulary)]
+        [(tuple(each), ()) for each in split_tokens(tokens, runner.room(tokens), runner.vocabulary)]
         for tokens in runner.source_vocabulary.encode(text for text, _ in parsed.values())
     ]
     results = runner.run(work, (piece for each in pieces for piece in each))

@@ -12,7 +12,7 @@ from denoisemt.translation.decoding import Route, translation_legs
 from denoisemt.translation.glossary import Terms, read_terms
 from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pair_scores import score_pairs
-from denoisemt.translation.pieces import warn_of_long_lines
+from denoisemt.translation.pieces import warn_of, warn_of_long_lines
 from denoisemt.translation.searching import Hypothesis
 
 # Lines are read this many batches ahead, and sorted by length.
@@ -33,6 +33,7 @@ class Translation:
     text: str
     score: float  # a log-probability per token, so 0 is surest
     alternatives: list[Alternative]  # the runners-up, the best first
+    truncated: bool = False  # whether `text` reached the length limit, and may lack its end
 
 
 class Translator:
@@ -111,7 +112,8 @@ class Translator:
             raise InputError(f"nbest must be from 1 to {MOST_CANDIDATES}, not {n}")
         route = self._route(source, target, via, batch_size, glossary)
         for best, *others in self._answers(route, lines, batch_size, n):
-            yield Translation(best.text, best.score, [Alternative(*each) for each in others])
+            alternatives = [Alternative(each.text, each.score) for each in others]
+            yield Translation(best.text, best.score, alternatives, best.truncated)
 
     def score_pairs(
         self,
@@ -163,7 +165,10 @@ class Translator:
         for window in _windows(lines, batch_size * WINDOW_BATCHES if batch_size > 1 else 1):
             tokens = trained.vocabulary.encode(window)
             warn_of_long_lines(tokens, trained.model.settings.max_length, "input", number)
-            yield from route.translate(window, count)
+            answers = route.translate(window, count)
+            cut = [f"line {n}" for n, (best, *_) in enumerate(answers, number) if best.truncated]
+            warn_of("input: the translation was cut at the length limit", cut)
+            yield from answers
             number += len(window)
 
 

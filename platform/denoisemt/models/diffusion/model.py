@@ -132,6 +132,10 @@ class Diffusion(Model):
             lengths=1,
         )
 
+    def limits(self, batch: Batch) -> Tensor:
+        limits = super().limits(batch)
+        return limits.fill_(self.settings.max_length) if self.fixed_length else limits
+
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         tokens, scores = self._sample(batch, decode, lambda _: None)
         return tokens[_best_rows(scores)]
@@ -195,7 +199,9 @@ class Diffusion(Model):
             lengths = torch.full_like(batch.draws.keys, self.settings.max_length)
             length_scores = torch.zeros_like(lengths, dtype=torch.float32)
         else:
-            likeliest = network.length_logits(source).log_softmax(1).topk(count)
+            scores = network.length_logits(source).log_softmax(1)
+            beyond = torch.arange(scores.shape[1], device=device) >= self.limits(batch)[:, None]
+            likeliest = scores.masked_fill(beyond, -torch.inf).topk(count)
             length_scores, lengths = likeliest.values.flatten(), likeliest.indices.flatten() + 1
 
         rows = torch.arange(len(batch), device=device).repeat_interleave(count)

@@ -113,7 +113,7 @@ class Recurrent(LeftToRight):
 
     def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         source, embeddings = self.encode(batch), self.network.embeddings
-        limits = source.present.sum(1) * 3 // 2 + 5
+        limits = self.limits(batch)
         for language, members in _by_target_language(batch):
             search = self._search(source.rows(members), language, limits[members])
             yield members, search, embeddings.tokens[embeddings.spans[language]]

@@ -95,8 +95,26 @@ class SpanDiffusion(Model):
         return self._joined((written * (steps < done)).masked_fill(growing, self.vocabulary.mask))
 
     def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
-        written, scores = self._ranked(batch, decode, max(count, decode.lengths or 1))
-        return Candidates(self._joined(written[:, :count]), scores[:, :count])
+        return self.search(batch, decode, count)[0]
+
+    def search(
+        self, batch: Batch, decode: DiffusionDecodeSettings, count: int | None
+    ) -> tuple[Candidates, Tensor]:
+        """Each span has its own limit, so a sentence may be cut in its middle."""
+        if count:
+            written, scores = self._ranked(batch, decode, max(count, decode.lengths or 1))
+        else:
+            written, scores = self._best(batch, decode)[:, None], torch.zeros(len(batch), 1)
+        sizes = (written[:, :count] != PAD).sum(3)
+        full = sizes.amax(2) >= self._span_limits(batch, (sizes > 0).sum(2))
+        found = Candidates(self._joined(written[:, :count]), scores[:, :count])
+        return found, full | (sizes.sum(2) > self.settings.max_length)
+
+    def _span_limits(self, batch: Batch, counts: Tensor) -> Tensor:
+        """Return the most tokens in a span, for [batch, candidates] counts of spans."""
+        sizes = (batch.source != PAD).sum(1).clamp(min=1)
+        limits = [self.lengths.limit(batch.languages, sizes / each) for each in counts.T]
+        return torch.stack(limits, dim=1)
 
     def _best(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         if decode.lengths and decode.lengths > 1:
@@ -133,10 +151,12 @@ class SpanDiffusion(Model):
         numbers = torch.tensor(candidates, device=lengths.device)
         more = torch.tensor(MORE_SPANS, device=lengths.device)[numbers % len(MORE_SPANS)]
         counts = (span_counts(lengths, decode.steps or math.inf) + more).clamp(min=1)
+        counts = counts.minimum(lengths)
         columns = (
             batch.languages[:, 1:],
             lengths,
-            counts.minimum(lengths),
+            counts,
+            self._span_limits(batch, counts),
             batch.draws.keys[:, None] + numbers,
         )
         contexts = network.contexts(batch, source)

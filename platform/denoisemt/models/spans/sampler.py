@@ -26,6 +26,7 @@ class Sentences(NamedTuple):
     languages: Tensor
     source_lengths: Tensor
     counts: Tensor  # of spans
+    limits: Tensor  # the most tokens in a span
     keys: Tensor
 
 
@@ -38,9 +39,8 @@ def sample(
     end_penalty: float,
 ) -> Tensor:
     """Return [batch, spans, steps] tokens, padded. A finished sentence leaves the batch."""
-    languages, lengths, counts, keys = sentences
+    languages, lengths, counts, limits, keys = sentences
     size, most, device = len(counts), int(counts.max()), counts.device
-    limits = (2 * lengths // counts + 6).clamp(max=network.settings.max_length)[:, None]
     longest, spans = int(limits.max()), torch.arange(most, device=device)
     grid = torch.arange(longest * most, device=device).expand(size, -1)
     places = network.places(grid % most, grid // most, counts, lengths, languages)
@@ -72,7 +72,7 @@ def sample(
         tokens = torch.zeros_like(tokens).index_put_(asked, chosen)
         written[rows, :, step] = tokens
 
-        growing = (tokens != END) & (limits > step + 1)
+        growing = (tokens != END) & (limits[:, None] > step + 1)
         visible, unfinished = torch.cat([visible, growing], dim=1), growing.any(1).nonzero()[:, 0]
         if not len(unfinished):
             break
