@@ -53,3 +53,9 @@ def test_dropout_follows_the_epochs_that_the_papers_rule_really_gives(tmp_path):
 def test_only_the_papers_jobs_downsample():
     for name in bundled("jobs"):
         assert load_job(name).data.balance == (True if "paper" in name else "unimax")
+
+
+@pytest.mark.parametrize(("french", "denoising"), [(10, 0), (400, 0.2)])
+def test_a_few_pairs_of_a_third_language_cost_the_others_no_denoising(tmp_path, french, denoising):
+    job, _ = adapted_job(job_of(tmp_path, de=1000, fr=french))
+    assert (job.method.denoising, job.method.encoder_tags) == (denoising, not denoising)

@@ -126,7 +126,9 @@ def _drop_overlap(
 def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines) -> list[Direction]:
     """Return pairs held out for validation, and add held-out monolingual lines to `round_trip`."""
     validated = [set(pair) for pair in data.validated_pairs]
-    trained = [set(pair) for pair in data.trained_pairs]
+    sizes = defaultdict(list)
+    for corpus in corpora:
+        sizes[frozenset(corpus.text.languages)].append(int(corpus.kept.sum()))
     pairs: dict[tuple[str, ...], list[Row]] = {}
     for entry, corpus in zip(data.corpora, corpora, strict=True):
         languages = entry.languages
@@ -135,7 +137,10 @@ def _hold_out(data: DataSettings, corpora: Sequence[Cleaner], round_trip: Lines)
                 rows = corpus.hold_out(LINES_ONE_IN, MAX_LINES)
                 round_trip[entry.language] += [line for (line,) in rows]
         elif set(languages) not in validated:
-            rows = corpus.hold_out(PAIRS_ONE_IN, data.hold_out // trained.count(set(languages)))
+            same = sizes[frozenset(languages)]
+            if sum(same) // PAIRS_ONE_IN < data.min_hold_out:
+                continue
+            rows = corpus.hold_out(PAIRS_ONE_IN, data.hold_out // len(same))
             if languages[::-1] in pairs:
                 pairs[languages[::-1]] += [row[::-1] for row in rows]
             elif rows:

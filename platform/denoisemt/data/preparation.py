@@ -53,6 +53,7 @@ def prepare_corpus(
         (data.max_length, data.max_ratio, data.drop_duplicates, data.drop_overlap, data.hold_out),
         tokenizer.tokenizer.to_str() if isinstance(tokenizer, Vocabulary) else asdict(tokenizer),
         *extras,
+        *[data.min_hold_out] * (data.min_hold_out > 1),  # Stored runs' keys lack it.
     )
 
     def build(draft: Path) -> None:

@@ -171,6 +171,9 @@ class DataSettings(Section):
         "If a language pair has no `valid`, hold out one training pair in 20, up to this many.",
         ge=0,
     )
+    min_hold_out: int = setting(
+        1, "Hold out none of a language pair that would give fewer pairs than this.", ge=1
+    )
     balance: Balance = setting(
         "unimax",
         "`unimax` repeats the smaller language pairs, up to a cap. `true` downsamples each to the "

@@ -15,6 +15,7 @@ from denoisemt.data.texts import Text, locate_text
 
 MOST_ROWS = 2_000_000  # of each corpus; a larger one would get the same defaults
 CHARACTERS_PER_TOKEN = 3.5
+MINOR_FRACTION = 0.02
 MOST_REPEATS = 8  # of a small language pair, while the largest is seen once
 
 
@@ -22,6 +23,7 @@ class TextSize(NamedTuple):
     pairs: int
     examples: int  # in an epoch, which holds a pair once for each direction
     length: float  # a sentence's mean number of tokens, estimated
+    minor_languages: int = 0  # those with under MINOR_FRACTION of the lines
 
 
 def rows_per_epoch(
@@ -62,9 +64,12 @@ def measure_text(data: DataSettings, cache: Path) -> TextSize:
     languages = [entry.languages for entry in corpora]
     draws = rows_per_epoch(languages, sizes, [entry.weight for entry in corpora], data.balance)
     examples = [n * len(data.directions_of(entry)) for n, entry in zip(draws, corpora, strict=True)]
-    lines = sum(rows * len(each) for rows, each in zip(sizes, languages, strict=True))
+    lines = Counter[str]()
+    for rows, each in zip(sizes, languages, strict=True):
+        lines.update(dict.fromkeys(each, rows))
+    minor = sum(rows < MINOR_FRACTION * lines.total() for rows in lines.values())
     length = min(max(1.0, fmean(lengths, examples)), data.max_length)
-    return TextSize(max(1, lines // 2), sum(examples), length)
+    return TextSize(max(1, lines.total() // 2), sum(examples), length, minor)
 
 
 def _count(text: Text, shard: str) -> str:

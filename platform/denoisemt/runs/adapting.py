@@ -93,7 +93,9 @@ def make_choice(
     """
     given = {*flatten(document.tree), *varied}
     if job.train.init_from:  # The parent model decides all but how it is trained.
-        given |= {key for key in ADAPTIVE_KEYS if not key.startswith("train.")}
+        given |= {key for key in ADAPTIVE_KEYS if not key.startswith(("train.", "data."))}
+    if varied:  # A sweep ranks its trials on validation text, however little there is.
+        given.add("data.min_hold_out")
     fitted = [key for key in ADAPTIVE_KEYS if key not in given and job.run.defaults != "fixed"]
     if stored:
         return Choice(_stored_values(stored, [*fitted, "data.balance"]))

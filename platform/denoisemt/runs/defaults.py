@@ -17,6 +17,7 @@ from denoisemt.runs.job import Job
 from denoisemt.training.update import uses_bfloat16
 
 ADAPTIVE_KEYS = (
+    "data.min_hold_out",
     *(f"tokenizer.{key}" for key in ("vocab_size", "kind")),
     *(f"method.{key}" for key in ("noise", "decoder_layers", "encoder_tags", "denoising")),
     *(f"method.{key}" for key in ("model", "first_translator", "criterion", "iteration_steps")),
@@ -33,6 +34,8 @@ FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
 SPAN_TOKENS = 6  # diffusion takes about this many steps
 DENOISING = 0.2  # of the pairs, in a job with more than two languages
+LEAST_STEPS, LEAST_TOKENS = 500, 64  # in a run and in a batch, for a corpus that is very small
+LEAST_HELD_OUT = 25  # pairs; a model that is chosen on fewer is chosen by chance
 
 
 class Network(NamedTuple):
@@ -105,9 +108,12 @@ def choose(
         # The best batch grows with the tokens that a run will see.
         tokens = 0 if "train.steps" in given else min(affordable, epoch_tokens * most_epochs)
         best = min(int(_rounded(1000 * (tokens / 1e6) ** 0.4)), MOST_GROWTH * least)
-        batch = pick("train.batch_tokens", max(network.batch_tokens, least, best))
+        batch = max(network.batch_tokens, least, best)
+        if "train.steps" not in given:  # A small corpus gets its steps from smaller batches.
+            batch = min(batch, max(LEAST_TOKENS, int(epoch_tokens * most_epochs / LEAST_STEPS)))
+        batch = pick("train.batch_tokens", batch)
     epoch = math.ceil(epoch_tokens / batch)  # in steps
-    steps = min(pick("train.steps", max(1000, epoch * most_epochs)), affordable / batch)
+    steps = min(pick("train.steps", epoch * most_epochs), affordable / batch)
     pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
     pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
@@ -125,9 +131,11 @@ def choose(
         between = max(between, between * (int(steps / 4) // between) * budgeted)
     else:
         pick("train.select_by", "chrf")
+        if "data.hold_out" not in given:
+            pick("data.min_hold_out", LEAST_HELD_OUT)
         if data.monolingual:
             pick("method.monolingual_start", _rounded(min(0.35, 4 * epoch / steps)))
-        if len(data.languages) > 2:
+        if len(data.languages) - text.minor_languages > 2:
             pick("method.encoder_tags", False)
             pick("method.denoising", DENOISING)
     pick("train.validate_every", between)
