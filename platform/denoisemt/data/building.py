@@ -72,7 +72,7 @@ def build_corpus(
         _drop_overlap(corpora, held_out, round_trip, version)
 
         if isinstance(tokenizer, Vocabulary):
-            vocabulary = grow_vocabulary(corpora, data.languages, tokenizer)
+            vocabulary = grow_vocabulary(corpora, data.languages, tokenizer, version)
         else:
             vocabulary = learn_vocabulary(corpora, data.languages, tokenizer)
         token_counts = np.zeros((len(vocabulary.languages), vocabulary.size), np.int64)

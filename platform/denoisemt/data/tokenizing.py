@@ -16,7 +16,7 @@ from denoisemt.data.cleaning import Cleaner, Mask
 from denoisemt.data.counts import Tally, reasons_text
 from denoisemt.data.prepared import Side
 from denoisemt.data.progress import with_progress
-from denoisemt.data.tokenizers.growth import grow
+from denoisemt.data.tokenizers.growth import add_characters, grow
 from denoisemt.data.tokenizers.lossless import learn_lossless
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
@@ -33,19 +33,28 @@ log = logging.getLogger(__name__)
 def learn_vocabulary(
     corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
+    log.info("Learning a vocabulary")
     learn = learn_wordpiece if settings.kind == "wordpiece" else learn_lossless
     return learn(_sampled_lines(corpora, languages, settings.sample_size), languages, settings)
 
 
 def grow_vocabulary(
-    corpora: Sequence[Cleaner], languages: Sequence[str], parent: Vocabulary
+    corpora: Sequence[Cleaner], languages: Sequence[str], parent: Vocabulary, version: int
 ) -> Vocabulary:
-    """Return a trained model's vocabulary, with tokens for any languages that it lacks."""
-    if not (new := [each for each in languages if each not in parent.languages]):
-        return parent
-    log.info("Adding %s to the model's %s", ", ".join(new), ", ".join(parent.languages))
-    own = [each for each in corpora if set(each.text.languages) & set(new)]
-    return grow(parent, _sampled_lines(own, new, TokenizerSettings.sample_size), new)
+    """Return a trained model's vocabulary, with tokens for what it lacks: characters, languages."""
+
+    def lines_of(wanted: Sequence[str]) -> Callable[[], Iterator[str]]:
+        own = [each for each in corpora if set(each.text.languages) & set(wanted)]
+        return _sampled_lines(own, wanted, TokenizerSettings.sample_size)
+
+    new, grown = [each for each in languages if each not in parent.languages], parent
+    for known in (each for each in languages if each not in new and version >= 3):
+        grown = add_characters(grown, lines_of([known]), known)
+    if new:
+        log.info("Adding %s to the model's %s", ", ".join(new), ", ".join(parent.languages))
+        grown = grow(grown, lines_of(new), new)
+    log.info("The model's %d tokens gain %d", parent.size, grown.size - parent.size)
+    return grown
 
 
 def _sampled_lines(
@@ -66,7 +75,6 @@ def _sampled_lines(
                 wanted = (column for language, column in named if language in languages)
                 yield from (line[:SAMPLE_CHARACTERS] for line in chain(*wanted))
 
-    log.info("Learning a vocabulary from %s sentences", f"{size - room:,}")
     return lines
 
 

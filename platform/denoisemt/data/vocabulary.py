@@ -1,6 +1,7 @@
 """The mapping between text and token ids, including control tokens and language tags."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from denoisemt.data.languages import matching
 # Tensors are padded with zeros, so this is the only id that is the same in every vocabulary.
 PAD = 0
 UNKNOWN_TOKEN = "[UNK]"
+# A known language that gains characters also gains a token such as `<de>4096`, named after its id.
+MARKER = re.compile(r"<(\D[^>]*)>\d+")
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -40,6 +43,9 @@ class Vocabulary:
         self.tokenizer, self.languages, self.size = tokenizer, tuple(languages), len(ids)
         self.controls = [ids[token] for token in control_tokens(languages)]
         _, self.unk, self.mask, *self.tags = self.controls
+        marked = [(found[1], ids[piece]) for piece in ids if (found := MARKER.fullmatch(piece))]
+        self.controls += sorted(token for _, token in marked)
+        self._last_grown = dict(sorted([*zip(languages, self.tags, strict=True), *marked]))
         self.lossless = isinstance(tokenizer.model, models.BPE)
         # A lossless vocabulary encodes a character that it lacks as bytes.
         self.unknown = [self.unk, *(ids[byte] for byte in BYTES if self.lossless)]
@@ -78,10 +84,13 @@ class Vocabulary:
 
         A vocabulary grows by new tags, followed by new tokens. Those tokens would change how the
         earlier languages are split, so only the languages that came with them, or later, use them.
+        A marker counts as its language coming again.
         """
-        index = language if isinstance(language, int) else self.languages.index(language)
-        tags = pairwise(self.tags[index:])
-        size = next((tag for before, tag in tags if tag > before + 1), self.size)
+        grown = self._last_grown[
+            self.languages[language] if isinstance(language, int) else language
+        ]
+        starts = (tag for before, tag in pairwise(self.tags) if tag > max(before + 1, grown))
+        size = next(starts, self.size)
         if size < self.size and size not in self._earlier:
             self._earlier[size] = self._truncated(size)
         return self._earlier.get(size, self)
@@ -94,6 +103,9 @@ class Vocabulary:
             model["merges"] = [pair for pair in model["merges"] if "".join(pair) in model["vocab"]]
         languages = [x for x, tag in zip(self.languages, self.tags, strict=True) if tag < size]
         return Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
+
+    def extends(self, parent: "Vocabulary") -> bool:
+        return parent._pieces.items() <= self._pieces.items()
 
     def origins(self, parent: "Vocabulary") -> list[list[int]]:
         """Return, for each token that was added to `parent`, the tokens that it replaces."""

@@ -16,6 +16,8 @@ from denoisemt.training.averaging import WeightAverage
 from denoisemt.training.spelling import SharedSpelling
 from denoisemt.training.tasks.base import Task
 
+NEW_SCRIPT = 1.05  # A few new characters grow a vocabulary by less than this factor.
+
 
 @dataclass(frozen=True)
 class Learner:
@@ -136,8 +138,9 @@ class Method(nn.Module):
     def start_from(self, trained: Model) -> None:
         """Fine-tune a trained model."""
         self.model.start_from(trained)
-        if self.model.vocabulary.languages != trained.vocabulary.languages:
-            return  # It cannot translate a new language yet.
+        now, before = self.model.vocabulary, trained.vocabulary
+        if now.languages != before.languages or now.size > NEW_SCRIPT * before.size:
+            return  # It cannot translate a new language or script yet.
         for task in self.tasks.values():
             task.start_from_trained(self.model)
 

@@ -1,6 +1,7 @@
-"""Adding languages to a trained vocabulary. Every existing token keeps its id."""
+"""Adding languages or characters to a trained vocabulary. Every existing token keeps its id."""
 
 import json
+import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -8,33 +9,71 @@ from typing import Any
 from tokenizers import Tokenizer, models, trainers
 
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
+from denoisemt.data.tokenizers.wordpiece import CONTINUATION, learn_wordpiece
 from denoisemt.data.vocabulary import Vocabulary, commonest_characters, control_tokens
 
 LEAST_COUNT = 5  # A rarer run of tokens is better left in its trained pieces.
 FIRST_SYMBOL = 0x10000  # Token n is this code point plus n while merges are learned.
 
+Lines = Callable[[], Iterable[str]]
 
-def grow(parent: Vocabulary, lines: Callable[[], Iterable[str]], new: Sequence[str]) -> Vocabulary:
+
+def grow(parent: Vocabulary, lines: Lines, new: Sequence[str]) -> Vocabulary:
     """Append the `new` languages' tags, and then at most half as many tokens again for `lines`."""
-    content, languages = json.loads(parent.tokenizer.to_str()), [*parent.languages, *new]
+    languages = [*parent.languages, *new]
+    return _extended(parent, lines, languages, control_tokens(languages), lambda _: True)
+
+
+def add_characters(parent: Vocabulary, lines: Lines, language: str) -> Vocabulary:
+    """Append tokens for the characters that a known language's `lines` bring, if there are any.
+
+    Each token holds such a character, so that text without them is split as before.
+    """
+    own, normalise = parent.of_language(language), parent.tokenizer.normalizer.normalize_str
+    words = Counter(word for line in lines() for word in normalise(line).split())
+    lacking = {each for each in set("".join(words)) if own.tokenizer.token_to_id(each) is None}
+    if parent.lossless:  # A byte token spells these as well as a new token would.
+        lacking -= set(string.digits + string.punctuation)
+    words = Counter({word: n for word, n in words.items() if not lacking.isdisjoint(word)})
+    if words.total() < LEAST_COUNT:
+        return parent
+    # If a later language has brought some of them, a marker makes its tokens available.
+    markers = [f"<{language}>{parent.size}"] * (own.size < parent.size)
+    new = {each for each in lacking if parent.tokenizer.token_to_id(each) is None}
+
+    def is_wanted(piece: str) -> bool:
+        return not new.isdisjoint(piece.removeprefix(CONTINUATION))
+
+    return _extended(parent, words.elements, parent.languages, markers, is_wanted)
+
+
+def _extended(
+    parent: Vocabulary,
+    lines: Lines,
+    languages: Sequence[str],
+    controls: Sequence[str],
+    is_wanted: Callable[[str], bool],
+) -> Vocabulary:
+    content = json.loads(parent.tokenizer.to_str())
     model, room = content["model"], parent.size // 2
-    _append(model, control_tokens(languages))
+    _append(model, controls)
     if parent.lossless:
         words = Counter(word for line in lines() for word in _words(parent.tokenizer, line))
         characters: Counter[str] = Counter()
         for word, count in words.items():
             characters.update({each: count for each in word if each not in model["vocab"]})
-        _append(model, commonest_characters(characters, room // 2))
+        _append(model, filter(is_wanted, commonest_characters(characters, room // 2)))
         spelling = Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
         for pair in _merges(spelling, words, parent.size + room - spelling.size):
             # A merge that made an old token would change how the old languages are split.
-            if "".join(pair) not in model["vocab"] and set(pair) <= model["vocab"].keys():
-                _append(model, ["".join(pair)])
+            piece, known = "".join(pair), model["vocab"].keys()
+            if piece not in known and set(pair) <= known and is_wanted(piece):
+                _append(model, [piece])
                 model["merges"].append(pair)
     else:
+        new = languages[len(parent.languages) :]
         own = learn_wordpiece(lines, new, TokenizerSettings(max(32, room))).tokenizer.get_vocab()
-        _append(model, sorted(own, key=own.__getitem__))
+        _append(model, filter(is_wanted, sorted(own, key=own.__getitem__)))
     return Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
 
 
