@@ -1,6 +1,6 @@
 """What earlier releases stored must open in this one. Never write the files in `stored/` again.
 
-A new format version adds a folder there, named after it.
+A folder there is named after the format version, or after the commit that wrote it.
 """
 
 import json
@@ -17,17 +17,19 @@ from denoisemt.runs.job import load_job
 from denoisemt.runs.record import open_record
 from denoisemt.training import checkpoints
 
-VERSIONS = sorted((Path(__file__).parents[1] / "stored").iterdir())
-RUNS = ["diffusion", "diffusion-paper", "autoregressive", "unsupervised"]
+STORED = Path(__file__).parents[1] / "stored"
+RUNS = sorted(path.parent.relative_to(STORED).parts for path in STORED.glob("*/*/run.json"))
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
-def stored(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+@pytest.fixture
+def stored(version, tmp_path, monkeypatch):
+    """All the runs were trained on one text."""
+    shutil.copytree(STORED / "1/text", tmp_path / "text")
+    monkeypatch.chdir(shutil.copytree(STORED / version, tmp_path, dirs_exist_ok=True))
     return Path.cwd()
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(("version", "name"), RUNS)
 def test_a_model_translates_as_it_did(stored, name):
     lines, then = (
         path.read_text(encoding="utf-8").splitlines()
@@ -38,9 +40,10 @@ def test_a_model_translates_as_it_did(stored, name):
     assert sum(map(str.__eq__, now, then)) >= 9  # of 10: another processor may round a tie
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(("version", "name"), RUNS)
 def test_a_checkpoint_is_restored_whole_and_training_goes_on(stored, name):
-    job = load_job(stored / name / "config.yaml", ["train.steps=320"])
+    config = stored / name / "config.yaml"
+    job = load_job(config, {"train.steps": load_job(config).train.steps + 20})
     corpus, (path,) = job.prepare(), checkpoints.listed(job.folder)
     open_record(job, corpus.fingerprints)
     vocabulary = json.loads((job.folder / "model/tokenizer.json").read_bytes())
@@ -55,6 +58,7 @@ def test_a_checkpoint_is_restored_whole_and_training_goes_on(stored, name):
     assert after < before + (first - before) / 4
 
 
+@pytest.mark.parametrize("version", ["1"])
 def test_a_sweep_gives_its_report(stored):
     report = denoisemt.report(stored / "sweep")
     assert list(report.trials.status) == ["finished"] * 2

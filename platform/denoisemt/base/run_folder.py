@@ -54,6 +54,10 @@ class RunFolder:
     def ray_log(self) -> Location:
         return self.path / "ray.log"
 
+    def input(self, key: str) -> "RunFolder":
+        """Return the folder for a copy of the model that a key such as `train.teacher` names."""
+        return RunFolder(self.path / "inputs" / key.removeprefix("train."))
+
     def evaluation(self, name: str = "test") -> Location:
         """Return the folder of translations and scores of a split, or of a variant of one."""
         return self.path / "eval" / name

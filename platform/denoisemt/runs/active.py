@@ -42,13 +42,14 @@ class ActiveRun:
         extra_parameters: Mapping[str, str] | None = None,
     ) -> None:
         """Open the run. A sweep gives its trials a `parent` and `extra_parameters` in MLflow."""
-        self.job, self.plan, self._lock = job, job.plan(corpus.folder, lock), lock
+        self.job, self._lock = job, lock
         self._record, self._store = open_record(job, corpus.fingerprints), job.store
         progress = self.progress()
 
         key = self._store.run_key(self._record.mlflow_runs)
         self._record.save(job.folder)
         save_config(job)
+        self.plan = job.plan(corpus.folder, lock)
         keep_lexicon(corpus.lexicon, RunFolder(job.folder).lexicon, resuming=progress.step > 0)
         HistoryWriter(job.folder, progress)
         self._history = History(job.folder)

@@ -29,9 +29,11 @@ from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.models.base import ModelSettings
 from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.designs import design_defaults
+from denoisemt.runs.inputs import PARENT, TEACHER, input_model, kept_copy
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.settings import RunSettings
 from denoisemt.tracking.settings import Store, TrackingSettings
+from denoisemt.training import checkpoints
 from denoisemt.training.fine_tuning import ParentModel
 from denoisemt.training.recipes.base import Recipe
 from denoisemt.training.recipes.registry import classes_of, find_method, methods
@@ -75,12 +77,18 @@ class Job:
     def recipe(self) -> Recipe:
         return classes_of(self.method).recipe(self.method, self.data)
 
+    def inputs(self) -> dict[str, Location]:
+        """Return where the parent and the teacher are read from, by key, if the job names them."""
+        named = {PARENT: self.train.init_from, TEACHER: self.train.teacher}
+        return {key: input_model(self.folder, key, run) for key, run in named.items() if run}
+
     def prepare(self) -> PreparedCorpus:
-        parent = ParentModel(locate(self.train.init_from)) if self.train.init_from else None
-        if self.train.teacher:
+        inputs = self.inputs()
+        parent = ParentModel(inputs[PARENT]) if PARENT in inputs else None
+        if TEACHER in inputs and not checkpoints.listed(self.folder):
             lossless = self.tokenizer.kind == "lossless"
             try:
-                check_teacher(locate(self.train.teacher), self.data, lossless=lossless)
+                check_teacher(inputs[TEACHER], self.data, lossless=lossless)
             except InputError as error:
                 raise InputError(f"train.teacher: {error}") from None
         shared = cache_folder(self.root)
@@ -111,6 +119,12 @@ class Job:
 
     def plan(self, corpus: Path, lock: RunLock | None = None) -> Plan:
         shared = corpus_place(cache_folder(self.root), corpus.parent.name)
+        # A worker may be started again at any time, so it reads the copies from the first step.
+        inputs = {key: kept_copy(self.folder, key) or run for key, run in self.inputs().items()}
+        teacher = None
+        if TEACHER in inputs:
+            key = cache_key(corpus.parent.name, self.teacher_digest(), self.method.max_length)
+            teacher = Teacher(inputs[TEACHER], cache_folder(self.root) / "distilled" / key)
         return Plan(
             self.folder,
             shared if isinstance(shared, Remote) else corpus,
@@ -120,17 +134,15 @@ class Job:
             self.decode,
             self.train,
             portable(self.data),
-            parent=locate(self.train.init_from) if self.train.init_from else None,
-            teacher=self._teacher(corpus.parent.name),
+            parent=inputs.get(PARENT),
+            teacher=teacher,
             lock=lock,
         )
 
-    def _teacher(self, corpus_key: str) -> Teacher | None:
-        if not self.train.teacher:
-            return None
-        run = locate(self.train.teacher)
-        key = cache_key(corpus_key, teacher_digest(run), self.method.max_length)
-        return Teacher(run, cache_folder(self.root) / "distilled" / key)
+    def teacher_digest(self) -> str:
+        """An earlier release's run has no copy, but its record still finds the cached targets."""
+        run, stored = self.inputs()[TEACHER], self.stored_fingerprints() or {}
+        return stored[TEACHER] if TEACHER in stored and not run.exists() else teacher_digest(run)
 
     def tree(self) -> dict[str, Any]:
         """Return every setting as plain data, without credentials."""
@@ -182,7 +194,9 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
 
 
 def job_from(document: Document, stem: str) -> Job:
-    parent = _parent(document)
+    run = validate(document, "run", sections("diffusion"))
+    run = replace(run, name=run.name or stem.lstrip(".") or "run", root=lasting(run.root))
+    parent = _parent(document, locate(run.root) / run.name)
     if parent:
         document.set_defaults(parent.defaults(document.tree))
     document = _with_design(document)
@@ -196,9 +210,6 @@ def job_from(document: Document, stem: str) -> Job:
         raise InputError(f"{document.origin('method.name')}: {error}") from None
     refuse_other_sections(document, kinds)
     job = Job(**{each: validate(document, each, kinds, _sections_by_method) for each in kinds})
-    run = replace(
-        job.run, name=job.run.name or stem.lstrip(".") or "run", root=lasting(job.run.root)
-    )
     job = _with_longest_sentence(replace(job, run=run), given, parent)
     model = classes_of(job.method).model
     model.check(job.method, job.decode)
@@ -247,11 +258,13 @@ def _with_design(document: Document) -> Document:
     return document
 
 
-def _parent(document: Document) -> ParentModel | None:
+def _parent(document: Document, folder: Location) -> ParentModel | None:
     """Return the model to fine-tune. If it was deleted the job must still load, so return None."""
     train = document.tree.get("train")
     run = train.get("init_from") if isinstance(train, dict) else None
-    if not (run and isinstance(run, str) and (path := locate(absolute(run))).exists()):
+    if not (run and isinstance(run, str)):
+        return None
+    if not (path := input_model(folder, PARENT, absolute(run))).exists():
         return None
     try:
         return ParentModel(path)

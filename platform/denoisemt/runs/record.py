@@ -1,7 +1,7 @@
 """Read and write a run's record, and check that a job may resume the run."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
 from typing import Any
 
@@ -12,13 +12,13 @@ from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.files import read_versioned, write_json, write_text
 from denoisemt.base.storage.locations import Location, locate
+from denoisemt.runs.inputs import PARENT, TEACHER, keep_copies
 from denoisemt.runs.job import Job, load_job
 from denoisemt.training import checkpoints
 from denoisemt.training.teacher import teacher_digest
 
 FORMAT_VERSION = 1
 
-TEACHER = "train.teacher"  # is compared by its weights, so it may move
 BUDGET = ("train.steps", "train.max_minutes", "train.patience")
 # The settings that may change on resume. Data files are compared by content, so they may move.
 MAY_CHANGE = (
@@ -56,7 +56,7 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
     """Return the record of the run that `job` resumes, or a new one. Nothing is written."""
     folder = job.folder
     if job.train.teacher:
-        fingerprints = fingerprints | {TEACHER: teacher_digest(locate(job.train.teacher))}
+        fingerprints = fingerprints | {TEACHER: job.teacher_digest()}
     started = bool(checkpoints.listed(folder))
     if not started and RunFolder(folder).model.exists():
         raise InputError(
@@ -66,7 +66,11 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
     # Load the stored settings as a job, so that any that are missing take their defaults.
-    changes = changes_between(load_job(RunFolder(folder).config), job)
+    stored = load_job(RunFolder(folder).config)
+    changes = _other_inputs(stored, job)
+    if stored.train.init_from and job.train.init_from:  # Like the teacher, it may have moved.
+        stored = replace(stored, train=replace(stored.train, init_from=job.train.init_from))
+    changes += changes_between(stored, job)
     changes += other_text(record.fingerprints, fingerprints)
     if changes and not started:
         return RunRecord(fingerprints, {})
@@ -76,6 +80,19 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
             "Undo the change, choose another run.name, or remove the folder"
         )
     return record
+
+
+def _other_inputs(stored: Job, job: Job) -> list[str]:
+    """A run trains on from its own copies, so refuse a job that now names another model."""
+    before, now = flatten(stored.tree()), flatten(job.tree())
+    named = {PARENT: job.train.init_from, TEACHER: job.train.teacher}
+    return [
+        f"the model of {key} has changed"
+        for key, own in job.inputs().items()
+        if before[key] not in (None, now[key])
+        and (other := locate(str(named[key]))).exists()
+        and teacher_digest(other) != teacher_digest(own)
+    ]
 
 
 def changes_between(stored: Job, job: Job, also: Collection[str] = ()) -> list[str]:
@@ -97,6 +114,8 @@ def other_text(stored: Mapping[str, str], fingerprints: Mapping[str, str]) -> li
 
 
 def save_config(job: Job, name: str | None = None) -> None:
+    """Store the job's settings, and a copy of each model that they name."""
+    keep_copies(job.folder, job.inputs())
     text = yaml.safe_dump(job.tree(), sort_keys=False, allow_unicode=True)
     write_text(job.folder / name if name else RunFolder(job.folder).config, text)
 

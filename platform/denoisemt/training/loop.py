@@ -88,7 +88,10 @@ class Trainer:
         counts = torch.from_numpy(self.corpus.token_counts())
         parent = ModelFolder.find(plan.parent).load(torch.device("cpu")) if plan.parent else None
         if parent:
-            combine = torch.add if self.progress.sums_token_counts else extend_counts
+            if not vocabulary.extends(parent.vocabulary):
+                raise TrainingError("train.init_from has changed since the text was tokenized")
+            sums = self.progress.sums_token_counts and plan.parent != self.folder.model
+            combine = torch.add if sums else extend_counts
             counts = combine(parent.model.token_counts, counts)
 
         recipe = classes.recipe(plan.method, plan.data)

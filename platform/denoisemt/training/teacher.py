@@ -79,7 +79,7 @@ class Teacher:
         on_progress: Callable[[float], None],
     ) -> Translations:
         """All workers call this, and share the work on each part that is not in the cache yet."""
-        load = cache(partial(ModelFolder.find(self.run).load, peers.device))
+        load = cache(lambda: ModelFolder.find(self.run).load(peers.device))
         work = [
             (source, target.language, start, f"{index}.{source.language}.{start}.safetensors")
             for index, pair in enumerate(corpus.training)
