@@ -14,6 +14,8 @@ from denoisemt.data.normalisation import normalise
 
 # A code with any script and region, as in `pt-BR`, `es-419` and `zho_Hans`.
 CODE = re.compile(r"[a-z]{2,3}([-_]([a-z]{2}|[a-z]{4}|\d{3}))*", re.IGNORECASE)
+# The region, encoding and modifier of a POSIX locale, as in `de_DE.UTF-8` and `sr_RS@latin`.
+_POSIX = re.compile(r"([-_][A-Z]{2})?(?=[.@])(?:\.(?i:utf|iso)-?\d[\w-]*)?(?:@(\w++)(?!\.))?")
 LONGEST_NAME = 60
 # The commoner languages are known by their names in these too, whatever the job's own are.
 WIDELY_SPOKEN = ("de", "es", "fr", "it", "ja", "nl", "pl", "pt", "ru", "zh")
@@ -23,7 +25,7 @@ Words = tuple[str, ...]
 
 def words_of(text: str) -> Words:
     """Split text into lower-case words without accents, also at the capital of `sourceText`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", _without_posix(text))
     return tuple(word for word in re.split("[ _]", normalise(spaced)) if word[:1].isalnum())
 
 
@@ -32,7 +34,7 @@ def standard_code(text: str, languages: Words = ()) -> str | None:
     """Return the shortest code for a code or a name, which may be in one of `languages`."""
     if len(text := unicodedata.normalize("NFKC", text).strip()) > LONGEST_NAME:
         return None
-    if CODE.fullmatch(text):
+    if CODE.fullmatch(text := _without_posix(text)):
         first, *tags = subtags(text)
         return "-".join([_alias(first) if len(first) == 3 else first, *tags])
     words, (names, variants) = words_of(text), _names(languages)
@@ -67,6 +69,18 @@ def spelled_as(language: str, spellings: Iterable[str], languages: Words = ()) -
     near = [each for each in spellings if _agree(wanted, tags(each))]
     same = [each for each in near if subtags(each) == subtags(language)]
     return same or [each for each in near if tags(each) == wanted] or near
+
+
+def _without_posix(text: str) -> str:
+    """Write `sr_RS@latin` as `sr-Latn_RS`. A modifier that names no script, as `@euro`, goes."""
+
+    def tags(found: re.Match[str]) -> str:
+        modifier = (found[2] or "").lower().replace("iqtelif", "latin")  # Tatar's Latin alphabet
+        scripts = Locale("en").scripts.items() if modifier else ()
+        named = [x for x, name in scripts if modifier.endswith((x.lower(), name.lower()))]
+        return "".join(f"-{script}" for script in named[:1]) + (found[1] or "")
+
+    return _POSIX.sub(tags, text)
 
 
 def _alias(code: str) -> str:

@@ -13,6 +13,7 @@ from denoisemt.data.progress import with_progress
 from denoisemt.data.readers import READER_VERSION, Row
 from denoisemt.data.readers.formats import ONE_LANGUAGE, format_of
 from denoisemt.data.readers.memories import read_tmx, read_xliff
+from denoisemt.data.readers.po import read_catalogue
 from denoisemt.data.readers.records import read_records
 from denoisemt.data.readers.selection import Selection
 from denoisemt.data.readers.tables import Table
@@ -89,8 +90,6 @@ class TableText:
 
                 return read_columnar(selection, kind)
             case "po":
-                from denoisemt.data.readers.po import read_catalogue  # slow to import
-
                 return read_catalogue(selection)
             case "json":
                 return read_records(selection)

@@ -5,4 +5,4 @@ from collections.abc import Sequence
 Row = Sequence[str]
 
 # Raise this when the same file would give other rows, as the hashes of large files are cached.
-READER_VERSION = 2
+READER_VERSION = 3

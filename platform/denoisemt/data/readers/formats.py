@@ -29,7 +29,7 @@ _ROOT = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _TALK = re.compile(r"\s*(<doc\s[^<>]*>|<(url|talkid|keywords)>.*</\2>)\s*\n")
-_CATALOGUE = re.compile(r'(?:\s|#.*)*+(msgid|msgctxt)\s+"')
+_CATALOGUE = re.compile(r'(?:\s|#.*)*+(msgid|msgctxt|domain\s*"[^"]*"\s*msgid)\s*"')
 
 _EXPORT = "export it as TMX, or as a CSV with a column for each language"
 # The suffixes and first bytes of formats that are not read, and the way out of each.

@@ -15,6 +15,7 @@ _BREAK = re.compile(
     r"<(\w+:)?(br|tab|/?p)\b|\\(n|t|line|par|tab)\b|^(x-|xlf:)?(lb|br|tab|line_?break)$|^\s+$", re.I
 )
 _BETWEEN_WORDS = re.compile(r"(?<=[^\s\0])\0+(?=[^\s\0])")
+_SENTENCE = ".//mrk[@mtype='seg']"
 _UNTRANSLATED = ("new", "needs-translation", "initial")
 
 
@@ -31,20 +32,36 @@ def read_tmx(selection: Selection) -> Iterator[Row]:
 
 def read_xliff(selection: Selection) -> Iterator[Row]:
     for line, unit, context in read_units(selection.source, ["trans-unit", "unit"]):
-        if unit.get("translate", context.get("translate")) == "no":
+        marks = context | unit.attrib  # a unit inherits those of its groups
+        if marks.get("translate") == "no" or marks.get("restype") == "x-gettext-domain-header":
             continue
         originals = {data.get("id", ""): data.text or "" for data in unit.iter("data")}
         for segment in unit.findall("segment") if unit.tag == "unit" else [unit]:
-            source, target = sides = [_child(segment, tag) for tag in ("source", "target")]
-            texts = [_text(side, originals) for side in sides]
-            # Tools fill a target that is still to be translated with a copy of its source.
-            if texts[0] == texts[1] and target.get("state", segment.get("state")) in _UNTRANSLATED:
-                texts[1] = ""
+            source, target = (_child(segment, tag) for tag in ("source", "target"))
             codes = (
                 context.get("source-language") or context.get("srcLang") or source.get("xml:lang"),
                 context.get("target-language") or context.get("trgLang") or target.get("xml:lang"),
             )
-            yield selection.row(selection.labels(codes, ("source", "target")), texts, line)
+            labels = selection.labels(codes, ("source", "target"))
+            untranslated = target.get("state", segment.get("state")) in _UNTRANSLATED
+            # Such a target holds part of a neighbour's translation, or lacks part of its own.
+            shifted = target.get("equiv-trans") == "no" or marks.get("merged-trans") == "yes"
+            whole = _text(source, originals), _text(target, originals)
+            for text, translation in _sentences_if_unfinished(segment, target) or [whole]:
+                # Tools fill a target that is still to be translated with a copy of its source.
+                unusable = shifted or (untranslated and text == translation)
+                yield selection.row(labels, (text, "" if unusable else translation), line)
+
+
+def _sentences_if_unfinished(unit: Element, target: Element) -> list[tuple[str, str]]:
+    """Return the sentences that XLIFF 1.2 marks in a unit, if only some have been translated."""
+    sources, targets = (
+        {mark.get("mid", n): _text(mark, {}) for n, mark in enumerate(side.iterfind(_SENTENCE))}
+        for side in (_child(unit, "seg-source"), target)
+    )
+    pairs = [(text, targets.get(key, "")) for key, text in sources.items()]
+    unfinished = any(translation.strip() in ("", text.strip()) for text, translation in pairs)
+    return pairs if targets and unfinished else []
 
 
 def _child(parent: Element, tag: str) -> Element:
