@@ -74,7 +74,7 @@ def build_corpus(
         if isinstance(tokenizer, Vocabulary):
             vocabulary = grow_vocabulary(corpora, data.languages, tokenizer, version)
         else:
-            vocabulary = learn_vocabulary(corpora, data.languages, tokenizer)
+            vocabulary = learn_vocabulary(corpora, data.languages, tokenizer, version)
         token_counts = np.zeros((len(vocabulary.languages), vocabulary.size), np.int64)
         counts = []
         for index, corpus in enumerate(corpora):

@@ -17,10 +17,14 @@ NORMALIZER = normalizers.Sequence(
         normalizers.NFC(),
     ]
 )
+# The runs of cleaning versions 1 and 2 learned their vocabulary without any mark.
+OLD_NORMALIZER = normalizers.Sequence(
+    [normalizers.NFD(), normalizers.Lowercase(), normalizers.StripAccents()]
+)
 PRE_TOKENIZER = pre_tokenizers.Whitespace()
 
 
-def normalise(text: str) -> str:
+def normalise(text: str, normalizer: normalizers.Normalizer = NORMALIZER) -> str:
     """Normalise text, so that `Four-year café` becomes `four - year cafe`."""
-    words = PRE_TOKENIZER.pre_tokenize_str(NORMALIZER.normalize_str(text))
+    words = PRE_TOKENIZER.pre_tokenize_str(normalizer.normalize_str(text))
     return " ".join(word for word, _ in words)

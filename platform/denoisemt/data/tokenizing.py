@@ -14,6 +14,7 @@ from pyarrow import compute
 from denoisemt.base.errors import InputError
 from denoisemt.data.cleaning import Cleaner, Mask
 from denoisemt.data.counts import Tally, reasons_text
+from denoisemt.data.normalisation import NORMALIZER, OLD_NORMALIZER
 from denoisemt.data.prepared import Side
 from denoisemt.data.progress import with_progress
 from denoisemt.data.tokenizers.growth import add_characters, grow
@@ -31,11 +32,15 @@ log = logging.getLogger(__name__)
 
 
 def learn_vocabulary(
-    corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings
+    corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings, version: int
 ) -> Vocabulary:
     log.info("Learning a vocabulary")
-    learn = learn_wordpiece if settings.kind == "wordpiece" else learn_lossless
-    return learn(_sampled_lines(corpora, languages, settings.sample_size), languages, settings)
+    lines = _sampled_lines(corpora, languages, settings.sample_size)
+    if settings.kind == "lossless":
+        return learn_lossless(lines, languages, settings)
+    return learn_wordpiece(
+        lines, languages, settings, OLD_NORMALIZER if version < 3 else NORMALIZER
+    )
 
 
 def grow_vocabulary(

@@ -72,7 +72,8 @@ def _extended(
                 model["merges"].append(pair)
     else:
         new = languages[len(parent.languages) :]
-        own = learn_wordpiece(lines, new, TokenizerSettings(max(32, room))).tokenizer.get_vocab()
+        settings, normalizer = TokenizerSettings(max(32, room)), parent.tokenizer.normalizer
+        own = learn_wordpiece(lines, new, settings, normalizer).tokenizer.get_vocab()
         _append(model, filter(is_wanted, sorted(own, key=own.__getitem__)))
     return Vocabulary(Tokenizer.from_str(json.dumps(content)), languages)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from tokenizers import Tokenizer, decoders, models, trainers
+from tokenizers.normalizers import Normalizer
 
 from denoisemt.base.errors import InputError
 from denoisemt.data.normalisation import NORMALIZER, PRE_TOKENIZER, normalise
@@ -20,13 +21,17 @@ CONTINUATION = "## "
 
 
 def learn_wordpiece(
-    lines: Callable[[], Iterable[str]], languages: Sequence[str], settings: TokenizerSettings
+    lines: Callable[[], Iterable[str]],
+    languages: Sequence[str],
+    settings: TokenizerSettings,
+    normalizer: Normalizer = NORMALIZER,
 ) -> Vocabulary:
     """Learn a vocabulary repeatably. `lines` is called twice, to read the text twice."""
     controls = control_tokens(languages)
     initial: Counter[str] = Counter()
     continuing: Counter[str] = Counter()
-    for word, count in Counter(w for line in lines() for w in normalise(line).split(" ")).items():
+    words = Counter(word for line in lines() for word in normalise(line, normalizer).split(" "))
+    for word, count in words.items():
         for index, character in enumerate(word):
             (continuing if index else initial)[character] += count
 
@@ -47,16 +52,16 @@ def learn_wordpiece(
         continuing_subword_prefix=CONTINUATION,
         show_progress=False,
     )
-    learner = _tokenizer({})
+    learner = _tokenizer({}, normalizer)
     learner.train_from_iterator(lines(), trainer)
-    return Vocabulary(_tokenizer(learner.get_vocab()), languages)
+    return Vocabulary(_tokenizer(learner.get_vocab(), normalizer), languages)
 
 
-def _tokenizer(pieces: dict[str, int]) -> Tokenizer:
+def _tokenizer(pieces: dict[str, int], normalizer: Normalizer) -> Tokenizer:
     tokenizer = Tokenizer(
         models.WordPiece(pieces, unk_token=UNKNOWN_TOKEN, continuing_subword_prefix=CONTINUATION)
     )
-    tokenizer.normalizer = NORMALIZER
+    tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = PRE_TOKENIZER
     tokenizer.decoder = decoders.WordPiece(CONTINUATION, cleanup=False)
     return tokenizer
