@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 import denoisemt
 from bare import records, trainer_for
+from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.job import load_job
 from denoisemt.runs.record import open_record
 from denoisemt.training import checkpoints
@@ -56,6 +57,14 @@ def test_a_checkpoint_is_restored_whole_and_training_goes_on(stored, name):
     trainer.run()
     first, *_, before, after = (each["train/loss"] for each in records(job.folder, "train/loss"))
     assert after < before + (first - before) / 4
+
+
+@pytest.mark.parametrize(("version", "name"), [each for each in RUNS if each[0] == "3ff943e"])
+def test_the_job_that_started_a_run_resumes_it_whatever_the_defaults_are_now(stored, name):
+    job, _ = adapted_job(f"{name}.yaml")
+    open_record(job, job.prepare().fingerprints)
+    assert job == load_job(stored / name / "config.yaml")
+    assert trainer_for(job).finished
 
 
 @pytest.mark.parametrize("version", ["1"])
