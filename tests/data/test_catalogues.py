@@ -24,6 +24,7 @@ VALID = {
     "one line": catalogue('msgid"Regards" msgstr "Grü" "ße" # a note'),
     "continued": catalogue('msgid "Regards"\nmsgstr "Grü\\\nße"'),
     "domain": 'domain "letters"\n' + catalogue(),
+    "CR": catalogue(f"# A note\n{MESSAGE}").replace("\n", "\r"),
     "locale": catalogue(language="de_AT.UTF-8@euro"),
 }
 

@@ -180,12 +180,23 @@ def test_options_settle_what_a_table_leaves_open(tmp_path):
     ]
 
 
-def test_a_spreadsheet_s_quotes_in_a_tsv_are_kept_with_a_warning(tmp_path, caplog):
-    content = spreadsheet([*PLAIN, PAIRS[0]], delimiter="\t")
-    assert read(tmp_path, "a.tsv", content, format="csv")[3] == PAIRS[0]
+def test_a_tsv_that_a_spreadsheet_saved_loses_its_quoting(tmp_path, caplog):
+    content = spreadsheet(PAIRS, delimiter="\t")
+    assert read(tmp_path, "a.tsv", content) == PAIRS
+    assert read(tmp_path, "a.tsv", content, format="tsv")[0][0].startswith('"""Nein""')
+    speech = [*PLAIN, ['"Ja, gern."', '"Yes, gladly."']]
+    assert read(tmp_path, "a.tsv", tsv(speech)) == speech
     assert not caplog.text
-    assert read(tmp_path, "a.tsv", content)[3][0] == '"""Nein"", sagte er; dann ging er."'
-    assert "a.tsv, line 4: a cell has doubled quotes" in caplog.text
+    read(tmp_path, "a.tsv", tsv(PLAIN * 70) + content)
+    assert "a.tsv, line 211: a cell has doubled quotes" in caplog.text
+
+
+def test_a_further_column_after_three_bars_is_not_taken_for_text(tmp_path):
+    content = "".join(f"{a} ||| {b}|checked\n" for a, b in PLAIN).encode()
+    with pytest.raises(InputError, match="line 1: every row has a single"):
+        read(tmp_path, "a.txt", content)
+    assert read(tmp_path, "a.txt", content, separator="|||")[2] == ["Danke", "Thanks|checked"]
+    assert len(read(tmp_path, "a.txt", content + b"Ja ||| Yes\n")) == 4
 
 
 def test_a_line_break_in_a_cell_is_a_space_and_a_missing_side_is_empty(tmp_path):

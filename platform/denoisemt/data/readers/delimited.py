@@ -17,6 +17,7 @@ from denoisemt.data.sources import Source
 
 SEPARATORS = {"\t": "a tab", ";": "a semicolon", ",": "a comma", "|": "a bar", " ": "a space"}
 QUOTE_CHOICE = "which in a TSV are text; give format: csv to remove them, or tsv to keep them"
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 Record = tuple[int, list[str]]  # the line that it starts on, and its cells
 
@@ -43,13 +44,18 @@ class Splitter:
         barred, tabbed = (sum(mark in line for line in head) for mark in (BARS, "\t"))
         mostly_barred = barred > max(tabbed, sum(map(bool, map(str.strip, head))) / 2)
         if separator == BARS or (not separator and mostly_barred and tabs):
+            if not separator and all("|" in x.replace(BARS, "") for x in head if BARS in x):
+                cause = f"every row has a single | beside its {BARS}; if that is text"
+                raise self.error(1, f"{cause}, give separator: '{BARS}'")
             return Dialect(BARS, False), self._split(chain(head, lines), Dialect(BARS, False))
         if tabs and (separator or "\t") == "\t" and tabbed:
             dialect = Dialect("\t", quoted=False)
         else:
             dialect = self._dialect(separator or self._separator(head))
         first = [] if dialect.quoted or self.options.format else list(self._split(head, dialect))
-        if len(first) > 1 and all(c[0] == c[-1] == '"' for _, row in first for c in row if c):
+        if _quoted_by_spreadsheet([cell for _, row in first for cell in row]):
+            dialect = dialect._replace(quoted=True)
+        elif len(first) > 1 and all(c[0] == c[-1] == '"' for _, row in first for c in row if c):
             if not self.word_list:  # a word list has no `format` option
                 raise self.error(first[0][0], f"every cell is in quotes, {QUOTE_CHOICE}")
             dialect = dialect._replace(quoted=True)
@@ -111,6 +117,12 @@ class Splitter:
                 "columns; give it a header, or a separator"
             )
         return best[0] if best else ","
+
+
+def _quoted_by_spreadsheet(cells: list[str]) -> bool:
+    """A spreadsheet quotes every cell that holds a quote, and doubles it. People never do."""
+    quoted = [cell for cell in cells if '"' in cell]
+    return all(map(_QUOTED.fullmatch, quoted)) and any('""' in cell[1:-1] for cell in quoted)
 
 
 def usual_width(records: list[Record]) -> tuple[int, int]:

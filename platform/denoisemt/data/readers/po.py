@@ -94,7 +94,7 @@ def _decoded(selection: Selection) -> tuple[str, str]:
         return "\n".join(selection.source.lines()), charset
     except InputError:
         with suppress(UnicodeError, LookupError):
-            return content.decode(charset).replace("\r\n", "\n"), charset
+            return re.sub("\r\n?", "\n", content.decode(charset)), charset
         raise
 
 
