@@ -39,7 +39,7 @@ SECRET = "w4lrus"
     ],
 )
 def test_only_known_options_are_kept(query):
-    for origin in ("https://host", "s3://me:pass@host/a"):
+    for origin in ("https://host", "https://host:81/my texts", "s3://me:pass@host/a"):
         public = origin.replace("me:pass@", "")
         assert without_credentials({"root": f"{origin}?{query}"}) == {"root": public}
         assert without_credentials(f"{origin}?{query}&region=eu") == f"{public}?region=eu"

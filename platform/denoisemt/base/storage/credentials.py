@@ -17,10 +17,12 @@ _HARMLESS = (
     r"|allow_\w+|enable_tls|tls_verify_certificates)=(?:\d{1,3}|true|false))"
     r"""[:,;.'")]*"""  # punctuation, in a message
 )
-_QUERY = re.compile(r"((?:://|url: /)[^\s?]*)\?(\S*)")  # urllib3's errors leave out the host
+_PATH = r"(?:[^\s?]*|[^\n?]*(?=\?\w))"  # it may have spaces, if a query follows
+_QUERY = re.compile(rf"((?:://|url: /){_PATH})\?(\S*)")  # urllib3's errors leave out the host
 # A URL that is a whole text, or is quoted, may have spaces in a secret: `?auth=Bearer abc`.
 _WITH_SPACES = re.compile(
-    rf"""(?:^|['"])[\w+.-]+://[^\s?]*\?(?:[^\s&]*&)*(?!{_HARMLESS} )[^\s&]*(?<!:) .*?(?=: |$)"""
+    rf"""((?:^|['"])[\w+.-]+://{_PATH}\?)"""
+    rf"((?:[^\s&]*&)*(?!{_HARMLESS} )[^\s&]*(?<!:) .*?)(?=: |$)"
 )
 
 
@@ -32,7 +34,7 @@ def without_credentials(value: Any) -> Any:
         return [without_credentials(item) for item in value]
     if not isinstance(value, str):
         return value
-    text = _WITH_SPACES.sub(lambda url: url[0].replace(" ", "%20"), USER.sub("", value))
+    text = _WITH_SPACES.sub(lambda url: url[1] + url[2].replace(" ", "%20"), USER.sub("", value))
     return _QUERY.sub(_public_query, text)
 
 
