@@ -1,9 +1,13 @@
 """Scores in scripts other than Latin, with gaps in the references, and without case."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from sacrebleu import BLEU, CHRF, TER
 
 import denoisemt
+from denoisemt.data.normalisation import normalise
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import learn_wordpiece
 from denoisemt.evaluation.metrics import normalised_bleu
@@ -91,3 +95,25 @@ def test_uncased_scores_normalise_both_sides():
     plain = denoisemt.score(["le cafe est - il tres chaud ?"], ["le the est - il tres chaud ?"])
     assert (scores.sacrebleu, scores.ter, scores.chrf) == (plain.sacrebleu, 12.5, plain.chrf)
     assert scores.signature == f"{plain.signature} text:uncased"
+
+
+def test_an_escape_counts_as_its_character():
+    reference = "she said : &quot; it &apos;s &#91; not &#93; my dog . &quot;"
+    output = "he said : &quot; that &apos;s &#91; not &#93; my cat . &quot;"
+    expected = normalised_bleu(
+        ['he said : " that \'s [ not ] my cat . "'], ['she said : " it \'s [ not ] my dog . "']
+    )
+    assert normalised_bleu([output], [reference]) == expected
+    assert normalised_bleu([normalise(output)], [reference]) == expected
+
+
+def test_an_untranslated_row_changes_no_score(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "stored/1", tmp_path / "copy"))
+    expected = denoisemt.evaluate("autoregressive")
+    for language, extra in (("de", "Die Katze schläft.\n\n"), ("en", "\nThe dog runs.\n")):
+        file = Path(f"text/test.{language}")
+        file.write_text(extra * 5 + file.read_text(encoding="utf-8"), encoding="utf-8")
+    assert denoisemt.evaluate("autoregressive") == expected
+    lines = Path("autoregressive/eval/test/de-en.txt").read_text().splitlines()
+    assert lines[:10] == [""] * 10
+    assert len(lines) == len(file.read_text().splitlines())

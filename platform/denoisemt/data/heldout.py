@@ -45,6 +45,16 @@ class Direction:
         """Hash the sources and references, whatever files they were read from."""
         return cache_key(self.sources, *self.all_references)
 
+    def without_halves(self) -> "Direction":
+        """Blank each line that lacks its source or all references, so that it changes no score."""
+        columns = self.sources, *self.all_references
+        whole = [bool(source and any(rest)) for source, *rest in zip(*columns, strict=True)]
+        sources, first, *more = (
+            [line if keep else "" for line, keep in zip(column, whole, strict=True)]
+            for column in columns
+        )
+        return replace(self, sources=sources, references=first, more_references=more)
+
     def first(self, lines: int | None) -> "Direction":
         first, *more = (each[:lines] for each in self.all_references)
         return replace(self, sources=self.sources[:lines], references=first, more_references=more)
@@ -88,7 +98,7 @@ def scored(directions: Sequence[Direction], data: DataSettings, split: Split) ->
     )
     tokenized = {frozenset(entry.languages): entry.tokenized for entry in entries}
     return [
-        replace(each, tokenized=tokenized[frozenset((each.source, each.target))])
+        replace(each.without_halves(), tokenized=tokenized[frozenset((each.source, each.target))])
         for each in directions
         if (each.source, each.target) in wanted
     ]
@@ -124,7 +134,8 @@ def read_whole(text: Text) -> list[Row]:
         raise InputError(f"{name_of(text)} is empty")
     if halves := [number for number, row in enumerate(rows, 1) if any(row) and not all(row)]:
         log.warning(
-            "%s: %d rows have an empty side, from row %d; they are scored all the same",
+            "%s: %d rows have an empty side, from row %d; without a source and a reference, "
+            "a row is not scored",
             *(name_of(text), len(halves), halves[0]),
         )
     return rows

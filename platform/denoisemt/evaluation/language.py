@@ -35,4 +35,4 @@ class LanguageIdentifier:
         for line in lines:
             scores = self._scores[:, letter_runs(f" {normalise(line)} ")].sum(1)
             hits += int((scores >= scores[wanted]).sum() == 1)
-        return hits / len(lines)
+        return hits / max(1, len(lines))

@@ -1,5 +1,6 @@
 """sacreBLEU's metrics, and `bleu`, which ignores case and accents so that all models compare."""
 
+import html
 import logging
 import re
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,8 @@ UNSPACED = {
     "km": "[\u1780-\u17ff]",
 }
 DOTLESS_I = ("tr", "az")  # in these languages, I is the capital of ı
+# How Moses's tokenizer writes punctuation. A `wordpiece` model puts spaces inside.
+_ESCAPE = re.compile(r"& ?(amp|lt|gt|apos|quot|# ?(?:91|93|124)) ?;")
 
 log = logging.getLogger(__name__)
 
@@ -140,6 +143,7 @@ def normalised(lines: Iterable[str], language: str) -> list[str]:
 
 def lenient(lines: Iterable[str], language: str) -> list[str]:
     """Tokenize for `bleu`: into normalised words, or characters in an unspaced language."""
+    lines = (_ESCAPE.sub(lambda x: html.unescape(x[0].replace(" ", "")), line) for line in lines)
     if base_language(language) in UNSPACED:
         return [" ".join(line.replace(" ", "")) for line in normalised(lines, language)]
     return normalised(lines, language)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations
+from itertools import compress, permutations
 from random import Random
 from statistics import fmean
 from typing import Any
@@ -127,7 +127,7 @@ class Scorer:
             standard.sacrebleu,
             standard.ter,
             standard.chrf,
-            identifier.on_target(hypotheses, direction.target),
+            identifier.on_target([*compress(hypotheses, direction.sources)], direction.target),
             f"{standard.signature} refs:{'raw' if raw else 'normalised'}",
             metrics.length_ratio(hypotheses, direction.references, language),
             metrics.repetition_rate(hypotheses, language),
@@ -142,7 +142,8 @@ class Scorer:
     def _samples(self, direction: Direction, hypotheses: list[str]) -> Iterator[Sample]:
         """Yield lines that are drawn at random, whatever their scores."""
         random = Random(derive_key(self.trained.seed, "sample", direction.name))
-        for row in random.sample(range(len(hypotheses)), min(SAMPLES, len(hypotheses))):
+        rows = [row for row, source in enumerate(direction.sources) if source]
+        for row in random.sample(rows, min(SAMPLES, len(rows))):
             source, reference = direction.sources[row], direction.references[row]
             bleu = metrics.sentence_bleu(hypotheses[row], reference, direction.target)
             yield Sample(direction.name, row + 1, source, reference, hypotheses[row], bleu)

@@ -128,7 +128,9 @@ def _downloaded_directions(
     except InputError as error:
         raise InputError(f"{error}; {advice}") from None
     texts = results.texts if (results := Results.read(run.evaluation(split))) else {}
-    if any(texts.get(each.name) not in (None, each.digest()) for each in directions):
+    if any(
+        texts.get(each.name) not in (None, each.without_halves().digest()) for each in directions
+    ):
         raise InputError(f"the URLs of {run.path} now give other {split} text; {advice}")
     return directions
 
