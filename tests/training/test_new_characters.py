@@ -1,11 +1,13 @@
-"""Fine-tuning a known language on characters that the model has never seen."""
+"""A vocabulary holds the characters of its text, also when it is that of a parent model."""
 
+import random
 from pathlib import Path
 
 import pytest
 
 from bare import pair_job, pairs_of, trainer_for
 from denoisemt.data.tokenizers.growth import add_characters, grow
+from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.job import load_job
 from denoisemt.translation.decoding import translate_lines
 from denoisemt.translation.model_folder import ModelFolder
@@ -65,3 +67,19 @@ def test_a_language_gains_characters_after_another_language_was_added():
     assert {token for line in tokens for token in line}.isdisjoint(third.unknown)
     assert third.of_language("en").encode(mixed) == first.encode(mixed)
     assert third.of_language("el").encode(written(GREEK)) == second.encode(written(GREEK))
+
+
+@pytest.mark.parametrize(
+    ("language", "parent"),
+    [("zh", None), ("zh", "autoregressive"), ("de", "autoregressive"), ("zh", "diffusion-paper")],
+)
+def test_a_script_of_thousands_of_characters_is_not_left_to_bytes(tmp_path, language, parent):
+    draw, characters = random.Random(1), [chr(0x4E00 + n) for n in range(2000)]
+    lines = [" ".join(draw.choices(characters, k=len(line) // 3)) for line in ENGLISH]
+    job = pair_job(tmp_path, *("\n".join(each).encode() for each in (lines, ENGLISH)))
+    settings = {"data.parallel.0.languages": [language, "en"], "cluster.workers": 1}
+    if parent:
+        del job["method"]
+        settings["train.init_from"] = STORED / parent
+    corpus = adapted_job(job, settings)[0].prepare()
+    assert corpus.counts[0]["tokens"][language]["unknown_rate"] < 0.002

@@ -1,9 +1,10 @@
 """The size of an epoch, and its estimate before the text is cleaned and tokenized."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -12,8 +13,10 @@ from denoisemt.data.readers import READER_VERSION
 from denoisemt.data.settings import Balance, DataSettings, read_shard
 from denoisemt.data.sources import remembered
 from denoisemt.data.texts import Text, locate_text
+from denoisemt.data.vocabulary import alphabet_of
 
 MOST_ROWS = 2_000_000  # of each corpus; a larger one would get the same defaults
+ALPHABET_ROWS = 20_000  # of each corpus, whose characters are counted
 CHARACTERS_PER_TOKEN = 3.5
 MINOR_FRACTION = 0.02
 MOST_REPEATS = 8  # of a small language pair, while the largest is seen once
@@ -24,6 +27,7 @@ class TextSize(NamedTuple):
     examples: int  # in an epoch, which holds a pair once for each direction
     length: float  # a sentence's mean number of tokens, estimated
     minor_languages: int = 0  # those with under MINOR_FRACTION of the lines
+    alphabet: int = 0  # the number of characters that nearly all of the text is written in
 
 
 def rows_per_epoch(
@@ -53,12 +57,17 @@ def rows_per_epoch(
 
 def measure_text(data: DataSettings, cache: Path) -> TextSize:
     """Two monolingual lines count as one pair."""
-    corpora, sizes, lengths = data.corpora, [], []
+    corpora, sizes, lengths, alphabet = data.corpora, [], [], set[str]()
     for entry in corpora:
         text = locate_text(entry, "train", data.root, cache)
-        purpose = "size", READER_VERSION, repr((entry.languages, entry.train, entry.shard))
+        purpose = (
+            "size and alphabet",
+            READER_VERSION,
+            repr((entry.languages, entry.train, entry.shard)),
+        )
         found = remembered(text.sources, purpose, partial(_count, text, entry.shard), cache)
-        rows, characters = map(int, found.split())
+        rows, characters, own = json.loads(found)
+        alphabet.update(own)
         sizes.append(rows)
         lengths.append(characters / max(1, rows * len(entry.languages)) / CHARACTERS_PER_TOKEN)
     languages = [entry.languages for entry in corpora]
@@ -69,10 +78,12 @@ def measure_text(data: DataSettings, cache: Path) -> TextSize:
         lines.update(dict.fromkeys(each, rows))
     minor = sum(rows < MINOR_FRACTION * lines.total() for rows in lines.values())
     length = min(max(1.0, fmean(lengths, examples)), data.max_length)
-    return TextSize(max(1, lines.total() // 2), sum(examples), length, minor)
+    return TextSize(max(1, lines.total() // 2), sum(examples), length, minor, len(alphabet))
 
 
 def _count(text: Text, shard: str) -> str:
     first, step = read_shard(shard)
-    sizes = [sum(map(len, row)) for row in islice(text.rows(), first - 1, MOST_ROWS * step, step)]
-    return f"{len(sizes)} {sum(sizes)}"
+    rows = map("".join, islice(text.rows(), first - 1, MOST_ROWS * step, step))
+    sample = [*islice(rows, ALPHABET_ROWS)]
+    sizes = [*map(len, chain(sample, rows))]
+    return json.dumps([len(sizes), sum(sizes), alphabet_of(Counter(chain(*sample)))])

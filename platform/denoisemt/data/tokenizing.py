@@ -1,7 +1,7 @@
 """Learning a vocabulary from cleaned text, and writing that text as token ids."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -52,12 +52,16 @@ def grow_vocabulary(
         own = [each for each in corpora if set(each.text.languages) & set(wanted)]
         return _sampled_lines(own, wanted, TokenizerSettings.sample_size)
 
-    new, grown = [each for each in languages if each not in parent.languages], parent
-    for known in (each for each in languages if each not in new and version >= 3):
-        grown = add_characters(grown, lines_of([known]), known)
+    def with_characters(vocabulary: Vocabulary, wanted: Iterable[str]) -> Vocabulary:
+        for language in wanted if version >= 3 else ():
+            vocabulary = add_characters(vocabulary, lines_of([language]), language)
+        return vocabulary
+
+    new = [each for each in languages if each not in parent.languages]
+    grown = with_characters(parent, (each for each in languages if each not in new))
     if new:
         log.info("Adding %s to the model's %s", ", ".join(new), ", ".join(parent.languages))
-        grown = grow(grown, lines_of(new), new)
+        grown = with_characters(grow(grown, lines_of(new), new), new)
     log.info("The model's %d tokens gain %d", parent.size, grown.size - parent.size)
     return grown
 

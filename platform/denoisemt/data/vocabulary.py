@@ -18,6 +18,7 @@ PAD = 0
 UNKNOWN_TOKEN = "[UNK]"
 # A known language that gains characters also gains a token such as `<de>4096`, named after its id.
 MARKER = re.compile(r"<(\D[^>]*)>\d+")
+CHARACTER_COVERAGE = 0.9995  # as in SentencePiece
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -33,6 +34,16 @@ def control_tokens(languages: Sequence[str]) -> list[str]:
 def commonest_characters(counts: Counter[str], limit: int) -> list[str]:
     """Choose an alphabet repeatably. The library's trainers would break ties in hash order."""
     return sorted(sorted(counts, key=lambda character: (-counts[character], character))[:limit])
+
+
+def alphabet_of(counts: Counter[str]) -> list[str]:
+    """Return the fewest characters that cover nearly all of a text."""
+    left, alphabet = CHARACTER_COVERAGE * counts.total(), []
+    for character, count in counts.most_common():
+        if left > 0:
+            alphabet.append(character)
+        left -= count
+    return alphabet
 
 
 class Vocabulary:

@@ -157,7 +157,9 @@ def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) 
         network = min(NETWORKS[1:], key=lambda each: abs(each.width - job.method.width))
     # At most one entry for two pairs, or for two monolingual lines.
     most = max(2048, 2 ** (text.pairs.bit_length() - 2 + job.data.is_unsupervised))
-    pick("tokenizer.vocab_size", min(network.vocab_size, most))
+    # Characters may take half of the entries. Those that find no room are spelled in bytes.
+    least = 1024 * math.ceil((2 * text.alphabet + 512) / 1024)
+    pick("tokenizer.vocab_size", max(least, min(network.vocab_size, most)))
     pick("decode.beam", 4)
     if not isinstance(job.method, TransformerSettings):
         width = pick("method.width", network.width * 3 // 2)

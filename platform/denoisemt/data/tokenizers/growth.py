@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, trainers
 
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.data.tokenizers.wordpiece import CONTINUATION, learn_wordpiece
-from denoisemt.data.vocabulary import Vocabulary, commonest_characters, control_tokens
+from denoisemt.data.vocabulary import Vocabulary, alphabet_of, commonest_characters, control_tokens
 
 LEAST_COUNT = 5  # A rarer run of tokens is better left in its trained pieces.
 FIRST_SYMBOL = 0x10000  # Token n is this code point plus n while merges are learned.
@@ -21,7 +21,8 @@ Lines = Callable[[], Iterable[str]]
 def grow(parent: Vocabulary, lines: Lines, new: Sequence[str]) -> Vocabulary:
     """Append the `new` languages' tags, and then at most half as many tokens again for `lines`."""
     languages = [*parent.languages, *new]
-    return _extended(parent, lines, languages, control_tokens(languages), lambda _: True)
+    tags = control_tokens(languages)
+    return _extended(parent, lines, languages, tags, parent.size // 2, lambda _: True)
 
 
 def add_characters(parent: Vocabulary, lines: Lines, language: str) -> Vocabulary:
@@ -44,7 +45,10 @@ def add_characters(parent: Vocabulary, lines: Lines, language: str) -> Vocabular
     def is_wanted(piece: str) -> bool:
         return not new.isdisjoint(piece.removeprefix(CONTINUATION))
 
-    return _extended(parent, words.elements, parent.languages, markers, is_wanted)
+    # Characters get two fifths of the room or more, and a script may have thousands.
+    alphabet = alphabet_of(Counter(each for word in words.elements() for each in word))
+    room = max(parent.size // 2, 3 * len(alphabet))
+    return _extended(parent, words.elements, parent.languages, markers, room, is_wanted)
 
 
 def _extended(
@@ -52,10 +56,11 @@ def _extended(
     lines: Lines,
     languages: Sequence[str],
     controls: Sequence[str],
+    room: int,
     is_wanted: Callable[[str], bool],
 ) -> Vocabulary:
     content = json.loads(parent.tokenizer.to_str())
-    model, room = content["model"], parent.size // 2
+    model = content["model"]
     _append(model, controls)
     if parent.lossless:
         words = Counter(word for line in lines() for word in _words(parent.tokenizer, line))
