@@ -25,10 +25,10 @@ ENGLISH = "".join(f"Sentence {n} is new!\n" for n in range(12)).encode()
 STORED = Path(__file__).parents[1] / "stored/1"
 
 
-def tuning_job(folder, run, recipe="reparameterised", overrides=None):
+def tuning_job(folder, run, recipe="reparameterised", overrides=None, text=(GERMAN, ENGLISH)):
     """Only data, and where to start."""
     make = monolingual_job if is_unsupervised(recipe) else pair_job
-    job = make(folder, GERMAN, ENGLISH)
+    job = make(folder, *text)
     del job["method"]
     settings = {"train.init_from": run, "train.steps": 4, "train.warmup_steps": 0}
     return load_job(job, settings | (overrides or {}))
@@ -36,7 +36,10 @@ def tuning_job(folder, run, recipe="reparameterised", overrides=None):
 
 def test_it_starts_as_the_trained_model_and_resumes_exactly(tmp_path, trained, recipe):
     origin = ModelFolder.find(trained[recipe]).load("cpu")
-    job = tuning_job(tmp_path / "a", trained[recipe], recipe)
+    # Word pieces would be added for digits and for "!", which the model has never seen.
+    known = bytes.maketrans(b"0123456789!", b"adeinrstuz.")
+    text = GERMAN.translate(known), ENGLISH.translate(known)
+    job = tuning_job(tmp_path / "a", trained[recipe], recipe, text=text)
     trainer = trainer_for(job)
     assert (asdict(job.method), job.decode) == (origin.config.method, origin.decode)
     assert trainer.corpus.vocabulary.tokenizer.to_str() == origin.vocabulary.tokenizer.to_str()
@@ -59,7 +62,7 @@ def test_it_starts_as_the_trained_model_and_resumes_exactly(tmp_path, trained, r
     trainer.run()
     assert state_digest(network) != started
 
-    other = tuning_job(tmp_path / "b", trained[recipe], recipe, {"train.checkpoint_every": 1})
+    other = tuning_job(tmp_path / "b", trained[recipe], recipe, {"train.checkpoint_every": 1}, text)
     trainer_for(other).advance()
     resumed = trainer_for(other)
     resumed.run()
@@ -83,8 +86,9 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
     model = ModelFolder.find(job.folder).load("cpu")
     assert [model.is_zero_shot(*pair) for pair in (("fr", "en"), ("de", "fr"))] == [False, True]
     assert load_job(job.folder / "config.yaml") == job
+    assert trainer_for(job).finished
     with pytest.raises(InputError, match="origin is neither a run folder nor a model folder"):
-        job.prepare()
+        tuning_job(tmp_path / "new", origin, overrides={"method.name": "autoregressive"}).prepare()
 
 
 @pytest.mark.parametrize(
@@ -125,6 +129,7 @@ def test_new_tokens_are_added_on_the_parents_scale():
 
 def test_a_stored_run_that_summed_the_counts_resumes_with_them(tmp_path):
     job = skewed_job(tmp_path, "autoregressive")
+    save_config(job)
     trainer = trainer_for(job)
     trainer.run()
     parent = trainer.method.model.token_counts
