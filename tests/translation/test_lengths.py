@@ -2,31 +2,23 @@
 
 import re
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 import denoisemt
-from bare import pair_job, trainer_for
-from denoisemt.runs.job import load_job
+from bare import trainer_for
 from denoisemt.translation.model_folder import ModelFolder
 from denoisemt.translation.translator import Translator
+from tiny import STORED, job_for
 
-STORED = Path(__file__).parents[1] / "stored/1"
 SHORT = ["Fernweh", "Schnapsidee", "Kopfkino"]
 LONG = [
     "the wish to be far away from home in some place that you have never seen before now",
     "a plan so silly that nobody could think of it without having had several strong drinks first",
     "pictures which run through your mind like a film although nothing has really happened yet",
 ]
-TINY = {"method.width": 32, "method.layers": 1, "data.hold_out": 0, "train.warmup_steps": 5}
-
-
-def job_for(folder, sources, targets, overrides):
-    sides = ("".join(f"{line}\n" for line in side).encode() for side in (sources, targets))
-    return load_job(pair_job(folder, *sides), TINY | overrides)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +27,7 @@ def job_for(folder, sources, targets, overrides):
     ids=["autoregressive", "spans", "masks"],
 )
 def test_a_translation_many_times_as_long_as_its_source_is_whole(tmp_path, method, caplog):
-    settings = {"train.steps": 100, "train.learning_rate": 0.01, "method.dropout": 0} | method
+    settings = {"train.steps": 70, "train.learning_rate": 0.01, "method.dropout": 0} | method
     job = job_for(tmp_path, SHORT, LONG, settings | {"data.parallel.0.one_way": True})
     trainer_for(job).run()
     found = denoisemt.load(job.folder).nbest(SHORT, "de", "en")

@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from denoisemt.data.languages import subtags
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.translation.spans import END_UPPER, UPPER
 from denoisemt.translation.words import word_ranges
@@ -15,6 +17,8 @@ CAPITAL_COST = 1.0
 AMBIGUOUS = 4.0  # If a word's second spelling costs less than this more, the model tries both.
 MOST_READINGS = 4
 CASED_SHARE = 0.001  # A text with fewer capitals among its letters is in lower case.
+# These languages pair i with İ, and ı with I. So does any other with this share of ı.
+TURKIC, DOTLESS_SHARE = ("tr", "tur", "turkish", "az", "aze", "azj", "azerbaijani"), 0.005
 
 
 class Recased(NamedTuple):
@@ -23,23 +27,38 @@ class Recased(NamedTuple):
 
 
 class Casing:
-    def __init__(self, vocabulary: Vocabulary, counts: Sequence[int], capitals: float) -> None:
-        """`counts` has each token's frequency, and `capitals` their share of the letters."""
-        self._vocabulary, self._cased = vocabulary, capitals > CASED_SHARE
+    def __init__(
+        self, vocabulary: Vocabulary, counts: Sequence[int], characters: Counter[str], language: str
+    ) -> None:
+        """`counts` has each token's frequency in the language, and `characters` each one's."""
+        capitals = sum(count for each, count in characters.items() if each.isupper())
+        small = sum(count for each, count in characters.items() if each.islower())
+        self._vocabulary, self._cased = vocabulary, capitals > CASED_SHARE * (capitals + small)
+        self._turkic = subtags(language)[0] in TURKIC or characters["ı"] > DOTLESS_SHARE * small
         total = sum(counts) + 1
         self._costs = [-math.log((each or 0.01) / total) for each in counts]
         self._spellings = lru_cache(2**16)(self._rank_spellings)
 
-    def recase(self, sentence: str) -> Recased:
+    def upper(self, text: str) -> str:
+        return (text.replace("i", "İ") if self._turkic else text).upper()
+
+    def lower(self, text: str) -> str:
+        return (text.replace("I", "ı") if self._turkic else text).replace("İ", "i").lower()
+
+    def _capitalised(self, word: str) -> str:
+        return self.upper(word[0]) + word[1:]
+
+    def recase(self, sentence: str, upper: Callable[[str], str] = str.upper) -> Recased:
+        """`upper` puts the translation in capitals, by the rules of its own language."""
         if sentence == sentence.lower():
             return Recased([sentence])
         shouted = _is_in_capitals(sentence.replace("ß", ""))
         if not self._vocabulary.lossless:  # Its tokenizer lowers the case by itself.
-            return Recased([sentence], str.upper if shouted else str)
+            return Recased([sentence], upper if shouted else str)
         if not self._cased:
-            return Recased([sentence.lower()], str.upper if shouted else str)
+            return Recased([self.lower(sentence)], upper if shouted else str)
         if shouted:
-            return Recased(self._readings(sentence), str.upper)
+            return Recased(self._readings(sentence), upper)
         words = sentence.split()
         initials = [word[0].isupper() for word in words if word[0].isalpha()]
         if len(initials) > 3 and all(initials):  # as in a headline
@@ -56,7 +75,7 @@ class Casing:
         usual = self._spellings("", word)[0][1]
         if len(self._encode(usual)) > 1:
             return word
-        return UPPER + (usual if found.start() else usual.capitalize()) + END_UPPER
+        return UPPER + (usual if found.start() else self._capitalised(usual)) + END_UPPER
 
     def _readings(self, sentence: str) -> list[str]:
         """Return the likeliest spelling, then those that differ from it in one doubtful word."""
@@ -68,7 +87,7 @@ class Casing:
                 glued = parts[-2][-1:] if len(parts) > 1 and not parts[-1] else ""
                 ranked = self._spellings(glued, word)
                 if first:
-                    ranked = [(cost, each[0].upper() + each[1:]) for cost, each in ranked[:1]]
+                    ranked = [(cost, self._capitalised(each)) for cost, each in ranked[:1]]
                 (cost, word), *others = ranked
                 doubts += [(more - cost, len(parts), other) for more, other in others[:1]]
                 first = False
@@ -79,10 +98,10 @@ class Casing:
 
     def _rank_spellings(self, glued: str, word: str) -> list[tuple[float, str]]:
         """Rank a word's spellings by their tokens' counts. `glued` stands before it, unspaced."""
-        lower = word.replace("İ", "i").lower()
-        # Capitals hide the difference between ss and ß, and in Turkish between i and ı.
-        stems = {lower, lower.replace("ss", "ß"), word.replace("I", "ı").replace("İ", "i").lower()}
-        forms = {word.upper(), *stems, *(stem.capitalize() for stem in stems)}
+        lower = self.lower(word)
+        # Capitals hide the difference between ss and ß. Turkish is often typed with I for İ.
+        stems = {lower, lower.replace("ss", "ß"), word.replace("İ", "i").lower()}
+        forms = {self.upper(word), *stems, *map(self._capitalised, stems)}
         costs = (sum(self._costs[token] for token in self._encode(glued + each)) for each in forms)
         return sorted(
             (cost + CAPITAL_COST * each[0].isupper(), each)

@@ -22,11 +22,12 @@ class Conventions:
         return Typography(self._vocabulary, self._counts[language])
 
     def _casing(self, language: int) -> Casing:
-        characters = self.typography(language).characters
-        capitals = sum(count for each, count in characters.items() if each.isupper())
-        small = sum(count for each, count in characters.items() if each.islower())
-        share = capitals / max(1, capitals + small)
-        return Casing(self._vocabulary.of_language(language), self._counts[language], share)
+        return Casing(
+            self._vocabulary.of_language(language),
+            self._counts[language],
+            self.typography(language).characters,
+            self._vocabulary.languages[language],
+        )
 
     def _stand_ins(self, source: int, target: int) -> StandIns:
         return StandIns(

@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 
 from denoisemt.base.errors import InputError
 from denoisemt.translation.batches import BATCH_SIZE, Runner
+from denoisemt.translation.documents import Document
 from denoisemt.translation.glossary import Glossary, Terms
 from denoisemt.translation.model_folder import TrainedModel
 from denoisemt.translation.pieces import split_sentences
@@ -40,7 +41,10 @@ def translation_legs(trained: TrainedModel, source: str, target: str, via: str |
 
 
 class Route:
-    """A model, set to translate between two languages, directly or through a third."""
+    """A model, set to translate between two languages, directly or through a third.
+
+    With `as_document`, a line continues those before it, so that it may lie in a block of code.
+    """
 
     def __init__(
         self,
@@ -50,14 +54,23 @@ class Route:
         via: str | None = None,
         batch_size: int = BATCH_SIZE,
         terms: Terms | None = None,
+        *,
+        as_document: bool = False,
     ) -> None:
-        self._legs: list[tuple[Runner, Glossary | None]] = []
+        self._legs: list[tuple[Runner, Glossary | None, Document | None]] = []
         for leg in translation_legs(trained, source, target, via):
             normalise = trained.conventions.typography(leg[0]).normalise
-            glossary = Glossary(terms, normalise) if terms else None
-            self._legs.append((Runner(trained, leg, batch_size), glossary))
+            lower = trained.conventions.casing(leg[0]).lower
+            glossary = Glossary(terms, normalise, lower) if terms else None
+            document = Document() if as_document else None
+            self._legs.append((Runner(trained, leg, batch_size), glossary, document))
             # A term goes through the pivot language in its final form.
             terms = terms and {each: each for each in terms.values()}
+
+    @property
+    def unclosed(self) -> str:
+        """The text that opened a block of code which the lines so far have not closed."""
+        return document.unclosed if (document := self._legs[0][2]) else ""
 
     def translate(self, lines: Sequence[str], count: int | None = None) -> list[list[Hypothesis]]:
         """Return up to `count` scored translations of each line. With None, one that is not."""
@@ -77,15 +90,15 @@ class Route:
     def drafts(self, line: str) -> list[str]:
         """Return a line's drafts. Until the last of each leg, they show spans as stand-ins."""
         shown = []
-        for runner, glossary in self._legs:
-            parts = [*split_line(runner, line)]
+        for runner, glossary, _ in self._legs:
+            parts = [*split_line(runner, line, Document())]
             texts = {
                 p: readings(runner, p, glossary)[0].text for p in parts if isinstance(p, Marked)
             }
             found = drafts(runner, texts.values())
             steps = side_by_side([found[text] or [text] for text in texts.values()])
             shown += [_assemble(parts, dict(zip(texts, own, strict=True))) for own in steps[:-1]]
-            line = _translate(runner, glossary, [line], None)[0][0].text
+            line = _translate(runner, glossary, None, [line], None)[0][0].text
             shown.append(line)
         return shown
 
@@ -96,13 +109,22 @@ def translate_lines(
     return [each[0].text for each in Route(trained, source, target, via).translate(lines)]
 
 
-def split_line(runner: Runner, line: str) -> Iterator[Part]:
-    """A line break or a block's tag ends a sentence. It is copied, with the space around it."""
+def split_line(runner: Runner, line: str, document: Document) -> Iterator[Part]:
+    """The space around a line is kept where it may mean something, and is otherwise dropped."""
+    pieces = document.split(line)
+    parts = [p for text, prose in pieces for p in (_split_prose(runner, text) if prose else [text])]
+    if document.is_plain and any(isinstance(each, Marked) for each in parts):
+        while isinstance(parts[0], str) and not parts[0].strip():
+            del parts[0]
+        while isinstance(parts[-1], str) and not parts[-1].strip():
+            del parts[-1]
+    return filter(None, parts if line.strip() or document.unclosed else [])
+
+
+def _split_prose(runner: Runner, line: str) -> Iterator[Part]:
+    """A block's tag ends a sentence. It is copied, with the space around it."""
     typography = runner.trained.conventions.typography(runner.leg[0])
-    marked, found = mark_spans(line.strip(), entities=not typography.has_entities)
-    if not has_letters(marked):
-        yield line if line.strip() else ""
-        return
+    marked, found = mark_spans(line, entities=not typography.has_entities)
     spans = iter(found)
     for block in re.split(f"({BREAK})", marked):
         text = typography.normalise(block)
@@ -125,9 +147,13 @@ def split_line(runner: Runner, line: str) -> Iterator[Part]:
 
 
 def _translate(
-    runner: Runner, glossary: Glossary | None, lines: Sequence[str], count: int | None
+    runner: Runner,
+    glossary: Glossary | None,
+    document: Document | None,
+    lines: Sequence[str],
+    count: int | None,
 ) -> list[list[Hypothesis]]:
-    parsed = [[*split_line(runner, line)] for line in lines]
+    parsed = [[*split_line(runner, line, document or Document())] for line in lines]
     sentences = {part for parts in parsed for part in parts if isinstance(part, Marked)}
     found = translate_sentences(runner, sentences, glossary, count)
     answers = []

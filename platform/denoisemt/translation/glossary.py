@@ -42,12 +42,15 @@ def read_terms(given: str | Path | Terms, source: str, target: str) -> Terms:
 
 
 class Glossary:
-    def __init__(self, terms: Terms, normalise: Callable[[str], str]) -> None:
-        """`normalise` is what the input goes through before terms are looked up in it."""
+    def __init__(
+        self, terms: Terms, normalise: Callable[[str], str], lower: Callable[[str], str] = str.lower
+    ) -> None:
+        """The input goes through `normalise`, and `lower` follows the rules of its language."""
+        self._lower = lower
         self._entries: dict[tuple[str, ...], list[tuple[str, str]]] = defaultdict(list)
         for term, translation in terms.items():
             text = normalise(term)
-            key = tuple(_folded(text[start:end]) for start, end in word_ranges(text))
+            key = tuple(self._folded(text[start:end]) for start, end in word_ranges(text))
             self._entries[key].append((text, translation))
         self._lengths = sorted({*map(len, self._entries)} - {0}, reverse=True)
 
@@ -57,7 +60,7 @@ class Glossary:
         Case is ignored, except that a term in capitals, such as US, matches only itself.
         """
         words, index = word_ranges(sentence), 0
-        folded = [_folded(sentence[start:end]) for start, end in words]
+        folded = [self._folded(sentence[start:end]) for start, end in words]
         while index < len(words):
             for length in (each for each in self._lengths if index + each <= len(words)):
                 start, end = words[index][0], words[index + length - 1][1]
@@ -70,6 +73,5 @@ class Glossary:
                     break
             index += 1
 
-
-def _folded(word: str) -> str:
-    return unicodedata.normalize("NFC", word).casefold()
+    def _folded(self, word: str) -> str:
+        return self._lower(unicodedata.normalize("NFC", word)).casefold()

@@ -1,7 +1,7 @@
 """Writing the final translation: spans in place of their stand-ins, and tags around their words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from denoisemt.translation.alignment import Link
@@ -30,7 +30,12 @@ def needs_links(sentence: Sentence) -> bool:
     return False
 
 
-def render(sentence: Sentence, filled: Filled, links: Sequence[Link] | None) -> str:
+def render(
+    sentence: Sentence,
+    filled: Filled,
+    links: Sequence[Link] | None,
+    upper: Callable[[str], str] = str.upper,
+) -> str:
     text, words = filled.text, word_ranges(filled.text)
     links = [*(links or [Link(0, 0.0)] * len(words))]
     # A slot becomes one word, so that no tag gets inside it.
@@ -50,7 +55,7 @@ def render(sentence: Sentence, filled: Filled, links: Sequence[Link] | None) -> 
     for gap, (start, end) in enumerate([*words, (len(text), len(text))]):
         following = text[start : start + 1]
         parts.append(_spaced(insertions[gap], text[done:start] if gap else "", gap > 0, following))
-        cased = str.upper if gap in layout.capitals else sentence.restore_case
+        cased = upper if gap in layout.capitals else sentence.restore_case
         for (first, last), final in finals[gap]:
             parts += [cased(text[start:first]), final]
             start = last
@@ -81,6 +86,13 @@ class _Layout:
             each, (start, end) = siblings[index], runs[index]
             if each.kind == "capitals":
                 self.capitals.update(range(start, end))
+            if (
+                start == end
+                and each.opening[:1] in (*"*_~",)
+                and each.closing
+                and not each.children
+            ):
+                continue  # Markdown would show the marks of an empty emphasis.
             if each.opening:
                 yield Insertion(start, each.opening, "neither" if each.kind == "text" else "right")
             yield from self.place(each.children, (start, end))

@@ -24,9 +24,9 @@ def score_pairs(
     """Return each pair's mean score over both directions, if the model has learned both."""
     sides = _tokens(trained, sources, leg[0]), _tokens(trained, targets, leg[1])
     source, target = (trained.vocabulary.languages[each] for each in leg)
-    ways = [(leg, sides)]
-    if trained.is_zero_shot(source, target) >= trained.is_zero_shot(target, source):
-        ways.append(((leg[1], leg[0]), (sides[1], sides[0])))
+    forward, backward = trained.is_zero_shot(source, target), trained.is_zero_shot(target, source)
+    ways = [(leg, sides)] * (forward <= backward)
+    ways += [((leg[1], leg[0]), (sides[1], sides[0]))] * (backward <= forward)
     scores = [_one_way(Runner(trained, way, batch_size), *lines) for way, lines in ways]
     return [fmean(each) for each in zip(*scores, strict=True)]
 

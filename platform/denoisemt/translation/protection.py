@@ -35,7 +35,8 @@ def has_letters(text: str) -> bool:
 def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[Sentence]:
     """Return the ways in which a sentence can be given to the model, the preferred one first."""
     conventions = runner.trained.conventions
-    spellings, restore = conventions.casing(runner.leg[0]).recase(marked.text)
+    source, target = map(conventions.casing, runner.leg)
+    spellings, restore = source.recase(marked.text, target.upper)
     if not (glossary or MARKER.search(spellings[0]) or NUMBER.search(marked.text)):
         return [Sentence(each, restore_case=restore) for each in spellings]
     stand_ins = conventions.stand_ins(*runner.leg)
@@ -99,7 +100,8 @@ def _restore(runner: Runner, items: Sequence[tuple[Sentence, str]]) -> list[str]
 
     wanted = {(sentence.text, each.text) for sentence, each in filled if needs_links(sentence)}
     links |= align(runner, wanted - links.keys())
-    rendered = (render(s, each, links.get((s.text, each.text))) for s, each in filled)
+    upper = runner.trained.conventions.casing(runner.leg[1]).upper
+    rendered = (render(s, each, links.get((s.text, each.text)), upper) for s, each in filled)
     return [
         next(rendered) if each.slots or each.markup else each.restore_case(text)
         for each, text in items

@@ -1,5 +1,6 @@
 """The public translator."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +21,8 @@ WINDOW_BATCHES = 32
 MOST_CANDIDATES = 100
 
 GlossarySource = str | Path | Terms | None
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,7 @@ class Translator:
         languages = map(self._trained.vocabulary.resolve_language, (source, target))
         translation_legs(self._trained, source, target, via)  # Refuse these before reading a file.
         terms = None if glossary is None else read_terms(glossary, *languages)
-        return Route(self._trained, source, target, via, batch_size, terms)
+        return Route(self._trained, source, target, via, batch_size, terms, as_document=True)
 
     def _answers(
         self, route: Route, lines: Iterable[str], batch_size: int, count: int | None
@@ -170,6 +173,8 @@ class Translator:
             warn_of("input: the translation was cut at the length limit", cut)
             yield from answers
             number += len(window)
+        if route.unclosed:
+            log.warning("input: %r is never closed, so all after it was copied", route.unclosed)
 
 
 def _check_batch_size(batch_size: int) -> None:

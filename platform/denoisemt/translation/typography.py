@@ -11,7 +11,14 @@ from denoisemt.data.vocabulary import Vocabulary
 APOSTROPHES = "'’‘ʼ´`′"
 HYPHENS = "-‐‑"
 QUOTES = '"“”„‟«»'
-INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # Joiners are not among them, as they change the spelling.
+# Unicode's format characters, but for joiners, emoji tags and the visible signs of some scripts.
+INVISIBLE = "\u00ad\u061c\ufeff\ufff9\ufffa\ufffb" + "".join(
+    each
+    for each in map(chr, range(0x200B, 0x2070))
+    if unicodedata.category(each) == "Cf" and each not in "\u200c\u200d"
+)
+# Joiners spell words and emoji, but not after a space, punctuation or a European letter.
+IDLE_JOINERS = re.compile(r"(?<![^\0-\u058f\u1e00-\u200b\u200e-\u206f])[\u200c\u200d]+")
 NO_BREAK = "\u00a0\u202f"
 RARE = 0.25  # A character is replaced if the commonest of its kind is this much more frequent.
 COMMON = 0.001  # the share of all characters above which an odd one belongs to the language
@@ -45,6 +52,7 @@ class Typography:
     def normalise(self, text: str) -> str:
         text = text.translate(self._table)
         if not text.isascii():
+            text = IDLE_JOINERS.sub("", text)
             text = "".join(map(self._compatible, unicodedata.normalize("NFC", text)))
         if not self._rare_quotes.isdisjoint(text):
             order = count()
