@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from itertools import permutations
+from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any
 
@@ -39,19 +39,22 @@ class ModelConfig:
     earlier_one_way: list[list[str]] = field(default_factory=list)  # likewise, in one direction
 
     def trained_pairs(self, *, one_way: bool) -> list[list[str]]:
-        entries = (entry for entry in self.data["parallel"] if entry["train"])
-        alone = not self.data.get("monolingual")  # Back-translation trains both directions.
-        own = [x["languages"] for x in entries if (alone and x.get("one_way", False)) == one_way]
-        return (self.earlier_one_way if one_way else self.earlier_pairs) + own
+        entries = [entry for entry in self.data["parallel"] if entry["train"]]
+        alone = {entry["language"] for entry in self.data.get("monolingual", ())}
+        # Back-translation trains both directions: of the pairs, or else of the monolingual texts.
+        own = [(x["languages"], x.get("one_way", False) and not alone) for x in entries]
+        own = own or [(list(pair), False) for pair in combinations(sorted(alone), 2)]
+        earlier = self.earlier_one_way if one_way else self.earlier_pairs
+        return earlier + [pair for pair, is_one_way in own if is_one_way == one_way]
+
+    @property
+    def directions(self) -> set[tuple[str, ...]]:
+        """The sources and targets that the model, or its parent, was trained on."""
+        both = (way for pair in self.trained_pairs(one_way=False) for way in permutations(pair))
+        return {*both, *map(tuple, self.trained_pairs(one_way=True))}
 
     def is_zero_shot(self, source: str, target: str) -> bool:
-        """Say whether the model had no data for this direction between two of its languages."""
-        monolingual = {entry["language"] for entry in self.data.get("monolingual", ())}
-        if any(entry["train"] for entry in self.data["parallel"]):
-            monolingual = set()  # Beside pairs, it only improves their directions.
-        groups = [*self.trained_pairs(one_way=False), monolingual]
-        trained = {direction for group in groups for direction in permutations(group, 2)}
-        return (source, target) not in {*trained, *map(tuple, self.trained_pairs(one_way=True))}
+        return (source, target) not in self.directions
 
     def classes(self) -> tuple[type[Model], Any, Any]:
         """Return the model's class, its settings and its decoding settings."""

@@ -157,7 +157,13 @@ class Translator:
     ) -> Route:
         _check_batch_size(batch_size)
         languages = map(self._trained.vocabulary.resolve_language, (source, target))
-        translation_legs(self._trained, source, target, via)  # Refuse these before reading a file.
+        written = sorted({language for _, language in self._trained.config.directions})
+        for _, index in translation_legs(self._trained, source, target, via):
+            if self.languages[index] not in written:
+                raise InputError(
+                    f"the model was never trained to write {self.languages[index]}, as its corpus "
+                    f"is one_way; it writes {', '.join(written)}"
+                )
         terms = None if glossary is None else read_terms(glossary, *languages)
         return Route(self._trained, source, target, via, batch_size, terms, as_document=True)
 
