@@ -25,11 +25,11 @@ class Runner:
         self.model, self.vocabulary = trained.model, trained.vocabulary
         self.source_vocabulary, self.target_vocabulary = map(self.vocabulary.of_language, leg)
         self.max_length: int = trained.model.settings.max_length
-        self._ratio = float(trained.model.lengths.ratios[leg][0])
+        self.typical_ratio, self.largest_ratio = trained.model.lengths.ratios[leg].tolist()
 
     def room(self, source: Sequence[int]) -> int:
         """Return the most tokens in a piece of a source, so that its translation fits too."""
-        fitting = self.max_length / max(1.0, self._ratio)
+        fitting = self.max_length / max(1.0, self.typical_ratio)
         return len(source) if len(source) <= fitting else max(1, int(PIECE_SHARE * fitting))
 
     def run(self, work: Callable[[Batch], Sequence[T]], pairs: Iterable[Pair]) -> dict[Pair, T]:

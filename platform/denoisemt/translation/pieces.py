@@ -24,7 +24,7 @@ def split_sentences(line: str) -> Iterator[str]:
     start, cased = 0, line != line.lower()
     for end in _sentence_end().finditer(line):
         opening = OPENING.match(line, end.end())
-        if not opening or (cased and opening[1].islower()):
+        if not opening or (cased and opening[1].islower() and not end["label"]):
             continue
         if end[0][0] == "." and ABBREVIATION.search(line, max(0, end.start() - 6), end.start()):
             continue
@@ -33,22 +33,32 @@ def split_sentences(line: str) -> Iterator[str]:
     yield line[start:]
 
 
+def _having(properties: str) -> str:
+    """Python's `re` lacks Unicode's properties, but the tokenizers library has them."""
+    marks: str = normalizers.Replace(Regex(f"[^{properties}]+"), "").normalize_str(_printable())
+    return marks
+
+
+@cache
+def _printable() -> str:
+    return "".join(filter(str.isprintable, map(chr, range(0x20000))))
+
+
+@cache
+def sentence_terminals() -> str:
+    """Unicode counts Burmese ၊ as one, but it is used as a comma."""
+    return _having(r"\p{Sentence_Terminal}…").replace("၊", "")
+
+
 @cache
 def _sentence_end() -> re.Pattern[str]:
-    """Python's `re` lacks Unicode's properties, but the tokenizers library has them."""
-    everything = "".join(filter(str.isprintable, map(chr, range(0x20000))))
-
-    def having(properties: str) -> str:
-        others = normalizers.Replace(Regex(f"[^{properties}]+"), "")
-        return re.escape(others.normalize_str(everything))
-
-    # Unicode counts Burmese ၊ as an end, but it is used as a comma.
-    stops = having(r"\p{Sentence_Terminal}…").replace("၊", "")
-    closers = having(r"""\p{Pe}\p{Pf}\p{Pi}"'""") + CLOSING
+    stops = re.escape(sentence_terminals())
+    closers = re.escape(_having(r"""\p{Pe}\p{Pf}\p{Pi}"'""")) + CLOSING
     # Only the stops that also occur inside words and numbers need a space after them.
     spaced = rf"[{stops}]++[{closers}]*+(?:\s»)?\s+"
     unspaced = rf"(?![.!?…․．])[{stops}]++(?:(?![“‘«])[{closers}])*+"
-    return re.compile(rf"(?<![{stops}])(?:{spaced}|{unspaced})")
+    label = rf"(?P<label>:{CLOSING}++|{CLOSING}:)\s+"  # as in `<b>Note:</b> text`
+    return re.compile(rf"(?<![{stops}])(?:{spaced}|{unspaced}|{label})")
 
 
 def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:

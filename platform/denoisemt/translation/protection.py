@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from denoisemt.translation.alignment import align
 from denoisemt.translation.batches import Runner
+from denoisemt.translation.fragments import search_any
 from denoisemt.translation.glossary import Glossary
 from denoisemt.translation.markup import needs_links, render
 from denoisemt.translation.rewriting import rewrite
@@ -58,12 +59,12 @@ def translate_sentences(
     ways = {each: readings(runner, each, glossary) for each in sentences if each not in copied}
     # Choosing needs scores. It must not depend on `count`, and neither must a plain translation.
     rivals = {each.text for own in ways.values() if len(own) > 1 for each in own}
-    scored = search(runner, rivals, 1)
+    scored = search_any(runner, rivals, 1)
     chosen = {
         marked: _choose(own, scored) if len(own) > 1 else own[0] for marked, own in ways.items()
     }
     found = scored if count in (None, 1) else {}
-    found |= search(runner, {each.text for each in chosen.values()} - found.keys(), count)
+    found |= search_any(runner, {each.text for each in chosen.values()} - found.keys(), count)
 
     items = [(each, one.text) for each in chosen.values() for one in found[each.text]]
     texts = iter(_restore(runner, items))

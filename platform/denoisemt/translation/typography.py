@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.translation.pieces import sentence_terminals
 
 APOSTROPHES = "'’‘ʼ´`′"
 HYPHENS = "-‐‑"
@@ -18,10 +19,13 @@ INVISIBLE = "\u00ad\u061c\ufeff\ufff9\ufffa\ufffb" + "".join(
     if unicodedata.category(each) == "Cf" and each not in "\u200c\u200d"
 )
 # Joiners spell words and emoji, but not after a space, punctuation or a European letter.
-IDLE_JOINERS = re.compile(r"(?<![^\0-\u058f\u1e00-\u200b\u200e-\u206f])[\u200c\u200d]+")
+IDLE_JOINERS = re.compile(
+    r"(?<![^\0-\u058f\u1e00-\u200b\u200e-\u206f\ufdd0-\ufdd5])[\u200c\u200d]+"
+)
 NO_BREAK = "\u00a0\u202f"
 RARE = 0.25  # A character is replaced if the commonest of its kind is this much more frequent.
 COMMON = 0.001  # the share of all characters above which an odd one belongs to the language
+STOP_SHARE = 0.01  # of the tokens; a language with fewer full stops ends its sentences without
 
 
 class Typography:
@@ -29,11 +33,16 @@ class Typography:
         """`counts` has each token's frequency in the language."""
         self.characters: Counter[str] = Counter()
         opening: Counter[str] = Counter()
+        stops = Counter({"": int(STOP_SHARE * sum(counts))})
         for token in set(range(vocabulary.size)) - {*vocabulary.controls, *vocabulary.unknown}:
             piece = vocabulary.piece(token)
             for character in piece if counts[token] else "":
                 self.characters[character] += counts[token]
             opening[piece[1:2] if piece[:1] == " " else ""] += counts[token]
+            if piece.strip() and piece.strip() in sentence_terminals():
+                stops[piece] += counts[token]
+        # In tokenized text it has a space before it.
+        self.full_stop = max(sorted(stops), key=stops.__getitem__)
         seen, common = self.characters, COMMON * self.characters.total()
 
         self._table = {ord(each): "" for each in INVISIBLE if seen[each] <= common}
