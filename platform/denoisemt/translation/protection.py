@@ -1,5 +1,6 @@
 """Translating sentences so that their spans, terms and capitals come through."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ from denoisemt.translation.batches import Runner
 from denoisemt.translation.fragments import search_any
 from denoisemt.translation.glossary import Glossary
 from denoisemt.translation.markup import needs_links, render
+from denoisemt.translation.numbers import LONE_SYMBOL, NUMBER, QUANTITY, symbols_of
 from denoisemt.translation.rewriting import rewrite
 from denoisemt.translation.searching import Hypothesis, search
-from denoisemt.translation.sentences import NUMBER, Sentence, prepare
+from denoisemt.translation.sentences import Sentence, prepare
 from denoisemt.translation.slots import Filled, fill, find_again
 from denoisemt.translation.spans import MARKER, OPAQUE
 
@@ -38,7 +40,7 @@ def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[
     conventions = runner.trained.conventions
     source, target = map(conventions.casing, runner.leg)
     spellings, restore = source.recase(marked.text, target.upper)
-    if not (glossary or MARKER.search(spellings[0]) or NUMBER.search(marked.text)):
+    if not (glossary or any(each.search(spellings[0]) for each in (MARKER, NUMBER, LONE_SYMBOL))):
         return [Sentence(each, restore_case=restore) for each in spellings]
     stand_ins = conventions.stand_ins(*runner.leg)
     if OPAQUE in marked.text:
@@ -46,8 +48,9 @@ def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[
             lambda names: [own[0].text for own in search(runner, names, None).values()]
         )
     found: dict[str, Sentence] = {}
-    for spelling, take_out in [*((each, False) for each in spellings), (spellings[0], True)]:
-        each = prepare(spelling, marked.spans, stand_ins, glossary, restore, take_out=take_out)
+    others = [(spellings[0], {"take_out": True}), (spellings[0], {"symbols": True})]
+    for spelling, options in [*((each, {}) for each in spellings), *others]:
+        each = prepare(spelling, marked.spans, stand_ins, glossary, restore, **options)
         found.setdefault(each.text, each)
     return [*found.values()]
 
@@ -55,7 +58,8 @@ def readings(runner: Runner, marked: Marked, glossary: Glossary | None) -> list[
 def translate_sentences(
     runner: Runner, sentences: Collection[Marked], glossary: Glossary | None, count: int | None
 ) -> dict[Marked, list[Hypothesis]]:
-    copied = {each: [Hypothesis(each.whole())] for each in sentences if not has_letters(each.text)}
+    wordless = (each for each in sentences if not has_letters(QUANTITY.sub("", each.text)))
+    copied = {each: [Hypothesis(each.whole())] for each in wordless}
     ways = {each: readings(runner, each, glossary) for each in sentences if each not in copied}
     # Choosing needs scores. It must not depend on `count`, and neither must a plain translation.
     rivals = {each.text for own in ways.values() if len(own) > 1 for each in own}
@@ -77,10 +81,17 @@ def translate_sentences(
 def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Sentence:
     def merit(sentence: Sentence) -> float:
         text, score, _ = scored[sentence.text][0]
-        if not any(slot.given != slot.final and slot.kind != "term" for slot in sentence.slots):
-            return score
-        copies = Sentence(sentence.text, [each for each in sentence.slots if each.kind != "term"])
-        return score + (STAND_IN_MARGIN if find_again(copies, text) else -STAND_IN_MARGIN)
+        slots = [each for each in sentence.slots if each.kind != "term"]
+        places = find_again(Sentence(sentence.text, slots), text)
+        if any(each.kind == "number" and symbols_of(each.given) for each in slots):
+            # A model that does not copy a symbol may have spelled it out, and would say it twice.
+            written = [symbols_of(text[slice(*each)].lower()) for each in places or ()]
+            if written != [symbols_of(each.given.lower()) for each in slots]:
+                return -math.inf
+            score += STAND_IN_MARGIN
+        if any(each.has_stand_in for each in slots):
+            score += STAND_IN_MARGIN if places else -STAND_IN_MARGIN
+        return score
 
     return max(ways, key=merit)
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from denoisemt.translation.glossary import Glossary
+from denoisemt.translation.numbers import LONE_SYMBOL, QUANTITY, digits_of, with_digits
 from denoisemt.translation.spans import CLOSING, END_UPPER, MARKER, OPAQUE, UPPER, tag_name
 from denoisemt.translation.stand_ins import StandIns
 from denoisemt.translation.words import Range, covered, word_ranges
 
-# The digits of an entity, such as &#91;, are no number.
-NUMBER = re.compile(r"(?<!&#)(?<!\d)(?:\d{1,3}(?:\s\d{3})+(?!\d)|\d+)(?:[.,:]\d+)*")
 MOST_DEPTH = 50  # Tags that nest more deeply are kept in order, but not as pairs.
 
 
@@ -28,6 +27,12 @@ class Slot:
     def expected(self) -> str:
         """Return what the model should write for it."""
         return self.final if self.kind == "term" else self.given
+
+    @property
+    def has_stand_in(self) -> bool:
+        return self.kind == "name" or (
+            self.kind == "number" and digits_of(self.given) != digits_of(self.final)
+        )
 
 
 @dataclass
@@ -65,17 +70,19 @@ def prepare(
     glossary: Glossary | None,
     restore_case: Callable[[str], str],
     *,
-    take_out: bool,
+    take_out: bool = False,
+    symbols: bool = False,
 ) -> Sentence:
-    """Replace a sentence's spans by stand-ins, or with `take_out` leave them out of its text."""
+    """Replace a sentence's spans by stand-ins, or with `take_out` leave them out of its text.
+
+    The model is shown a number's sign, currency or unit only with `symbols`.
+    """
     bare, markers = _without_tags(marked, spans)
     matches = glossary.find(bare, any_case=restore_case is not str) if glossary else ()
     terms = [_Span(start, end, "term", text) for start, end, text in matches]
-    numbers = [
-        _Span(*each.span(), "number", each[0])
-        for each in NUMBER.finditer(bare)
-        if not any(term.start < each.end() and each.start() < term.end for term in terms)
-    ]
+    numbers = [_Span(*each.span(), "number", each[0]) for each in _free(QUANTITY, bare, terms)]
+    lone = _free(LONE_SYMBOL, bare, [*terms, *numbers])
+    terms += [_Span(*each.span(), "term", each[0]) for each in lone]
     used = " ".join([bare, *(term.final for term in terms)]).lower()
     unused = {
         kind: (each for each in ([] if take_out else words) if each.lower() not in used)
@@ -86,12 +93,15 @@ def prepare(
     placed: list[_Span] = []  # where each span lies in `text`; one that is left out is empty
     for start, end, kind, final in sorted([*markers, *terms, *numbers], key=lambda s: s[:2]):
         text, done = text + bare[done:start], max(done, end)
-        if kind == "term" or (kind == "number" and stand_ins.copies(final)):
+        if kind == "number":
+            digits = digits_of(final)
+            given = digits if stand_ins.copies(digits) else next(unused[kind], "")
+            given = given or digits * _is_glued(bare, start, end)
+            given = with_digits(final, given) if symbols and given else given
+        elif kind == "term":
             given = bare[start:end]
         else:
             given = next(unused[kind], "") if kind in unused else ""
-            if kind == "number" and _is_glued(bare, start, end):
-                given = given or final
         # A name must not merge with a word beside it, and neither may the words around a gap.
         text += " " * (kind == OPAQUE and text[-1:].isalnum())
         placed.append(_Span(len(text), len(text) + len(given), kind, final))
@@ -113,6 +123,14 @@ def _sentence(text: str, spans: Sequence[_Span], restore_case: Callable[[str], s
         if each.kind in kinds and text[each.start : each.start + 1] in (*".,;:!?",):
             text = text[: each.start].rstrip() + text[each.start :]
     return Sentence(re.sub(" +", " ", text).strip(), slots, _nested(left_out, words), restore_case)
+
+
+def _free(pattern: re.Pattern[str], text: str, taken: Sequence[_Span]) -> list[re.Match[str]]:
+    return [
+        each
+        for each in pattern.finditer(text)
+        if not any(span.start < each.end() and each.start() < span.end for span in taken)
+    ]
 
 
 def _is_glued(text: str, start: int, end: int) -> bool:

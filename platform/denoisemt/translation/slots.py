@@ -6,8 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from denoisemt.translation.alignment import Link
+from denoisemt.translation.numbers import (
+    NUMBER,
+    QUANTITY,
+    digits_of,
+    symbols_of,
+    with_digits,
+    with_symbols,
+)
 from denoisemt.translation.positions import gap_for
-from denoisemt.translation.sentences import NUMBER, Sentence, Slot
+from denoisemt.translation.sentences import Sentence, Slot
 from denoisemt.translation.words import Range, word_ranges
 
 LEAST_STRENGTH = 1.0  # in nats; a word with a weaker link is not taken for a slot's translation
@@ -38,7 +46,7 @@ def fill(sentence: Sentence, text: str, links: Sequence[Link] | None) -> Filled 
         slot = slots[index]
         copied = [*filter(is_free, _words(slot.given, text))] if slot.kind == "term" else []
         if index in wrong and _is_small(text[slice(*wrong[index])]) <= _is_small(slot.given):
-            copied = [*filter(is_free, [wrong[index]])]
+            copied = [*filter(is_free, [with_symbols(text, wrong[index], slot.final)])]
         if copied:
             place = copied[0]
         elif links is None:
@@ -78,8 +86,10 @@ def find_again(sentence: Sentence, text: str) -> list[Range] | None:
 
 def final_text(slot: Slot, written: str) -> str:
     """A number that the model has copied keeps the notation that the model gave it."""
-    copied = slot.kind == "number" and slot.given == slot.final and NUMBER.fullmatch(written)
-    return written if copied else slot.final
+    if slot.kind != "number" or not QUANTITY.fullmatch(written):
+        return slot.final
+    frame = written if symbols_of(written) == symbols_of(slot.final) else slot.final
+    return with_digits(frame, digits_of(slot.final if slot.has_stand_in else written))
 
 
 def _find_all(slots: Sequence[Slot], text: str) -> tuple[dict[int, Range], list[Range]]:
@@ -96,14 +106,17 @@ def _find_all(slots: Sequence[Slot], text: str) -> tuple[dict[int, Range], list[
     joined = [(index, _numbers(slot.given, text, whole=False)) for index, slot in numbers]
     for index, places in matches + joined * (len(numbers) > 1):
         for start, end in places:
+            if slots[index].kind == "number":
+                wide = with_symbols(text, (start, end), slots[index].final)
+                start, end = (start, end) if any(used[slice(*wide)]) else wide
             if index not in taken and not any(used[start:end]):
                 taken[index], used[start:end] = (start, end), b"\1" * (end - start)
     # A term, or a small number, may also be the translation of another word.
     repeats = {
-        (start, end)
+        with_symbols(text, (start, end), slot.final if slot.kind == "number" else "")
         for index, places in matches
         if (slot := slots[index]).kind != "term"
-        if slot.given != slot.final or not _is_small(slot.given)
+        if slot.has_stand_in or not _is_small(slot.given)
         for start, end in places
         if not any(used[start:end])
     }
@@ -112,12 +125,12 @@ def _find_all(slots: Sequence[Slot], text: str) -> tuple[dict[int, Range], list[
 
 def _is_small(number: str) -> bool:
     """Say whether a number is one of those that are often spelled out."""
-    return len(number) < 3 and int(number) <= 12
+    return len(digits := digits_of(number)) < 3 and int(digits) <= 12
 
 
 def _numbers(wanted: str, text: str, *, whole: bool = True) -> list[Range]:
     """Find the same groups of digits, in any script and with any separator."""
-    digits = r"(?: ?[.,:] ?|\s)".join(re.findall(r"\d+", _ascii_digits(wanted)))
+    digits = r"(?: ?[.,:] ?|\s)".join(re.findall(r"\d+", _ascii_digits(digits_of(wanted))))
     pattern = rf"(?<!\d[.,:]){digits}(?![.,:]\d)" if whole else digits
     found = re.finditer(rf"(?<!\d)(?<!&#){pattern}(?!\d)", _ascii_digits(text))
     return [each.span() for each in found]
