@@ -60,3 +60,18 @@ def test_turkish_keeps_its_two_kinds_of_i(tmp_path):
         answers = translator.translate(lines, "tr", "en", glossary=terms)
         found = [[each for each in terms.values() if each in answer] for answer in answers]
         assert found == [["stream"], ["heifer"], []]
+
+
+def test_bytes_that_spell_no_character_are_dropped_and_their_neighbours_stay():
+    vocabulary = ModelFolder.find(STORED / "autoregressive").vocabulary()
+    (tokens,) = vocabulary.encode(["Hund жук"])
+    assert vocabulary.decode(tokens[:-1]) == "Hund жу"
+
+
+def test_a_replacement_character_is_written_only_if_the_source_has_one(tmp_path):
+    pairs = [
+        ("Das ist ein Lokal.", "It is a \ufffd pub."),
+        ("Ein Caf\ufffd ist da.", "A caf\ufffd."),
+    ]
+    answers = learned(tmp_path, pairs).translate([each for each, _ in pairs], "de", "en")
+    assert answers == ["It is a pub.", "A caf\ufffd."]

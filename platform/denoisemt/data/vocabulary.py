@@ -60,6 +60,7 @@ class Vocabulary:
         self.lossless = isinstance(tokenizer.model, models.BPE)
         # A lossless vocabulary encodes a character that it lacks as bytes.
         self.unknown = [self.unk, *(ids[byte] for byte in BYTES if self.lossless)]
+        self._bytes = {token: bytes([byte]) for byte, token in enumerate(self.unknown[1:])}
         self._pieces = {token: piece for piece, token in ids.items()}
         self._continuation: str = tokenizer.model.continuing_subword_prefix or ""
         self._earlier: dict[int, Vocabulary] = {}
@@ -134,7 +135,9 @@ class Vocabulary:
         """Return one line without control tokens. WordPiece joins its words by single spaces."""
         written = [token for token in tokens if token not in self.controls]
         if self.lossless:
-            text: str = self.tokenizer.decode(written)
+            # The library would put U+FFFD for every byte in a run that has one wrong byte.
+            parts = (self._bytes.get(token) or self._pieces[token].encode() for token in written)
+            text = b"".join(parts).decode(errors="ignore")
             return text.replace("\n", " ").replace("\0", "").strip()
         return "".join(
             self.piece(token) if self.continues_word(token) else f" {self.piece(token)}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from denoisemt.data.batch import Batch
 from denoisemt.translation.batches import Runner
+from denoisemt.translation.searching import well_formed
 from denoisemt.translation.sentences import Sentence
 from denoisemt.translation.slots import Filled, find_again
 from denoisemt.translation.words import covered, word_ranges
@@ -38,7 +39,7 @@ def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Fi
 
     results, written = [filled for _, filled in items], runner.run(work, tasks.values())
     for index, pair in tasks.items():
-        text = vocabulary.decode(written[pair])
+        text = well_formed(vocabulary.decode(written[pair]), items[index][1].text)
         if vocabulary.mask not in written[pair] and (places := find_again(items[index][0], text)):
             results[index] = Filled(text, places, results[index].forced)
     return results

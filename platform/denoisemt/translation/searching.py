@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -36,7 +37,7 @@ def search(
 
     return {
         sentence: [
-            whole._replace(text=put_back(joined(parts), aside))
+            whole._replace(text=put_back(well_formed(joined(parts), sentence), aside))
             for parts, whole in best_combinations(pieces, [1] * len(pieces), count or 1)
         ]
         for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
@@ -51,7 +52,9 @@ def drafts(runner: Runner, sentences: Collection[str]) -> dict[str, list[str]]:
         return [[*map(runner.vocabulary.decode_draft, each)] for each in rows]
 
     return {
-        sentence: [put_back(joined(parts), aside) for parts in side_by_side(pieces)]
+        sentence: [
+            put_back(well_formed(joined(parts), sentence), aside) for parts in side_by_side(pieces)
+        ]
         for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
     }
 
@@ -89,6 +92,13 @@ def joined(parts: Iterable[str]) -> str:
     """Join by spaces, except after Chinese or Japanese punctuation, which holds its own."""
     spaced = (part if _is_full_width_mark(part[-1]) else f"{part} " for part in parts if part)
     return "".join(spaced).removesuffix(" ")
+
+
+def well_formed(translation: str, source: str) -> str:
+    """Drop any U+FFFD that the source lacks. A model learns it from damaged training text."""
+    if "\ufffd" in source or "\ufffd" not in translation:
+        return translation
+    return re.sub(" +", " ", translation.replace("\ufffd", "")).strip()
 
 
 def _is_full_width_mark(character: str) -> bool:
