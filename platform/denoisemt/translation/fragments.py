@@ -16,6 +16,7 @@ from denoisemt.models.lengths import SPREAD
 from denoisemt.translation.batches import Pair, Runner
 from denoisemt.translation.pieces import sentence_terminals
 from denoisemt.translation.searching import Hypothesis, search
+from denoisemt.translation.unseen import put_back, set_aside
 from denoisemt.translation.words import Range, word_ranges
 
 FEW_WORDS = 2  # So few make a fragment even with a full stop.
@@ -53,7 +54,18 @@ class _Fragment(NamedTuple):
 def search_any(
     runner: Runner, sentences: Collection[str], count: int | None
 ) -> dict[str, list[Hypothesis]]:
-    """Search as `searching.search` does, for sentences and fragments alike."""
+    """Search sentences and fragments alike. Unseen characters bypass the model."""
+    parsed = {each: set_aside(each, runner) for each in sentences}
+    found = _search(runner, {text for text, _ in parsed.values()}, count)
+    return {
+        each: [one._replace(text=put_back(one.text, aside)) for one in found[text]]
+        for each, (text, aside) in parsed.items()
+    }
+
+
+def _search(
+    runner: Runner, sentences: Collection[str], count: int | None
+) -> dict[str, list[Hypothesis]]:
     stop = runner.trained.conventions.typography(runner.leg[0]).full_stop
     # The choice of a reading must not depend on `count`.
     fragments = {each: own for each in sentences if (own := _fragment(each, stop))}
@@ -110,7 +122,7 @@ def _fragment(text: str, stop: str) -> _Fragment | None:
     sentence = body + stop if is_open else text
     readings = [_Reading(text), _Reading(sentence)]
     if without_repeats(text) == text:
-        copies = [gap.join([body] * COPIES) + stop for gap in (" ", ", ") if is_short]
+        copies = [(body + gap) * (COPIES - 1) + sentence for gap in (" ", ", ") if is_short]
         tidy = partial(without_repeats, apart=is_short)
         sizes = [None, *range(words, 2 * words + 2)] if is_short else [None]
         readings += [_Reading(each, tidy, n) for n in sizes for each in (text, sentence, *copies)]

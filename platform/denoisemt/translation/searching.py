@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from denoisemt.data.batch import Batch
 from denoisemt.translation.batches import Runner
 from denoisemt.translation.pieces import split_tokens
-from denoisemt.translation.unseen import Aside, put_back, set_aside
+from denoisemt.translation.unseen import put_back, set_aside
 
 T = TypeVar("T")
 
@@ -37,10 +37,10 @@ def search(
 
     return {
         sentence: [
-            whole._replace(text=put_back(well_formed(joined(parts), sentence), aside))
+            whole._replace(text=well_formed(joined(parts), sentence))
             for parts, whole in best_combinations(pieces, [1] * len(pieces), count or 1)
         ]
-        for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
+        for sentence, pieces in _by_piece(runner, sentences, work).items()
     }
 
 
@@ -51,11 +51,11 @@ def drafts(runner: Runner, sentences: Collection[str]) -> dict[str, list[str]]:
         rows = runner.model.drafts(batch, runner.trained.decode).tolist()
         return [[*map(runner.vocabulary.decode_draft, each)] for each in rows]
 
+    parsed = {each: set_aside(each, runner) for each in sentences}
+    found = _by_piece(runner, {text for text, _ in parsed.values()}, work)
     return {
-        sentence: [
-            put_back(well_formed(joined(parts), sentence), aside) for parts in side_by_side(pieces)
-        ]
-        for sentence, (pieces, aside) in _by_piece(runner, sentences, work).items()
+        each: [put_back(well_formed(joined(row), text), aside) for row in side_by_side(found[text])]
+        for each, (text, aside) in parsed.items()
     }
 
 
@@ -108,15 +108,14 @@ def _is_full_width_mark(character: str) -> bool:
 
 def _by_piece(
     runner: Runner, sentences: Collection[str], work: Callable[[Batch], Sequence[T]]
-) -> dict[str, tuple[list[T], Aside]]:
-    """Return the result of `work` for each piece of each sentence, and what bypassed the model."""
-    parsed = {sentence: set_aside(sentence, runner) for sentence in sentences}
+) -> dict[str, list[T]]:
+    """Return the result of `work` for each piece of each sentence."""
     pieces = [
         [(tuple(each), ()) for each in split_tokens(tokens, runner.room(tokens), runner.vocabulary)]
-        for tokens in runner.source_vocabulary.encode(text for text, _ in parsed.values())
+        for tokens in runner.source_vocabulary.encode(sentences)
     ]
     results = runner.run(work, (piece for each in pieces for piece in each))
     return {
-        sentence: ([results[piece] for piece in own], aside)
-        for (sentence, (_, aside)), own in zip(parsed.items(), pieces, strict=True)
+        sentence: [results[piece] for piece in own]
+        for sentence, own in zip(sentences, pieces, strict=True)
     }
