@@ -76,6 +76,9 @@ def hund():
 ~~~
 die Katze
 ~~~
+::: tip
+{% if hund %}⟦⟧{% endif %}
+:::
 [hund]: https://example.org/hund "Der Hund"
 [^1]: ⟦⟧"""
 

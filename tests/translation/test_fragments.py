@@ -27,8 +27,8 @@ def test_each_word_comes_out_once(tmp_path, method):
     pairs = [(" ".join(row) + ".", " ".join(map(WORDS.get, row)) + ".") for row in rows]
     settings = {"data.parallel.0.one_way": True, "train.batch_size": 32, "train.steps": 120}
     translator = learned(tmp_path, pairs, settings | method)
-    lines = [*WORDS, "Hund:", "Haus Kind", "- Brot", "Vogel Boot Tisch Hund", "Hund Дон"]
-    expected = [*WORDS.values(), "dog:", "house child", "- bread", "bird boat table dog"]
+    lines = [*WORDS, "Hund:", "Baum?", "Haus Kind", "- Brot", "Vogel Boot Tisch Hund", "Hund Дон"]
+    expected = [*WORDS.values(), "dog:", "tree?", "house child", "- bread", "bird boat table dog"]
     expected.append("dog Дон")
     assert translator.translate(lines, "de", "en") == expected
     assert [each.text for each in translator.nbest(lines, "de", "en")] == expected

@@ -17,9 +17,11 @@ _PREFIX = re.compile(
 )
 # A longer row of tildes underlines a heading.
 _FENCE = re.compile(r"(?:`{3,}+(?!.*`)|~{3,4}+(?!~|.*~~)|\$\$(?=\s*$))")
-_NOT_PROSE = re.compile(r"""(?:\[![A-Z]++\]|\[[^\]]++\]:\s*+\S*?[/#.]\w\S*+(?:\s++["'(].*)?)\s*$""")
+_NOT_PROSE = re.compile(
+    r"""(?::{3,}+\s*+\w*+|\[![A-Z]++\]|\[[^\]]++\]:\s*+\S*?[/#.]\w\S*+(?:\s++["'(].*)?)\s*$"""
+)
 _FRONT_MATTER = re.compile(r"[\w-]++\s*+[:=](?!\S)")
-_HTML = re.compile(r"(?i)<(?:!doctype|\?xml|html|head|body|div|section|table)\b")
+_HTML = re.compile(r"(?i)<(?:!doctype|\?xml|html|head|body|div|section|table|p|h[1-6]|[ou]l)\b")
 _OPENING = re.compile(
     rf"{CODE_SPAN}|(?P<comment><!--)|(?P<instruction><\?[a-z])|<(?P<raw>{RAW_ELEMENTS})(?![^\s>])"
     rf"""(?![^<>]*/>)|(?P<tag><[a-z][\w:-]*+(?:{ATTRIBUTE})*+\s*+(?:=\s*+["'][^"']*+)?$)""",

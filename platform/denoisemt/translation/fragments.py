@@ -118,7 +118,8 @@ def _fragment(text: str, stop: str) -> _Fragment | None:
     is_open, is_short = bool(stop) and _is_open(text), words <= FEW_WORDS
     if not words or not (is_open or is_short):
         return None
-    body = text.rstrip(" :;,：；，") if is_open else text.rstrip(f"{sentence_terminals()} ")
+    is_open |= bool(stop) and text.endswith(("!", "?"))  # A model may know only statements.
+    body = text.rstrip(" :;,：；，!?") if is_open else text.rstrip(f"{sentence_terminals()} ")
     sentence = body + stop if is_open else text
     readings = [_Reading(text), _Reading(sentence)]
     if without_repeats(text) == text:

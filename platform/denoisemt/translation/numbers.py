@@ -21,7 +21,8 @@ _BEFORE = (
     rf"(?:{_MARK}{{1,2}}\s?)?(?:{_FREE}(?:{_SIGN}|#))?"
     rf"(?:(?P<currency>{_CURRENCY})\s?{_SIGN}?|{_PER_CENT})?(?:(?<!\w)\.(?<!\.\.))?"
 )
-_RANGE = r"(?:[-‐‑–/]\d++(?:[.,:]\d++)*+)*+"  # the rest of a range, a fraction or a date
+# The rest of a range, a fraction or a date: `10-20`, `10%-20%`, `$10-$20`.
+_RANGE = rf"(?:(?:{_PER_CENT}|{_SYMBOL}|°)?[-‐‑–/]{_SYMBOL}?\d++(?:[.,:]\d++)*+)*+"
 _AFTER = (
     rf"{_RANGE}(?:[.,][-–](?!\w))?"
     rf"(?:\s?(?:{_UNIT}|(?(currency)(?!)|{_CURRENCY}(?!\d)))|\+(?!\w))?"

@@ -19,10 +19,10 @@ _ELEMENT = (
     rf"(?i:<(?P<raw>{RAW_ELEMENTS}|[a-z]++(?=[^<>]*\stranslate=.?no))(?![^\s>])"
     r"(?:(?!<(?P=raw)[\s>]).)*?</(?P=raw)\s*+>)"
 )
-# A declaration, a bar between table cells, or the end of a link or a button in a row of them.
+# A declaration, a template's tag, a bar between cells, or the end of a link or a button in a row.
 _DIVIDER = (
     r"<!\[CDATA\[|\]\]>|<![A-Za-z][^<>]*+>|<\?(?:(?!<\?).)*?\?>|(?<!\\)\|"
-    r"|</(?P<item>a|button|label)>(?=\s*+<(?P=item)[\s>])"
+    r"|\{%[^{}]{1,200}%\}|</(?P<item>a|button|label)>(?=\s*+<(?P=item)[\s>])"
 )
 # Markdown's links and emphasis. A single star inside a word, as in `Lehrer*innen`, is neither.
 _PAIR = (

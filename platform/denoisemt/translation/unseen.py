@@ -45,10 +45,11 @@ def put_back(translation: str, aside: Aside) -> str:
         return translation
     body = translation.rstrip(".!?")
     words = body.split()
-    placed = [(index + 0.5, word) for index, word in enumerate(words)]
-    placed += [(round(fraction * len(words)), text) for fraction, text in aside]
+    placed = [(index + 0.5, f" {word}") for index, word in enumerate(words)]
+    for fraction, text in aside:  # A colon or a question mark clings to the word before it.
+        placed.append((round(fraction * len(words)), " " * bool(text.strip(":;,!?")) + text))
     ordered = sorted(placed, key=lambda each: each[0])
-    return " ".join(text for _, text in ordered) + translation[len(body) :]
+    return "".join(text for _, text in ordered).lstrip(" ") + translation[len(body) :]
 
 
 def _seen(character: str, runner: Runner) -> bool:
