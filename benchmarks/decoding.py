@@ -5,6 +5,11 @@
 Both are runs with a test set. Run it on idle cores. CTranslate2 is timed if it is installed
 (`pip install ctranslate2`), on a transformer of the baseline's size with random weights, which is
 made to write as many tokens as the baseline does. So it has a speed, but no score.
+
+    python benchmarks/decoding.py DIFFUSION --from hsb --to de --against CHECKOUT
+
+This sets one run's speed and score beside those that another checkout's code gives it. If that
+code cannot load the run, `--their-run` names one that it can.
 """
 
 import argparse
@@ -24,13 +29,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 import denoisemt
+from checkout import Checkout, Timed
 from denoisemt.base.run_folder import RunFolder
+from denoisemt.data.heldout import Direction
 from denoisemt.runs.evaluation import held_out_directions
 from denoisemt.runs.job import load_job
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
-from measuring import seconds
+from measuring import ratios, seconds, show, spread
 
-SINGLE_LINES, BATCH = 40, 64
+BATCH = 64
+TURN = 20  # lines that one checkout translates singly, before the other does
 SPEEDS = ("One at a time", "Batched")
 
 Translate = Callable[..., Any]  # It takes lines, and `batch_size`.
@@ -110,23 +118,46 @@ def plot(table: pandas.DataFrame, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("diffusion", type=Path)
-    parser.add_argument("autoregressive", type=Path)
-    parser.add_argument("--from", dest="source", required=True)
-    parser.add_argument("--to", dest="target", required=True)
-    parser.add_argument("--lines", type=int, default=500)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, nargs="*", default=[2, 4, 6, 12])
-    parser.add_argument("--lengths", type=int, nargs="*", default=[1, 3])
-    parser.add_argument("--plot", type=Path)
-    given = parser.parse_args()
-    run, languages = RunFolder(given.diffusion), {"source": given.source, "target": given.target}
-    directions = held_out_directions(run, load_job(run.config).data, "test")
-    (test,) = (
-        x.first(given.lines) for x in directions if x.name == f"{given.source}-{given.target}"
-    )
+def sacrebleu(translations: Sequence[str], test: Direction) -> float:
+    tokenize = "none" if test.tokenized else None
+    return denoisemt.score(translations, test.references, tokenize=tokenize).sacrebleu
+
+
+def against_checkout(given: argparse.Namespace, test: Direction) -> None:
+    sides = {
+        "This checkout": Checkout(Path(__file__).parents[1], given.diffusion, given.ours),
+        str(given.against): Checkout(
+            given.against, given.their_run or given.diffusion, given.theirs
+        ),
+    }
+
+    def timed(side: Checkout, lines: Sequence[str], batch_size: int) -> Timed:
+        languages = {"source": test.source, "target": test.target}
+        return side.translate(lines=lines, batch_size=batch_size, **languages)
+
+    def speeds(parts: Sequence[Sequence[str]], batch_size: int) -> list[float]:
+        """The sides take turns at each part, so that a slow period affects both."""
+        turns = [[timed(side, part, batch_size) for side in sides.values()] for part in parts]
+        spent = [[x.cpu_seconds if given.cpu_time else x.seconds for x in turn] for turn in turns]
+        return [*sum(map(len, parts)) / np.sum(spent, axis=0)]
+
+    ours, theirs = (timed(side, test.sources, BATCH).translations for side in sides.values())
+    scores = sacrebleu(ours, test), sacrebleu(theirs, test)
+    columns = {"Code": [*sides, "Ratio"], "SacreBLEU": [f"{x:.2f}" for x in scores] + [""]}
+    single = test.sources[: given.single_lines]
+    work = ([single[n : n + TURN] for n in range(0, len(single), TURN)], 1), ([test.sources], BATCH)
+    for title, each in zip(SPEEDS, work, strict=True):
+        own, other = zip(*(speeds(*each) for _ in range(given.rounds)), strict=True)
+        columns[title] = [spread(own, ".1f"), spread(other, ".1f"), spread(ratios(own, other))]
+    clock = "of CPU time" if given.cpu_time else "on the clock"
+    title = f"{test.name}, sentences a second {clock}: the median and range of the rounds"
+    show(title, pandas.DataFrame(columns).to_dict("records"))
+    same = sum(a == b for a, b in zip(ours, theirs, strict=True))
+    print(f"{same} of {len(ours)} translations are the same.")
+
+
+def against_baseline(given: argparse.Namespace, test: Direction) -> None:
+    languages = {"source": given.source, "target": given.target}
 
     def loaded(run: Path, **decode: int) -> Translate:
         overrides = {f"decode.{key}": value for key, value in decode.items()}
@@ -148,7 +179,7 @@ def main() -> None:
             cases["CTranslate2", name] = partial(ctranslate2_translate, model, beam, sizes)
 
     # The cases alternate, so that a change in the machine's speed affects all alike.
-    work = (test.sources[:SINGLE_LINES], 1), (test.sources, BATCH)
+    work = (test.sources[: given.single_lines], 1), (test.sources, BATCH)
     rounds = [
         [
             [len(x) / seconds(partial(each, x, batch_size=n)) for x, n in work]
@@ -157,16 +188,45 @@ def main() -> None:
         for _ in range(given.rounds)
     ]
     table = pandas.DataFrame([*cases], columns=["Model", "Decoding"])
-    score = partial(denoisemt.score, tokenize="none" if test.tokenized else None)
-    table["SacreBLEU"] = [
-        score(answers[x], test.references).sacrebleu if x in answers else None for x in cases
-    ]
+    table["SacreBLEU"] = [sacrebleu(answers[x], test) if x in answers else None for x in cases]
     table[[*SPEEDS]] = np.median(rounds, axis=0)
     table["Over greedy, one at a time"] = table[SPEEDS[0]] / table[SPEEDS[0]][0]
     table["Over beam 4, batched"] = table[SPEEDS[1]] / table[SPEEDS[1]][1]
     print(table.to_markdown(index=False, floatfmt=("", "", ".1f", ".0f", ".0f", ".2f", ".2f")))
     if given.plot:
         plot(table, given.plot)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("diffusion", type=Path)
+    rival = parser.add_mutually_exclusive_group(required=True)
+    rival.add_argument("autoregressive", type=Path, nargs="?")
+    rival.add_argument("--against", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--from", dest="source", required=True)
+    parser.add_argument("--to", dest="target", required=True)
+    parser.add_argument("--set", choices=("valid", "test"), default="test")
+    parser.add_argument("--lines", type=int, default=500)
+    parser.add_argument("--single-lines", type=int, default=40, help="timed one at a time")
+    parser.add_argument("--rounds", type=int, default=3)
+    baseline = parser.add_argument_group("beside the baseline")
+    baseline.add_argument("--steps", type=int, nargs="*", default=[2, 4, 6, 12])
+    baseline.add_argument("--lengths", type=int, nargs="*", default=[1, 3])
+    baseline.add_argument("--plot", type=Path)
+    checkout = parser.add_argument_group("beside another checkout")
+    checkout.add_argument("--their-run", type=Path, help="a run or a model folder")
+    for side in ("--ours", "--theirs"):
+        checkout.add_argument(side, nargs="+", default=[], metavar="decode.KEY=VALUE")
+    checkout.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
+    given = parser.parse_args()
+
+    run, name = RunFolder(given.diffusion), f"{given.source}-{given.target}"
+    sets = {x.name: x for x in held_out_directions(run, load_job(run.config).data, given.set)}
+    if name not in sets:
+        parser.error(f"the run has no {given.set} set for {name}; it has {', '.join(sets)}")
+    (against_checkout if given.against else against_baseline)(given, sets[name].first(given.lines))
 
 
 if __name__ == "__main__":
