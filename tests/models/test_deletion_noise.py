@@ -65,7 +65,7 @@ def test_one_pass_over_a_trajectory_predicts_what_sampling_wrote_step_by_step(st
         [(0, (0, 1), [7, 8, 9, 5, 6, 6, 10, 11], []), (0, (1, 0), [6, 11], [])], "cpu"
     )
     with torch.no_grad():
-        written = model._best(batch, decode)
+        written = model._best(batch, decode)[0][:, 0]
         sizes = (written != 0).sum(2)
         starts = torch.nn.functional.pad(sizes.cumsum(1), (1, 0))
         monkeypatch.setattr(spans, "cut", lambda *_: starts)

@@ -11,6 +11,7 @@ from bare import first_batch, small_job, small_vocabulary, trainer_for
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
+from denoisemt.models.layers.positions import RelativePositions, sinusoid
 from denoisemt.models.layers.search import SearchSettings
 from denoisemt.models.layers.transformer import Attention
 
@@ -41,6 +42,14 @@ def test_the_cache_gives_the_states_of_a_whole_pass(network):
         embedded = network.embed(TARGET[:, place, None], SIZES, place)
         states, past = network.decoder.causal(embedded, contexts, past)
         torch.testing.assert_close(states[:, 0], whole[:, place])
+
+
+def test_relative_positions_are_sinusoids_of_the_position_and_of_its_fraction_of_the_length():
+    positions = torch.arange(6)
+    own = sinusoid(positions, 8, 100).expand(2, -1, -1)
+    fractions = sinusoid(32 * (positions + 0.5) / SIZES[:, None], 8, 32)
+    found = RelativePositions(16)(positions, SIZES)
+    torch.testing.assert_close(found, torch.cat([own, fractions], 2))
 
 
 def test_padding_changes_nothing(network):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from denoisemt.data.batch import Batch
@@ -29,8 +28,7 @@ class CopyAttention(nn.Module):
 
     def forward(self, states: Tensor, context: Context) -> Tensor:  # [batch, length, width]
         copied = attend(self.query(states)[:, None], context)[:, 0]
-        gate: Tensor = torch.sigmoid(self.gate(states)) * states.shape[2] ** 0.5
-        return states + gate * copied
+        return states.addcmul(self.gate(states).sigmoid(), copied, value=states.shape[2] ** 0.5)
 
 
 class CopyingEncoderDecoder(EncoderDecoder):

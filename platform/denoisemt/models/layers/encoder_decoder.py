@@ -34,6 +34,11 @@ class EncoderDecoderSettings(TransformerSettings):
     )
 
 
+def by_columns(weight: Tensor) -> Tensor:
+    """Return a copy in column-major order, by which a CPU multiplies a few rows faster."""
+    return weight.T.clone(memory_format=torch.contiguous_format).T
+
+
 class OutputLayer(NamedTuple):
     """The output projection, restricted to some tokens because it is the costliest layer."""
 
@@ -49,7 +54,7 @@ class OutputLayer(NamedTuple):
 
     def without(self, forbidden: Tensor) -> "OutputLayer":
         """Return a layer that never writes the tokens in a [vocabulary] mask."""
-        return self._replace(bias=self.bias.masked_fill(forbidden[self.tokens], -math.inf))
+        return self._replace(bias=self.bias.masked_fill(forbidden.take(self.tokens), -math.inf))
 
 
 class EncoderDecoder(nn.Module):
@@ -89,6 +94,7 @@ class EncoderDecoder(nn.Module):
         is_control = torch.isin(torch.arange(size), torch.tensor(vocabulary.controls))
         is_control[PAD] = False
         self.mask, self.decoder_tag = vocabulary.mask, not settings.encoder_tags
+        self._outputs: dict[frozenset[int], OutputLayer] = {}
         self.register_buffer("tags", torch.tensor(vocabulary.tags), persistent=False)
         self.register_buffer("is_control", is_control, persistent=False)
         self.register_buffer("known", counts > 0, persistent=False)
@@ -131,14 +137,18 @@ class EncoderDecoder(nn.Module):
 
     def output_layer(self, languages: Tensor | None = None) -> OutputLayer:
         """Return the layer for all tokens, or for the control tokens and these languages'."""
-        bias = self.output_bias + self.log_counts[: None if self.settings.own_vocabulary else 1]
         if languages is None:
-            return OutputLayer(
-                torch.arange(bias.shape[1], device=bias.device), self.output_weight, bias
-            )
-        tokens = (self.known[languages.unique()].any(0) | self.is_control).nonzero()[:, 0]
-        weight = self.output_weight.index_select(0, tokens)
-        return OutputLayer(tokens, weight, bias.index_select(1, tokens))
+            bias = self.output_bias + self.log_counts[: None if self.settings.own_vocabulary else 1]
+            tokens = torch.arange(bias.shape[1], device=bias.device)
+            return OutputLayer(tokens, self.output_weight, bias)
+        if (wanted := frozenset(languages.tolist())) in self._outputs:
+            return self._outputs[wanted]
+        tokens = (self.known[[*wanted]].any(0) | self.is_control).nonzero()[:, 0]
+        bias = self.output_bias + self.log_counts[[*wanted] if len(wanted) == 1 else slice(None)]
+        layer = OutputLayer(tokens, self.output_weight.index_select(0, tokens), bias[:, tokens])
+        if self.output_weight.is_inference():  # It is frozen, so the layer stays valid.
+            layer = self._outputs[wanted] = layer._replace(weight=by_columns(layer.weight))
+        return layer
 
     def log_probabilities(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
         losses = self.cross_entropy(states, languages, labels, smoothing=0)

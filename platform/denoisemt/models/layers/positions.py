@@ -32,13 +32,19 @@ class RelativePositions(nn.Module):
     That fraction aligns a target position with the source before any target token is known.
     """
 
+    waves: Tensor  # [4, width]
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.half_width = width // 2
+        exponents = (torch.arange(width // 4) / (width // 4)).repeat(2)
+        # Each channel is sin(phase + (position + shift) × (rate + relative rate / length)).
+        phases, zeros = torch.tensor([0, math.pi / 2]).repeat_interleave(width // 4), 0 * exponents
+        absolute = torch.stack([phases, zeros, 100**-exponents, zeros])
+        relative = torch.stack([phases, zeros + 0.5, zeros, 32 * 32**-exponents])
+        self.register_buffer("waves", torch.cat([absolute, relative], dim=1), persistent=False)
 
     def forward(self, positions: Tensor, lengths: Tensor) -> Tensor:
         """`positions` is [length] or [batch, length], and `lengths` is [batch]."""
-        fractions = sinusoid(32 * (positions + 0.5) / lengths[:, None], self.half_width, 32.0)
-        return torch.cat(
-            [sinusoid(positions, self.half_width, 100.0).expand_as(fractions), fractions], dim=-1
-        )
+        phases, shifts, rates, relative_rates = self.waves.unbind()
+        rates = rates + relative_rates / lengths.view(-1, 1, 1)
+        return phases.addcmul(positions[..., None] + shifts, rates).sin()

@@ -1,7 +1,7 @@
 """Pre-norm transformer stacks. A causal stack can decode token by token from a cache."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -78,12 +78,13 @@ class Attention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def context(self, states: Tensor, present: Tensor | None) -> Context:
-        keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).unbind(2)
-        mask = None if present is None else present[:, None, None, :]
-        return Context(keys.transpose(1, 2), values.transpose(1, 2), mask)
+        batch, length, _ = states.shape
+        both = self.key_value(states).view(batch, length, 2, self.heads, -1)
+        keys, values = both.permute(2, 0, 3, 1, 4).unbind()
+        return Context(keys, values, None if present is None else present.view(batch, 1, 1, length))
 
     def forward(self, states: Tensor, context: Context) -> Tensor:
-        queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        queries = self.query(states).view(*states.shape[:2], self.heads, -1).transpose(1, 2)
         mixed: Tensor = self.output(attend(queries, context).transpose(1, 2).flatten(2))
         return mixed
 
@@ -101,7 +102,7 @@ class Layer(nn.Module):
         self.feedforward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width)
         )
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = settings.dropout
 
     def forward(
         self, states: Tensor, present: Tensor | None, source: Context | None, past: Past | None
@@ -128,14 +129,16 @@ class Layer(nn.Module):
         neighbours: Sequence[Tensor],  # two tensors like `normed`, for the convolution
         source: Context | None,
     ) -> Tensor:
-        states = states + self.dropout(self.self_attention(normed, own))
+        states = states + self._dropped(self.self_attention(normed, own))
         if self.taps is not None:
             first, second = self.taps.chunk(2)
             states = states.addcmul(neighbours[0], first).addcmul(neighbours[1], second)
         if source is not None:
-            states = states + self.dropout(self.cross_attention(self.cross_norm(states), source))
-        updated: Tensor = states + self.dropout(self.feedforward(states))
-        return updated
+            states = states + self._dropped(self.cross_attention(self.cross_norm(states), source))
+        return states + self._dropped(self.feedforward(states))
+
+    def _dropped(self, states: Tensor) -> Tensor:
+        return functional.dropout(states, self.dropout) if self.training else states
 
 
 class Stack(nn.Module):
@@ -146,10 +149,12 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(Layer(settings, cross=cross) for _ in range(layers))
         self.norm = nn.LayerNorm(settings.width)
 
+    def __iter__(self) -> Iterator[Layer]:
+        return (layer for layer in self.layers if isinstance(layer, Layer))
+
     def contexts(self, source: Encoded) -> list[Context]:
         """Project the encoder's states into keys and values for each decoder layer."""
-        layers = (layer for layer in self.layers if isinstance(layer, Layer))
-        return [layer.cross_attention.context(*source) for layer in layers]
+        return [layer.cross_attention.context(*source) for layer in self]
 
     def forward(
         self,

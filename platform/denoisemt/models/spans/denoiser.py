@@ -11,7 +11,7 @@ from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.diffusion.settings import DiffusionSettings
 from denoisemt.models.layers.copying import CopyingEncoderDecoder
 from denoisemt.models.layers.encoder_decoder import TAGS
-from denoisemt.models.layers.transformer import Context, Layer
+from denoisemt.models.layers.transformer import Context
 from denoisemt.models.spans.noise import Trajectory
 
 TOLD_STEPS = 8  # Later steps share an embedding.
@@ -58,7 +58,7 @@ class SpanDenoiser(CopyingEncoderDecoder):
         states = places + self.tokens(path.previous) + self.following(self.tokens(path.following))
         visible = (path.step[:, None, :] <= path.step[..., None]) & path.present[:, None, :]
         step = path.step[..., None]
-        for layer, source in zip(self._layers(), contexts, strict=False):
+        for layer, source in zip(self.decoder, contexts, strict=False):
             normed = layer.self_norm(states)
             keys, values, _ = layer.self_attention.context(normed, None)
             window = functional.pad(normed, (0, 0, 2, 0))
@@ -72,8 +72,8 @@ class SpanDenoiser(CopyingEncoderDecoder):
         self, states: Tensor, visible: Tensor, contexts: Sequence[Context], past: Sequence[Cache]
     ) -> tuple[Tensor, list[Cache]]:
         """Decode [batch, spans, width] inputs. `visible` masks these and all earlier ones."""
-        cache, mask = [], visible[:, None, None, :]
-        for index, layer in enumerate(self._layers()):
+        cache, mask = [], visible.view(len(visible), 1, 1, -1)
+        for index, layer in enumerate(self.decoder):
             normed = layer.self_norm(states)
             keys, values, _ = layer.self_attention.context(normed, None)
             if past:
@@ -85,6 +85,3 @@ class SpanDenoiser(CopyingEncoderDecoder):
             )
             cache.append(Cache(keys, values, normed, recent[1]))
         return self.copied(self.decoder.norm(states), contexts), cache
-
-    def _layers(self) -> list[Layer]:
-        return [layer for layer in self.decoder.layers if isinstance(layer, Layer)]

@@ -83,11 +83,11 @@ class SpanDiffusion(Model):
         return DiffusionDecodeSettings(steps=BACK_TRANSLATION_STEPS)
 
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        return self._joined(self._best(batch, decode))
+        return self._joined(self._best(batch, decode)[0][:, 0])
 
     def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         """A mask token marks the end of each span that has yet to grow or to end."""
-        written = functional.pad(self._best(batch, decode), (0, 1))[:, None]
+        written = functional.pad(self._best(batch, decode)[0], (0, 1))
         steps = torch.arange(written.shape[3], device=written.device)
         sizes = (written != PAD).sum(3, keepdim=True)
         done = steps[:, None, None]  # [drafts, 1, 1], against [batch, 1, spans, steps]
@@ -101,32 +101,25 @@ class SpanDiffusion(Model):
         self, batch: Batch, decode: DiffusionDecodeSettings, count: int | None
     ) -> tuple[Candidates, Tensor]:
         """Each span has its own limit, so a sentence may be cut in its middle."""
-        if count:
-            written, scores = self._ranked(batch, decode, max(count, decode.lengths or 1))
-        else:
-            written, scores = self._best(batch, decode)[:, None], torch.zeros(len(batch), 1)
-        sizes = (written[:, :count] != PAD).sum(3)
-        full = sizes.amax(2) >= self._span_limits(batch, (sizes > 0).sum(2))
-        found = Candidates(self._joined(written[:, :count]), scores[:, :count])
-        return found, full | (sizes.sum(2) > self.settings.max_length)
+        written, scores = self._best(batch, decode, count)
+        sizes = written.count_nonzero(3)
+        full = sizes.amax(2) >= self._span_limits(batch, sizes.count_nonzero(2))
+        full |= sizes.sum(2) > self.settings.max_length
+        return Candidates(self._joined(written), scores), full
 
     def _span_limits(self, batch: Batch, counts: Tensor) -> Tensor:
         """Return the most tokens in a span, for [batch, candidates] counts of spans."""
         sizes = (batch.source != PAD).sum(1).clamp(min=1)
-        limits = [self.lengths.limit(batch.languages, sizes / each) for each in counts.T]
-        return torch.stack(limits, dim=1)
+        return self.lengths.limit(batch.languages, sizes / counts.T).T
 
-    def _best(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        if decode.lengths and decode.lengths > 1:
-            return self._ranked(batch, decode, decode.lengths)[0][:, 0]
-        return self._sample(batch, self.encode(batch), decode, range(1))[:, 0]
-
-    def _ranked(
-        self, batch: Batch, decode: DiffusionDecodeSettings, count: int
+    def _best(
+        self, batch: Batch, decode: DiffusionDecodeSettings, count: int | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Return [batch, count, spans, steps] tokens and their scores, the best first."""
-        source = self.encode(batch)
-        groups = range(count)[: len(MORE_SPANS)], range(count)[len(MORE_SPANS) :]
+        """Return [batch, count or 1, spans, steps] tokens and their scores, the best first."""
+        source, tried = self.encode(batch), range(max(count or 1, decode.lengths or 1))
+        if not count and len(tried) == 1:  # No score is needed.
+            return self._sample(batch, source, decode, tried), torch.zeros(len(batch), 1)
+        groups = tried[: len(MORE_SPANS)], tried[len(MORE_SPANS) :]
         found = [self._sample(batch, source, decode, each) for each in groups if each]
         spans, steps = (max(each.shape[axis] for each in found) for axis in (2, 3))
         written = torch.cat(
@@ -140,38 +133,31 @@ class SpanDiffusion(Model):
         sums = self._log_probabilities(pairs, source.rows(rows)).sum(1)
         scores = torch.full(new.shape, -math.inf, device=new.device)
         scores[new] = sums / ((pairs.target != PAD).sum(1) + 1)
-        scores, order = scores.sort(dim=1, descending=True, stable=True)
-        return written.take_along_dim(order[..., None, None], 1), scores
+        order = scores.argsort(dim=1, descending=True, stable=True)[:, : count or 1]
+        return written.take_along_dim(order[..., None, None], 1), scores.gather(1, order)
 
     def _sample(
         self, batch: Batch, source: Encoded, decode: DiffusionDecodeSettings, candidates: range
     ) -> Tensor:
         """Return [batch, candidates, spans, steps] tokens. Candidates differ in their spans."""
         network, lengths = self.network, _lengths(source)[:, None]
-        numbers = torch.tensor(candidates, device=lengths.device)
-        more = torch.tensor(MORE_SPANS, device=lengths.device)[numbers % len(MORE_SPANS)]
+        more = lengths.new_tensor([MORE_SPANS[each % len(MORE_SPANS)] for each in candidates])
         counts = (span_counts(lengths, decode.steps or math.inf) + more).clamp(min=1)
-        counts = counts.minimum(lengths)
-        columns = (
-            batch.languages[:, 1:],
-            lengths,
-            counts,
-            self._span_limits(batch, counts),
-            batch.draws.keys[:, None] + numbers,
-        )
+        counts, languages = counts.minimum(lengths), batch.languages[:, 1:]
+        keys = batch.draws.keys[:, None] + lengths.new_tensor(candidates)
+        columns = languages, lengths, counts, self._span_limits(batch, counts), keys
         contexts = network.contexts(batch, source)
         if len(candidates) > 1:
-            rows = torch.arange(len(batch), device=lengths.device).repeat_interleave(len(numbers))
+            rows = torch.arange(len(batch), device=keys.device).repeat_interleave(len(candidates))
             contexts = [each.rows(rows) for each in contexts]
         written = sample(
             network,
-            network.output_layer(batch.languages[:, 1]).without(network.is_control),
             contexts,
-            Sentences._make(each.flatten() for each in torch.broadcast_tensors(*columns)),
+            Sentences._make(torch.stack(torch.broadcast_tensors(*columns)).flatten(1).unbind()),
             max(decode.temperature, CANDIDATE_TEMPERATURE * (candidates.start > 0)),
             decode.end_penalty,
         )
-        return written.reshape(*counts.shape, *written.shape[1:])
+        return written.unflatten(0, counts.shape)
 
     def _joined(self, written: Tensor) -> Tensor:
         """Join [..., spans, steps] tokens into [..., length] sentences."""

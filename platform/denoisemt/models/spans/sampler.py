@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.data.vocabulary import PAD
-from denoisemt.models.layers.encoder_decoder import OutputLayer
 from denoisemt.models.layers.search import END
 from denoisemt.models.layers.transformer import Context
 from denoisemt.models.spans.denoiser import Cache, SpanDenoiser
@@ -32,7 +31,6 @@ class Sentences(NamedTuple):
 
 def sample(
     network: SpanDenoiser,
-    output: OutputLayer,
     contexts: Sequence[Context],
     sentences: Sentences,
     temperature: float,
@@ -40,47 +38,50 @@ def sample(
 ) -> Tensor:
     """Return [batch, spans, steps] tokens, padded. A finished sentence leaves the batch."""
     languages, lengths, counts, limits, keys = sentences
+    output = network.output_layer(languages).without(network.is_control)
     size, most, device = len(counts), int(counts.max()), counts.device
-    longest, spans = int(limits.max()), torch.arange(most, device=device)
+    shortest, longest = map(int, limits.aminmax())
     grid = torch.arange(longest * most, device=device).expand(size, -1)
     places = network.places(grid % most, grid // most, counts, lengths, languages)
-    places = places.unflatten(1, (longest, most))
+    places = places.view(size, longest, most, -1).transpose(0, 1)
 
-    written = counts.new_zeros(size, most, longest)
-    rows, growing = torch.arange(size, device=device), spans < counts[:, None]
-    tokens = following = torch.zeros_like(growing, dtype=torch.long)
-    visible, cache = growing, list[Cache]()
+    written = counts.new_zeros(longest, size, most)
+    rows, visible = torch.arange(size, device=device), grid[:, :most] < counts[:, None]
+    tokens = blank = counts.new_zeros(size, most)
+    asked, cache, words = visible.flatten().nonzero()[:, 0], list[Cache](), output.tokens[1:]
+    languages = languages[:, None].expand(size, most)
     for step in range(longest):
         if step < 2:  # The next span's first token is known after the first step, and stays.
             following = functional.pad(tokens[:, 1:], (0, 1), value=PAD)
             ahead = network.following(network.tokens(following))
-        inputs = places[rows, step] + network.tokens(tokens) + ahead
+        inputs = places[step].index_select(0, rows) + network.tokens(tokens) + ahead
         states, cache = network.decode_step(inputs, visible, contexts, cache)
-        asked = growing.nonzero(as_tuple=True)
-        logits = output(states[asked], languages[asked[0]]).float()
-        ending = logits[:, END] - end_penalty if step else torch.full_like(logits[:, 0], -math.inf)
+        logits = output(states.flatten(0, 1).index_select(0, asked), languages.take(asked)).float()
         if temperature:
-            logits[:, END] = ending
-            uniform = Draws(keys[rows]).fork("sample", step).uniform(most)[asked]
+            logits[:, END] -= end_penalty if step else math.inf
+            uniform = Draws(keys[rows]).fork("sample", step).uniform(most).take(asked)
             chosen = output.tokens[categorical((logits / temperature).softmax(1), uniform)]
         else:
-            logits[:, END] = -math.inf
-            best, columns = logits.max(1)
-            chosen = output.tokens[columns]
-            overlaps = chosen == following[asked]
-            chosen = chosen * (ending + (OVERLAP_MARGIN + end_penalty) * overlaps <= best)
-        tokens = torch.zeros_like(tokens).index_put_(asked, chosen)
-        written[rows, :, step] = tokens
+            best, columns = logits[:, 1:].max(1)
+            chosen = words.take(columns)
+            if step:
+                overlaps = chosen == following.take(asked)
+                ending = logits[:, END].add(overlaps, alpha=OVERLAP_MARGIN + end_penalty)
+                chosen *= best - ending >= -end_penalty
+        tokens = blank.put(asked, chosen)
+        written[step].index_copy_(0, rows, tokens)
 
-        growing = (tokens != END) & (limits[:, None] > step + 1)
-        visible, unfinished = torch.cat([visible, growing], dim=1), growing.any(1).nonzero()[:, 0]
-        if not len(unfinished):
-            break
-        if len(unfinished) < len(rows):
-            kept = rows, languages, limits, tokens, following, ahead, growing, visible
-            rows, languages, limits, tokens, following, ahead, growing, visible = (
+        growing = tokens.bool()
+        if step + 1 >= shortest:
+            growing &= limits[:, None] > step + 1
+        visible = torch.cat([visible, growing], dim=1)
+        if len(rows) > 1 and len(unfinished := growing.any(1).nonzero()[:, 0]) < len(rows):
+            kept = rows, languages, limits, tokens, blank, following, ahead, growing, visible
+            rows, languages, limits, tokens, blank, following, ahead, growing, visible = (
                 each.index_select(0, unfinished) for each in kept
             )
             contexts = [each.rows(unfinished) for each in contexts]
             cache = [Cache(*(each.index_select(0, unfinished) for each in own)) for own in cache]
-    return written[..., : step + 1]
+        if not len(asked := growing.flatten().nonzero()[:, 0]):
+            break
+    return written[: step + 1].permute(1, 2, 0)
