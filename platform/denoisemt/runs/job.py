@@ -194,7 +194,7 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
 
 
 def job_from(document: Document, stem: str) -> Job:
-    run = validate(document, "run", sections("diffusion"))
+    run: RunSettings = validate(document, "run", sections("diffusion"))
     run = replace(run, name=run.name or stem.lstrip(".") or "run", root=lasting(run.root))
     parent = _parent(document, locate(run.root) / run.name)
     if parent:
