@@ -132,3 +132,7 @@ def test_a_tag_that_is_only_mentioned_opens_no_block(translator, pair):
 def test_a_block_that_is_never_closed_is_named(translator, pair, caplog):
     assert translator.translate(["<style>", pair[0]], "de", "en") == ["<style>", pair[0]]
     assert "'<style' is never closed" in caplog.text
+
+
+def test_a_direction_mark_does_not_hide_a_bullet(translator, pair):
+    assert translator.translate([f"\u202b- {pair[0]}\u202c"], "de", "en") == [f"\u202b- {pair[1]}"]

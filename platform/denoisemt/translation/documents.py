@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from denoisemt.translation.spans import ATTRIBUTE, CODE_SPAN, RAW_ELEMENTS
+from denoisemt.translation.typography import INVISIBLE
 
-_MARKS = "\ufeff\u200e\u200f"  # These invisible ones may stand before any markup.
-_QUOTE = rf"[\s{_MARKS}]*+(?:>\s*+)*+"
+_QUOTE = rf"[\s{INVISIBLE}]*+(?:>\s*+)*+"
 _BULLET = r"(?:[-*+•◦▪‣–—]|\d{1,3}(?:\.\d{1,2})*+[.)]|\(?[a-z]\)|\(\d{1,3}\)|\[\^[^\]\s]++\]:)\s++"
 _PREFIX = re.compile(
     rf"{_QUOTE}(?P<item>(?:{_BULLET}){{1,3}}(?:\[[ xX]\]\s++)?)?{_QUOTE}(?P<heading>#{{1,6}}\s++)?"
@@ -85,7 +85,7 @@ class Document:
         end = self._html_end(line, start)
         if prefix["heading"] and (bare := line[:end].rstrip().rstrip("#")).endswith(" "):
             end = max(start, len(bare))
-        return start if prefix[0].strip(f" \t{_MARKS}") else 0, end
+        return start if prefix[0].strip(f" \t{INVISIBLE}") else 0, end
 
     def _html_end(self, line: str, start: int) -> int:
         """Return where a comment, a tag or code opens that goes on in the next line."""
