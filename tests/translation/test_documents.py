@@ -135,4 +135,4 @@ def test_a_block_that_is_never_closed_is_named(translator, pair, caplog):
 
 
 def test_a_direction_mark_does_not_hide_a_bullet(translator, pair):
-    assert translator.translate([f"\u202b- {pair[0]}\u202c"], "de", "en") == [f"\u202b- {pair[1]}"]
+    assert translator.translate([f"\u202b- {pair[0]}\u202c"], "de", "en") == [f"- {pair[1]}"]

@@ -45,7 +45,8 @@ class Document:
         lines = re.split(r"(\r?\n)", text)
         for index, line in enumerate(lines):
             start, end = (0, 0) if index % 2 else self._prose(line)
-            yield from ((line[:start], False), (line[start:end], True), (line[end:], False))
+            before = line[:start].lstrip(INVISIBLE)
+            yield from ((before, False), (line[start:end], True), (line[end:], False))
 
     @property
     def is_plain(self) -> bool:
