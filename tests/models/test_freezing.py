@@ -2,10 +2,12 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
 
+import denoisemt
 from bare import small_vocabulary
 from denoisemt.data.batch import Batch
 from denoisemt.models.autoregressive import Autoregressive, AutoregressiveSettings
@@ -42,6 +44,11 @@ def test_it_translates_and_scores_as_before_in_each_language_and_after_pickling(
         for batch in map(BATCH.rows, (slice(1), slice(1, 2), slice(2), slice(1))):
             assert torch.equal(model.translate(batch, decode), plain.translate(batch, decode))
             torch.testing.assert_close(model.score(batch), plain.score(batch))
+
+
+def test_a_loaded_model_is_frozen():
+    translator = denoisemt.load(Path(__file__).parents[1] / "stored/3ff943e/spans", device="cpu")
+    assert all(each.is_inference() for each in translator._trained.model.parameters())
 
 
 def test_only_a_frozen_network_keeps_its_output_layer():

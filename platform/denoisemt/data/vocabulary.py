@@ -79,6 +79,8 @@ class Vocabulary:
 
     def resolve_language(self, language: str) -> str:
         """Return this vocabulary's code for a language given by any of its codes or names."""
+        if language in self.languages:
+            return language
         if not (found := matching(language, self.languages)):
             with suppress(ModuleNotFoundError):  # without Babel, the model's own codes still work
                 from denoisemt.data.language_names import spelled_as

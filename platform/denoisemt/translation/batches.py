@@ -36,6 +36,8 @@ class Runner:
         """Return the result of `work` for each distinct pair."""
         trained, results = self.trained, dict[Pair, T]()
         ordered = sorted(set(pairs), key=lambda pair: (len(pair[0]), len(pair[1]), pair))
+        if not ordered:  # This is the usual case, as few sentences need scores or alignments.
+            return results
         tags = tuple(self.vocabulary.tags[language] for language in self.leg)
         with (
             torch.inference_mode(),

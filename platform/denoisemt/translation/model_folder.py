@@ -47,7 +47,7 @@ class ModelConfig:
         earlier = self.earlier_one_way if one_way else self.earlier_pairs
         return earlier + [pair for pair, is_one_way in own if is_one_way == one_way]
 
-    @property
+    @cached_property
     def directions(self) -> set[tuple[str, ...]]:
         """The sources and targets that the model, or its parent, was trained on."""
         both = (way for pair in self.trained_pairs(one_way=False) for way in permutations(pair))
@@ -83,7 +83,7 @@ class TrainedModel:
     def conventions(self) -> Conventions:
         return Conventions(self.vocabulary, self.model.token_counts)
 
-    @property
+    @cached_property
     def device(self) -> torch.device:
         return next(self.model.parameters()).device
 

@@ -25,6 +25,8 @@ def search(
     runner: Runner, sentences: Collection[str], count: int | None
 ) -> dict[str, list[Hypothesis]]:
     """Return up to `count` scored translations of each sentence. With None, one that is not."""
+    if not sentences:
+        return {}
     model, decode, text = runner.model, runner.trained.decode, runner.vocabulary.decode
 
     def work(batch: Batch) -> list[list[Hypothesis]]:
