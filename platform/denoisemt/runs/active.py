@@ -109,7 +109,7 @@ def counts_record(corpus: PreparedCorpus) -> Record:
 
 
 def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
-    return flatten(job.tree()) | flatten(corpus.fingerprints, "sha256.")
+    return flatten(job.tree()) | flatten(corpus.fingerprints, "sha256.") | {"method": job.title}
 
 
 def describe(job: Job, corpus: PreparedCorpus) -> None:

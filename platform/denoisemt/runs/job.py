@@ -28,6 +28,7 @@ from denoisemt.data.sources import cache_key
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.models.base import ModelSettings
 from denoisemt.models.layers.transformer import TransformerSettings
+from denoisemt.models.registry import method_title
 from denoisemt.runs.designs import design_defaults
 from denoisemt.runs.inputs import PARENT, TEACHER, input_model, kept_copy
 from denoisemt.runs.relocation import relocated
@@ -143,6 +144,10 @@ class Job:
         """An earlier release's run has no copy, but its record still finds the cached targets."""
         run, stored = self.inputs()[TEACHER], self.stored_fingerprints() or {}
         return stored[TEACHER] if TEACHER in stored and not run.exists() else teacher_digest(run)
+
+    @property
+    def title(self) -> str:
+        return method_title(vars(self.method))
 
     def tree(self) -> dict[str, Any]:
         """Return every setting as plain data, without credentials."""

@@ -73,9 +73,9 @@ def train_job(job: Job, choice: Choice) -> Run:
 def _train(run: ActiveRun, placement: Placement) -> list[str]:
     job, step = run.job, run.progress().step
     log.info(
-        "%s %s with %d workers, on %s",
+        "%s %s (%s) with %d workers, on %s",
         f"Resuming at step {step}" if step else "Training",
-        *(job.folder, job.cluster.workers, placement),
+        *(job.folder, job.title, job.cluster.workers, placement),
     )
     with ProgressDisplay() as display:
         try:

@@ -16,6 +16,7 @@ from denoisemt.evaluation.results import UNCASED
 from denoisemt.evaluation.scoring import current_results, translations_file
 from denoisemt.evaluation.significance import METRICS
 from denoisemt.evaluation.tables import TITLES, direction_label, metric_notes, with_test_sets
+from denoisemt.models.registry import method_title
 from denoisemt.runs.record import RunRecord
 from denoisemt.training.history import History
 from denoisemt.translation.model_folder import ModelFolder
@@ -40,7 +41,7 @@ def read_runs(folders: Sequence[Location]) -> tuple[pandas.DataFrame, pandas.Dat
         runs.append(
             {
                 "run": name,
-                "method": ModelFolder.find(folder).config().method["name"],
+                "method": method_title(ModelFolder.find(folder).config().method),
                 "steps": last.get("step", 0),
                 "minutes": last.get("progress/seconds", 0) / 60,
             }

@@ -9,11 +9,13 @@ import pandas
 from denoisemt.base.errors import InputError
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.document import Document
 from denoisemt.base.storage.files import write_json
 from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.evaluation.results import UNCASED, Results
 from denoisemt.evaluation.significance import METRICS, paired_bootstrap
 from denoisemt.evaluation.tables import direction_label, score_metrics, with_test_sets
+from denoisemt.models.registry import method_title
 from denoisemt.runs.comparison import read_outputs
 from denoisemt.sweeps.trial_store import Trial, TrialStore
 from denoisemt.training.history import History
@@ -38,7 +40,10 @@ class SweepScores(NamedTuple):
 
 def read_scores(folder: Location, store: TrialStore, p_value_cache: Location) -> SweepScores:
     kept = ("name", "candidate", "seed", "status", "steps", "score", "cause")
-    trials = [{key: getattr(trial, key) for key in kept} | trial.values for trial in store.trials]
+    trials = [
+        {key: getattr(trial, key) for key in kept} | trial.values | _method(folder / trial.name)
+        for trial in store.trials
+    ]
     points = [
         (trial.candidate, record["step"], record[store.metric])
         for trial in store.trials
@@ -66,6 +71,11 @@ def read_scores(folder: Location, store: TrialStore, p_value_cache: Location) ->
         _over_seeds(by_seed.astype({"value": float, "p": float}), store),
         list(dict.fromkeys(signatures)),
     )
+
+
+def _method(trial: Location) -> dict[str, str]:
+    config = RunFolder(trial).config  # A trial has none until it starts.
+    return {"method": method_title(Document.read(config).tree["method"]) if config.exists() else ""}
 
 
 def _cells(results: Results, p_values: dict[str, Any]) -> list[tuple[Any, ...]]:

@@ -34,6 +34,7 @@ def _summary(store: TrialStore, results: SweepScores) -> Table:
         least, most = trials.steps.min(), trials.steps.max()
         row = {
             "Candidate": f"{label} ({marks})" if marks else label,
+            "Method": trials.method.max(),
             "Trials": ", ".join(f"{count} {status}" for status, count in counts.items()),
             "Steps": f"{least:,}" + (f" to {most:,}" if most > least else ""),
             store.metric: _plus_minus(scores.mean(), scores.std()),
@@ -51,7 +52,7 @@ def _summary(store: TrialStore, results: SweepScores) -> Table:
         "Test BLEU is the mean of the trained directions. Δ BLEU is the difference from the "
         "baseline. ± is the standard deviation over seeds; for Δ BLEU it is the standard error.",
     ]
-    return Table("Summary", pandas.DataFrame(rows), " ".join(filter(None, caption)))
+    return Table("Summary", pandas.DataFrame(rows), " ".join(filter(None, caption)), 2)
 
 
 def _by_direction(store: TrialStore, results: SweepScores, metric: str) -> Table:

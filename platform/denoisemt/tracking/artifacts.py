@@ -18,10 +18,11 @@ from denoisemt.base.storage.files import local_copy
 from denoisemt.base.storage.locations import Location
 from denoisemt.evaluation import tables
 from denoisemt.evaluation.results import Results
+from denoisemt.models.registry import method_title
 from denoisemt.training.history import Record
 from denoisemt.training.iterations import iterations_frame, iterations_markdown
 from denoisemt.translation.batches import BATCH_SIZE
-from denoisemt.translation.model_folder import ModelFolder
+from denoisemt.translation.model_folder import ModelConfig, ModelFolder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,7 +37,7 @@ def log_results(
 ) -> None:
     """Upload everything. A local file that is damaged or unreadable raises `InputError`."""
     with tempfile.TemporaryDirectory() as scratch:
-        write_mlflow_model(Path(scratch), ModelFolder(run.model).config().languages)
+        write_mlflow_model(Path(scratch), ModelFolder(run.model).config())
         log_files(client, run_id, run.config)
         for folder in (run.model, run.lexicon, run.evaluation()):
             if folder.exists():
@@ -77,7 +78,7 @@ def log_files(
             client.log_artifact(run_id, str(path), name)
 
 
-def write_mlflow_model(folder: Path, languages: Sequence[str]) -> None:
+def write_mlflow_model(folder: Path, config: ModelConfig) -> None:
     """Write the files that make a model folder an MLflow model. None of them is a pickle."""
     from mlflow.models import Model, ModelSignature
     from mlflow.pyfunc import add_to_model
@@ -91,7 +92,8 @@ def write_mlflow_model(folder: Path, languages: Sequence[str]) -> None:
         ParamSpec("score_pairs", "boolean", False),
     ]
     signature = ModelSignature(outputs=Schema([ColSpec("string")]), params=ParamSchema(parameters))
-    model = Model(signature=signature, metadata={"languages": languages})
+    described = {"languages": config.languages, "method": method_title(config.method)}
+    model = Model(signature=signature, metadata=described)
     files = {"conda_env": "conda.yaml", "python_env": "python_env.yaml"}
     add_to_model(model, "denoisemt.tracking.pyfunc", code=CODE, **files)
     model.save(folder / "MLmodel")

@@ -17,7 +17,7 @@ HOST = "127.0.0.1"
 PORT = 5000
 TRAINED = "params.`run.name` LIKE '%'"  # neither `prepare` runs nor sweeps' parents have it
 NEWEST = "attributes.`created`"  # under its other name, `start_time`, the UI hides nested runs
-SCORES = table_view(TRAINED, NEWEST, [*TEST_SCORES, "valid/bleu"], ["method.name", "sweep.name"])
+SCORES = table_view(TRAINED, NEWEST, [*TEST_SCORES, "valid/bleu"], ["method", "sweep.name"])
 
 log = logging.getLogger(__name__)
 
