@@ -157,7 +157,7 @@ class SpanDiffusion(Model):
             max(decode.temperature, CANDIDATE_TEMPERATURE * (candidates.start > 0)),
             decode.end_penalty,
         )
-        return written.unflatten(0, counts.shape)
+        return written.reshape(*counts.shape, *written.shape[1:])
 
     def _joined(self, written: Tensor) -> Tensor:
         """Join [..., spans, steps] tokens into [..., length] sentences."""
