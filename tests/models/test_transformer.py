@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from bare import first_batch, small_job, small_vocabulary, trainer_for
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
+from denoisemt.models.base import IMPOSSIBLE
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
 from denoisemt.models.layers.search import SearchSettings
@@ -77,6 +78,14 @@ def test_the_loss_is_a_smoothed_cross_entropy_over_the_targets_own_tokens(networ
     torch.testing.assert_close(fused, plain)
     inputs = states, network.embedding, network.output_bias
     torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in (fused, plain)))
+
+
+@pytest.mark.parametrize("languages", [[1, 1, 1], [0, 1, 0]])
+def test_a_log_probability_is_the_negative_of_the_unsmoothed_loss(network, languages):
+    given = torch.randn(3, 16), torch.tensor(languages), torch.tensor([8, PAD, 10])
+    expected = -network.cross_entropy(*given, smoothing=0)
+    expected[2] = IMPOSSIBLE if languages[2] else expected[2]
+    torch.testing.assert_close(network.log_probabilities(*given), expected)
 
 
 def test_a_narrowed_output_layer_leaves_out_only_what_cannot_be_written(network):

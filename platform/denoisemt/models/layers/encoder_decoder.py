@@ -151,8 +151,10 @@ class EncoderDecoder(nn.Module):
         return layer
 
     def log_probabilities(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
-        losses = self.cross_entropy(states, languages, labels, smoothing=0)
-        return torch.where(self.known[languages, labels], -losses, IMPOSSIBLE)
+        output = self.output_layer(languages)
+        columns = torch.searchsorted(output.tokens, labels, right=True)[:, None] - 1
+        found = output(states, languages).float().log_softmax(1).gather(1, columns)[:, 0]
+        return torch.where(self.known[languages, labels], found, IMPOSSIBLE)
 
     def cross_entropy(
         self, states: Tensor, languages: Tensor, labels: Tensor, smoothing: float
