@@ -51,7 +51,8 @@ class SpanDenoiser(CopyingEncoderDecoder):
         told = functional.embedding(
             step.clamp(max=TOLD_STEPS - 1) + TOLD_STEPS * (span > 0), self.steps
         )
-        return self.tagged(own + ends.take_along_dim(span[..., None], 1) + told, languages)
+        ends = ends.gather(1, span[..., None].expand(-1, -1, self.width))
+        return self.tagged(own + ends + told, languages)
 
     def decode(self, path: Trajectory, places: Tensor, contexts: Sequence[Context]) -> Tensor:
         """Return the states of a whole trajectory. Each sees only its own and earlier steps."""
