@@ -57,8 +57,9 @@ PAPER = {
 
 # Every test that takes `recipe` is a contract: a new method or recipe is one more entry here.
 RECIPES = {
-    "spans": {"method.encoder_tags": False, "method.denoising": 0.2},
-    "reparameterised": {"method.noise": "mask"},
+    "spans": {"method.noise": "deletion", "method.encoder_tags": False, "method.denoising": 0.2},
+    "aligned": {"method.softmax_sample": 128},
+    "reparameterised": {"method.length": "predicted"},
     "paper": PAPER,
     "autoregressive": {"method.name": "autoregressive"},
     "unsupervised": GERMAN_AND_ENGLISH
@@ -97,7 +98,7 @@ VARIANTS = RECIPES | {
 }
 
 
-def small_job(root, name, recipe="reparameterised", overrides=None):
+def small_job(root, name, recipe="aligned", overrides=None):
     place = {"run.root": root, "run.name": name}
     settings = SMALL | VARIANTS[recipe] | place | (overrides or {})
     if "method.name" in settings:

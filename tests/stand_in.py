@@ -1,10 +1,13 @@
-"""WMT's data as the Hub and sacreBLEU lay it out, with Europarl's 20,000 pairs for training.
+"""WMT's data as WMT, the Hub and sacreBLEU lay it out, with Europarl's 20,000 pairs to train on.
 
 python tests/stand_in.py DATA FOLDER
 SACREBLEU=FOLDER/sacrebleu denoisemt train wmt14-diffusion data.root=FOLDER
 """
 
+import io
 import sys
+import tarfile
+from itertools import permutations
 from pathlib import Path
 
 import pyarrow
@@ -12,6 +15,12 @@ import pyarrow.parquet
 import yaml
 
 from denoisemt.data.lines import read_lines
+
+NAMED_SETS = [
+    ("wmt19", "wmt/newstest2019.de-fr", ("de", "fr")),
+    *(("wmt13", "wmt/newstest2013", (each, "en")) for each in ("de", "fr")),
+    *(("wmt14/full", f"wmt/newstest2014.{each}-en", (each, "en")) for each in ("de", "fr")),
+]
 
 
 def write_data_set(folder, configs):
@@ -49,15 +58,24 @@ def write_stand_in(data, folder, most=None):
     }
     write_data_set(folder / "wmt/wmt14", configs)
 
+    with tarfile.open(folder / "training-parallel-nc-v9.tgz", "w:gz", compresslevel=1) as archive:
+        for pair, language in ((f"{x}-en", each) for x in ("de", "fr") for each in (x, "en")):
+            text = "".join(f"{line}\n" for line in lines(f"europarl/europarl-20k.{pair}", language))
+            member = tarfile.TarInfo(f"training/news-commentary-v9.{pair}.{language}")
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
+
     from sacrebleu import DATASETS
 
-    (folder / "sacrebleu/wmt19").mkdir(parents=True)
-    for source, target in (("de", "fr"), ("fr", "de")):
-        for field in DATASETS["wmt19"].fieldnames(f"{source}-{target}"):
-            text = lines("wmt/newstest2019.de-fr", target if field == "ref" else source)
-            path = folder / f"sacrebleu/wmt19/wmt19.{source}-{target}.{field}"
-            wanted = field in ("src", "ref")  # the others say where each line is from
-            path.write_text("".join(f"{line * wanted}\n" for line in text), encoding="utf-8")
+    for name, stem, pair in NAMED_SETS:
+        (folder / "sacrebleu" / name).mkdir(parents=True, exist_ok=True)
+        for source, target in permutations(pair):
+            for field in DATASETS[name].fieldnames(f"{source}-{target}"):
+                text = lines(stem, target if field == "ref" else source)
+                file = f"{name}/{name.replace('/', '_')}.{source}-{target}.{field}"
+                wanted = field in ("src", "ref")  # the others say where each line is from
+                content = "".join(f"{line * wanted}\n" for line in text)
+                (folder / "sacrebleu" / file).write_text(content, encoding="utf-8")
 
 
 if __name__ == "__main__":

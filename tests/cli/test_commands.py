@@ -48,7 +48,7 @@ def test_translate_imports_torch_and_nothing_else_heavy(trained):
 
 
 def test_translate_reads_a_windows_file_in_any_locale(trained, tmp_path):
-    model = shutil.copytree(trained["reparameterised"] / "model", tmp_path / "mon modèle")
+    model = shutil.copytree(trained["aligned"] / "model", tmp_path / "mon modèle")
     english = ["The big dog sees two white horses.", "", "A big queen must wash a white table."]
     saved = b"\xef\xbb\xbf" + "\r\n".join(english).encode()
     arguments = "translate", model, "--from", "en", "--to", "de", "decode.steps=2"
@@ -75,7 +75,7 @@ def test_evaluate_prints_the_documented_json_keys(trained):
 
 
 def test_show_steps_keeps_standard_output_line_for_line(trained, german):
-    run, text = trained["reparameterised"], f"{german[0]}\n\n".encode()
+    run, text = trained["aligned"], f"{german[0]}\n\n".encode()
     shown = command(
         "translate", run, "--from=de", "--to=fr", "--via=en", "--show-steps", stdin=text
     )

@@ -23,7 +23,7 @@ SETTINGS = {
     "train.gamma": 0.9,
 }
 RECIPES = {
-    "reparameterised": {},
+    "aligned": {},
     "paper": {},  # has the importance sampler's history
     "autoregressive": {},
     "adversarial": {"method.iteration_steps": 25},  # has a frozen model, and two optimisers

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -14,6 +15,8 @@ import commands
 from bare import pair_job, pairs_of, prepared, records, trainer_for
 from denoisemt import InputError
 from denoisemt.data.batch import Batch
+from denoisemt.evaluation.results import Results
+from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.job import load_job
 from denoisemt.training.peers import Peers
 from denoisemt.training.worker import train_and_test
@@ -163,6 +166,34 @@ def test_each_wmt_job_made_small_trains_and_is_scored(real_data, tmp_path, monke
     assert len(records(job.folder, "train/loss")) == 2
     answers = [path.read_text().count("\n") for path in job.folder.glob("eval/test/*.txt")]
     assert answers == [24] * (6 if "diffusion" in name else 2)
+
+
+def test_the_small_wmt_job_downloads_its_archive_once_and_is_scored(
+    real_data, tmp_path, monkeypatch
+):
+    write_stand_in(real_data, tmp_path, most=24)
+    keep_sets_in(tmp_path / "sacrebleu", monkeypatch)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    fetched = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            fetched.append(self.path)
+            super().do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        places = {"data.root": f"http://127.0.0.1:{server.server_port}/", "run.root": tmp_path}
+        small = {"method.width": 32, "method.layers": 1, "train.steps": 2, "decode.steps": 2}
+        job, _ = adapted_job("wmt-small-diffusion", places | small, ask_cluster=False)
+        train_and_test(trainer_for(job).plan, Peers(torch.device("cpu")))
+        server.shutdown()
+    assert fetched == ["/training-parallel-nc-v9.tgz"]
+    assert (job.method.noise, job.method.length, job.method.zero_resource) == ("mask", "aligned", 0)
+    scores = Results.read(job.folder / "eval/test").scores
+    assert [each.direction for each in scores if each.zero_shot] == ["de-fr", "fr-de"]
+    answers = [path.read_text().count("\n") for path in job.folder.glob("eval/test/*.txt")]
+    assert answers == [24] * 6
 
 
 @pytest.mark.slow

@@ -21,11 +21,11 @@ from denoisemt.training.worker import train_and_test
 
 @pytest.fixture
 def run(trained):
-    return trained["reparameterised"]
+    return trained["aligned"]
 
 
 @pytest.mark.parametrize(
-    ("name", "form", "label"), [("reparameterised", str, "raw"), ("paper", normalise, "normalised")]
+    ("name", "form", "label"), [("aligned", str, "raw"), ("paper", normalise, "normalised")]
 )
 def test_rows_are_the_scores_of_what_translate_gives(trained, root, german, name, form, label):
     run = trained[name]

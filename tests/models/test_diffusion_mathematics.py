@@ -9,7 +9,12 @@ from denoisemt.base.randomness import Draws
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound, bound_terms
 from denoisemt.models.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
-from denoisemt.models.diffusion.sampler import sample_by_confidence, sample_posterior
+from denoisemt.models.diffusion.sampler import (
+    believer,
+    guesser,
+    sample_by_confidence,
+    sample_posterior,
+)
 from denoisemt.models.diffusion.schedule import SCHEDULES, cosine
 from denoisemt.models.diffusion.timesteps import TimeSampler
 
@@ -193,7 +198,8 @@ def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
 
     present = torch.ones(N, 1, dtype=torch.bool)
     assert_frequencies(
-        sample_posterior(predict, noise, present, DRAWS, steps, temperature, unwatched), expected
+        sample_posterior(believer(predict, temperature), noise, present, DRAWS, steps, unwatched),
+        expected,
     )
 
 
@@ -208,7 +214,7 @@ def masks_seen(sureness, steps, pace, apart):
 
     present, draws = sureness > 0, Draws(torch.arange(len(sureness)))
     tokens, sums = sample_by_confidence(
-        predict, noise, present, draws, steps, 0.0, unwatched, torch.arange(K), pace, apart
+        guesser(predict, torch.arange(K), 0), noise, present, draws, steps, unwatched, pace, apart
     )
     assert torch.equal(tokens, present * 4)
     probabilities = sureness.exp() / (sureness.exp() + K - 1)

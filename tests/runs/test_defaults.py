@@ -192,11 +192,13 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
 @pytest.mark.parametrize(
     ("job", "given", "key", "expected"),
     [
-        ("demo", {}, "noise", "deletion"),
-        ("demo", {"decode.lengths": 5}, "noise", "deletion"),
-        ("demo", {"decode.sampler": "posterior"}, "noise", "mask"),
-        ("demo", {"method.length": "fixed"}, "noise", "mask"),
-        ("demo", {"run.defaults": "fixed"}, "noise", "mask"),
+        ("demo", {}, "noise", "mask"),
+        ("demo", {}, "length", "aligned"),
+        ("demo", {"method.noise": "uniform", "decode.sampler": "posterior"}, "length", "aligned"),
+        ("demo", {"method.objective": "bound"}, "length", "predicted"),
+        ("demo", {"method.length": "predicted"}, "decoder_layers", None),
+        ("demo", {"method.noise": "deletion"}, "softmax_sample", None),
+        ("demo", {"run.defaults": "fixed"}, "length", "predicted"),
         ("demo", {}, "encoder_tags", False),
         ("demo", {"method.name": "autoregressive"}, "encoder_tags", False),
         ("demo", {"data.parallel.2": None, "data.parallel.1": None}, "encoder_tags", True),
@@ -204,7 +206,7 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
         ("demo-unsupervised", {"method.residual": False}, "model", "recurrent"),
         ("demo-unsupervised", {"method.residual": False}, "criterion", "round_trip"),
         ("demo-unsupervised", {"method.model": "recurrent"}, "first_translator", "search"),
-        ("demo-unsupervised", {"method.model": "diffusion"}, "noise", "deletion"),
+        ("demo-unsupervised", {"method.model": "diffusion"}, "length", "aligned"),
     ],
 )
 def test_a_job_gets_the_newest_design_that_has_all_its_keys(root, job, given, key, expected):
@@ -225,6 +227,6 @@ def test_an_earlier_releases_run_keeps_its_design_though_its_job_names_none(rele
 
 
 def test_a_sweep_over_a_key_of_the_older_design_has_that_design_throughout(root):
-    variants = {"plain": {}, "cosine": {"method.schedule": "cosine"}}
+    variants = {"plain": {}, "bound": {"method.objective": "bound"}}
     space = Space({"job": "demo", "variants": variants}, {"run.root": root})
-    assert [each.job.method.noise for each in space.listed] == ["mask", "mask"]
+    assert [each.job.method.length for each in space.listed] == ["predicted"] * 2

@@ -27,7 +27,7 @@ def test_data_and_a_method_make_a_whole_job(path, monkeypatch):
     job = load_job("mine.yaml")
     assert job.data.languages == ["en", "no"]
     assert (job.folder, job.data.root) == (path.parent / "runs/mine", str(path.parent))
-    assert (job.method.noise, job.decode.sampler) == ("deletion", "confidence")
+    assert (job.method.noise, job.decode.sampler) == ("mask", "confidence")
 
 
 def test_overrides_beat_the_file_which_beats_the_defaults(path):
@@ -71,8 +71,8 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("method.name=other", "must be one of diffusion"),
         ("method.width=66", "must divide by 4"),
         ("decode={steps: 1001, pace: cosine}", "exceeds method.timesteps"),
-        ("method={noise: deletion, length: fixed}", "length does not go with noise=deletion"),
-        ("method={noise: mask, decoder_layers: 1}", "decoder_layers needs noise=deletion"),
+        ("method={noise: deletion, length: fixed}", "length=fixed does not go with noise=deletion"),
+        ("method={length: predicted, decoder_layers: 1}", "decoder_layers needs noise=deletion"),
         ("method.decoder_layers=4", "to leave an encoder"),
         ("method.auxiliary_weight=1", "objective=bound only"),
         ("data.parallel.0.train=[a, b, c]", "0.train: list should have at most 2 items"),

@@ -25,7 +25,7 @@ ENGLISH = "".join(f"Sentence {n} is new!\n" for n in range(12)).encode()
 STORED = Path(__file__).parents[1] / "stored/1"
 
 
-def tuning_job(folder, run, recipe="reparameterised", overrides=None, text=(GERMAN, ENGLISH)):
+def tuning_job(folder, run, recipe="aligned", overrides=None, text=(GERMAN, ENGLISH)):
     """Only data, and where to start."""
     make = monolingual_job if is_unsupervised(recipe) else pair_job
     job = make(folder, *text)
@@ -101,7 +101,7 @@ def test_it_learns_the_new_text_and_outlives_its_origin(tmp_path, trained):
 )
 def test_a_job_that_does_not_fit_the_model_is_refused(tmp_path, trained, overrides, message):
     with pytest.raises(InputError, match=message):
-        tuning_job(tmp_path, trained["reparameterised"], overrides=overrides)
+        tuning_job(tmp_path, trained["aligned"], overrides=overrides)
 
 
 def skewed_job(folder, name):

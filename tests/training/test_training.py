@@ -27,6 +27,7 @@ CPU = torch.device("cpu")
 # About two thirds of what each small recipe reaches on the generated validation text.
 LEAST_BLEU = {
     "spans": 15,
+    "aligned": 15,
     "reparameterised": 15,
     "paper": 1.2,
     "autoregressive": 33,
@@ -162,7 +163,7 @@ def test_it_learns_to_read_its_source(trained, recipe):
 
 def test_the_model_folder_keeps_the_best_weights(root, trained):
     job = small_job(root, "spoilt", overrides={"train.steps": 401})
-    shutil.copytree(trained["reparameterised"], job.folder)
+    shutil.copytree(trained["aligned"], job.folder)
     best = (job.folder / "model/model.safetensors").read_bytes()
     trainer = trainer_for(job)
     for parameter in trainer.method.parameters():
@@ -175,7 +176,7 @@ def test_the_model_folder_keeps_the_best_weights(root, trained):
 def test_a_zero_shot_direction_is_logged_but_not_chosen_on(root, trained):
     valid = {"data.parallel.2.valid": ["valid.de", "valid.fr"], "train.steps": 401}
     job = small_job(root, "zero-shot", overrides=valid)
-    shutil.copytree(trained["reparameterised"], job.folder)
+    shutil.copytree(trained["aligned"], job.folder)
     trainer_for(job).run()
     last = records(job.folder, "valid/de-fr/bleu")[-1]
     trained_only = [last[f"valid/{name}/bleu"] for name in ("de-en", "en-de", "fr-en", "en-fr")]

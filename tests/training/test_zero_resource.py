@@ -74,7 +74,7 @@ def test_it_beats_pure_zero_shot_and_is_labelled(root, trained):
     overrides = {"train.steps": 400, "method.zero_resource_start": 0.5, "method.noise": "mask"}
     job = small_job(root, "zero-resource", "zero-resource", overrides)
     trainer_for(job).run()
-    rows, pure = (denoisemt.evaluate(run) for run in (job.folder, trained["reparameterised"]))
+    rows, pure = (denoisemt.evaluate(run) for run in (job.folder, trained["aligned"]))
     assert [row.zero_resource for row in rows] == [False] * 4 + [True] * 2
     assert "fr-de (zero-resource)" in scores_markdown(rows)
     for ours, theirs in zip(rows[4:], pure[4:], strict=True):

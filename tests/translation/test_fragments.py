@@ -18,8 +18,9 @@ WORDS = {
     [
         {"method.name": "autoregressive"},
         {"method.name": "diffusion", "method.noise": "deletion"},
+        {"method.name": "diffusion"},
     ],
-    ids=["autoregressive", "spans"],
+    ids=["autoregressive", "spans", "aligned"],
 )
 def test_each_word_comes_out_once(tmp_path, method):
     random = Random(0)

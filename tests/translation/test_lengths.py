@@ -23,8 +23,13 @@ LONG = [
 
 @pytest.mark.parametrize(
     "method",
-    [{"method.name": "autoregressive"}, {"method.noise": "deletion"}, {"method.noise": "mask"}],
-    ids=["autoregressive", "spans", "masks"],
+    [
+        {"method.name": "autoregressive"},
+        {"method.noise": "deletion"},
+        {"method.length": "predicted"},
+        {},
+    ],
+    ids=["autoregressive", "spans", "masks", "aligned"],
 )
 def test_a_translation_many_times_as_long_as_its_source_is_whole(tmp_path, method, caplog):
     settings = {"train.steps": 70, "train.learning_rate": 0.01, "method.dropout": 0} | method

@@ -115,7 +115,7 @@ def test_terms_come_out_as_given(translator, german):
 
 def test_terms_and_spans_go_through_a_pivot(trained, german):
     line = next(each for each in german if " Hund " in each).replace(" Hund ", " Hund {a} ", 1)
-    translator = denoisemt.load(trained["reparameterised"])
+    translator = denoisemt.load(trained["aligned"])
     (answer,) = translator.translate([line], "de", "fr", via="en", glossary=TERMS)
     assert (answer.count(TERMS["Hund"]), answer.count("{a}")) == (1, 1)
 

@@ -88,7 +88,7 @@ def test_via_is_two_translations(trained, german):
         translator.translate([], "de", "fr", via="fr")
 
 
-@pytest.mark.parametrize("name", ["reparameterised", "paper"])
+@pytest.mark.parametrize("name", ["aligned", "reparameterised", "paper"])
 def test_steps_lead_from_noise_to_the_answer(trained, name, german):
     translator, line = denoisemt.load(trained[name]), " ".join(german[:2])
     drafts = translator.steps(line, "de", "en")
@@ -96,7 +96,7 @@ def test_steps_lead_from_noise_to_the_answer(trained, name, german):
     assert drafts[4:] == translator.translate([line], "de", "en")
     masks = [draft.count("_") for draft in drafts]
     assert masks == sorted(masks, reverse=True)
-    assert (set(drafts[0].split()) == {"_"}) == (name == "reparameterised")
+    assert (set(drafts[0].split()) == {"_"}) == (name != "paper")
     assert translator.steps(" ", "de", "en") == [""]
     with pytest.raises(InputError, match="only a diffusion model"):
         denoisemt.load(trained["autoregressive"]).steps(line, "de", "en")

@@ -123,6 +123,8 @@ def _stored_values(stored: Location, keys: Collection[str]) -> dict[str, Any]:
     # Releases without these keys had only the older designs, also for a sweep's other methods.
     if written.keys().isdisjoint({"method.encoder_tags", "method.model"}):
         values |= {f"method.{each.key}": each.older for each in DESIGNS.values()} | values
+    elif "data.min_hold_out" not in written:
+        values = {"method.noise": "deletion", "method.length": "predicted"} | values
     return {key: values[key] for key in keys if key in values}
 
 

@@ -21,7 +21,8 @@ ADAPTIVE_KEYS = (
     *(f"tokenizer.{key}" for key in ("vocab_size", "kind")),
     *(f"method.{key}" for key in ("noise", "decoder_layers", "encoder_tags", "denoising")),
     *(f"method.{key}" for key in ("model", "first_translator", "criterion", "iteration_steps")),
-    "method.monolingual_start",
+    *(f"method.{key}" for key in ("monolingual_start", "length", "softmax_sample")),
+    "method.label_smoothing",
     *(f"method.{key}" for key in ("width", "layers", "heads", "dropout", "copy_source")),
     *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens", "batch_size")),
     *(f"train.{key}" for key in ("learning_rate", "muon_rate", "warmup_steps", "precision")),
@@ -32,7 +33,7 @@ ADAPTIVE_KEYS = (
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
-SPAN_TOKENS = 6  # diffusion takes about this many steps
+SPAN_TOKENS = 6  # span diffusion takes about this many steps
 DENOISING = 0.2  # of the pairs, in a job with more than two languages
 LEAST_STEPS, LEAST_TOKENS = 500, 64  # in a run and in a batch, for a corpus that is very small
 LEAST_HELD_OUT = 25  # pairs; a model that is chosen on fewer is chosen by chance
@@ -159,7 +160,7 @@ def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) 
     most = max(2048, 2 ** (text.pairs.bit_length() - 2 + job.data.is_unsupervised))
     # Characters may take half of the entries. Those that find no room are spelled in bytes.
     least = 1024 * math.ceil((2 * text.alphabet + 512) / 1024)
-    pick("tokenizer.vocab_size", max(least, min(network.vocab_size, most)))
+    vocab_size = pick("tokenizer.vocab_size", max(least, min(network.vocab_size, most)))
     pick("decode.beam", 4)
     if not isinstance(job.method, TransformerSettings):
         width = pick("method.width", network.width * 3 // 2)
@@ -170,9 +171,14 @@ def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) 
     width = pick("method.width", network.width + -network.width % math.lcm(4, heads))
     pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
     layers = pick("method.layers", network.layers)
-    if pick.current.get("method.noise") == "deletion":
+    spans = pick.current.get("method.noise") == "deletion"
+    if spans or pick.current.get("method.length") == "aligned":
         pick("method.decoder_layers", math.ceil(layers / 3))  # The decoder runs at every step.
+    if spans:
         pick("decode.steps", SPAN_TOKENS)
+    elif pick.current.get("method.length") == "aligned":
+        pick("method.softmax_sample", max(1024, vocab_size // 8))
+        pick("method.label_smoothing", 0.0)
     pick("method.copy_source", True)
     pick("train.share_spelling", True)
     if job.train.optimizer == "muon":

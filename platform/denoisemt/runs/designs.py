@@ -6,7 +6,7 @@ A job that sets a key of an older design gets that design. So do stored runs, wh
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from denoisemt.models.diffusion.settings import TOKEN_NOISE_KEYS
+from denoisemt.models.diffusion.settings import UNALIGNED_KEYS
 
 
 class Design(NamedTuple):
@@ -18,13 +18,7 @@ class Design(NamedTuple):
 
 DESIGNS = {
     "diffusion": Design(
-        "noise",
-        "deletion",
-        "mask",
-        (
-            *(f"method.{key}" for key in TOKEN_NOISE_KEYS),
-            *(f"decode.{key}" for key in ("sampler", "pace", "apart")),
-        ),
+        "length", "aligned", "predicted", tuple(f"method.{key}" for key in UNALIGNED_KEYS)
     ),
     "unsupervised": Design(
         "model",
@@ -39,11 +33,12 @@ def suited(values: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
     """Drop the chosen values that a job cannot take. A sweep's trials may differ in design."""
     unsuited = set()
     layers = values.get("method.layers") or settings.get("method.layers", 0)
-    if (
-        settings.get("method.noise") != "deletion"
-        or (values.get("method.decoder_layers") or 0) > layers
-    ):
+    spans = (values.get("method.noise") or settings.get("method.noise")) == "deletion"
+    aligned = settings.get("method.length") == "aligned" and not spans
+    if not (spans or aligned) or (values.get("method.decoder_layers") or 0) > layers:
         unsuited.add("method.decoder_layers")
+    if not aligned:
+        unsuited.add("method.softmax_sample")
     if settings.get("method.model") == "recurrent":
         unsuited.add("train.share_spelling")
     return {key: value for key, value in values.items() if key not in unsuited}

@@ -26,10 +26,9 @@ class ParentModel:
         self._classes = find_method(self._config.method["name"], self._config.method.get("model"))
         settings = self._config.classes()[1]
         self.max_length: int = settings.max_length
-        # Learned positions and token-noise diffusion's length model are built for one length.
-        self.takes_any_length = (
-            getattr(settings, "positions", "") != "axial"
-            and getattr(settings, "noise", "deletion") == "deletion"
+        # Learned positions, and diffusion's predicted or fixed length, are built for one length.
+        self.takes_any_length = getattr(settings, "positions", "") != "axial" and (
+            getattr(settings, "noise", "deletion") == "deletion" or settings.length == "aligned"
         )
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -12,6 +12,7 @@ from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import IMPOSSIBLE, Candidates, Encoded, Loss, Model
+from denoisemt.models.diffusion.aligned.model import AlignedDiffusion
 from denoisemt.models.diffusion.denoiser import Denoiser
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound
@@ -19,6 +20,8 @@ from denoisemt.models.diffusion.priors import ScoreFunction, fixed_prior, learne
 from denoisemt.models.diffusion.sampler import (
     DraftCallback,
     Predictor,
+    believer,
+    guesser,
     sample_by_confidence,
     sample_posterior,
     time_of,
@@ -65,7 +68,8 @@ class Diffusion(Model):
     def build(
         cls, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> Model:
-        kind = SpanDiffusion if settings.noise == "deletion" else cls
+        multinomial = AlignedDiffusion if settings.length == "aligned" else cls
+        kind = SpanDiffusion if settings.noise == "deletion" else multinomial
         return kind(settings, vocabulary, token_counts)
 
     @classmethod
@@ -185,9 +189,9 @@ class Diffusion(Model):
         output = network.output_layer(batch.languages[:, 1]).without(self._forbidden())
         contexts = self._contexts(self._fixed_source(batch))
         predict = self._predictor(batch, contexts, present, output)
-        steps, held = decode.steps or self.settings.timesteps, batch.target.masked_fill(free, PAD)
-        arguments = predict, self.noise, present, batch.draws, steps, 0.0, lambda _: None
-        return sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart, held)[0]
+        steps, held = decode.steps or self.settings.timesteps, batch.target.masked_fill(free, -1)
+        arguments = guesser(predict, output.tokens, 0), self.noise, present, batch.draws, steps
+        return sample_by_confidence(*arguments, lambda _: None, decode.pace, decode.apart, held)[0]
 
     def _sample(
         self, batch: Batch, decode: DiffusionDecodeSettings, on_draft: DraftCallback
@@ -213,10 +217,13 @@ class Diffusion(Model):
         predict = self._predictor(batch.rows(rows), contexts, present, output)
         draws = Draws(batch.draws.keys[rows] + lengths)
         steps = decode.steps or self.settings.timesteps
-        arguments = predict, self.noise, present, draws, steps, decode.temperature, on_draft
+        arguments, temperature = (self.noise, present, draws, steps, on_draft), decode.temperature
         if posterior:  # It has one candidate, so there is nothing to rank.
-            return sample_posterior(*arguments), length_scores[:, None]
-        tokens, sums = sample_by_confidence(*arguments, output.tokens, decode.pace, decode.apart)
+            return sample_posterior(believer(predict, temperature), *arguments), length_scores[
+                :, None
+            ]
+        guess = guesser(predict, output.tokens, temperature)
+        tokens, sums = sample_by_confidence(guess, *arguments, decode.pace, decode.apart)
         # The length's log-probability counts as in the loss, or short candidates win too often.
         scores = (sums + self.settings.length_weight * length_scores) / lengths
         return tokens, scores.view(-1, count)

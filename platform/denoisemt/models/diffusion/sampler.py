@@ -9,11 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.base.randomness import Draws, categorical
-from denoisemt.data.vocabulary import PAD
 from denoisemt.models.diffusion.noise import Noise
 
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
+# (y_t, t) to ŷ_0, as [batch, length, K] probabilities or as [batch, length] token ids
+Believer = Callable[[Tensor, Tensor], Tensor]
+# (y_t, t, wanted, draws) to a token for each wanted position, and its log-probability
+Guesser = Callable[[Tensor, Tensor, Tensor, Draws], tuple[Tensor, Tensor]]
 DraftCallback = Callable[[Tensor], None]  # receives the padded y_t that each step starts from
 
 # These map the fraction of steps done to the fraction of a sentence that is still noise.
@@ -25,13 +28,42 @@ PACES: dict[str, Callable[[float], float]] = {
 NEIGHBOUR_PENALTY = 10.0
 
 
+def believer(predict: Predictor, temperature: float) -> Believer:
+    def predicted(noisy: Tensor, t: Tensor) -> Tensor:
+        everywhere = torch.ones_like(noisy, dtype=torch.bool)
+        logits = predict(noisy, t, everywhere).unflatten(0, noisy.shape)
+        return _tempered(logits, temperature) if temperature else logits.max(2).indices
+
+    return predicted
+
+
+def guesser(predict: Predictor, columns: Tensor, temperature: float) -> Guesser:
+    """`columns` holds the token that each of `predict`'s logits is for."""
+
+    def guess(noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        chosen, confidence = choose(predict(noisy, t, wanted), wanted, draws, temperature)
+        return columns[chosen], confidence
+
+    return guess
+
+
+def choose(
+    logits: Tensor, wanted: Tensor, draws: Draws, temperature: float
+) -> tuple[Tensor, Tensor]:
+    """Return a column of the logits for each wanted position, and its log-probability."""
+    if temperature:
+        chosen = categorical(_tempered(logits, temperature), draws.uniform(wanted.shape[1])[wanted])
+    else:
+        chosen = logits.max(1).indices
+    return chosen, logits.log_softmax(1).gather(1, chosen[:, None])[:, 0].float()
+
+
 def sample_posterior(
-    predict: Predictor,
+    believe: Believer,
     noise: Noise,
     present: Tensor,
     draws: Draws,
     steps: int,
-    temperature: float,
     on_draft: DraftCallback,
 ) -> Tensor:
     """Sample as the paper does: apply Eq. 5 from T down to 0, in `steps` equal jumps."""
@@ -39,12 +71,10 @@ def sample_posterior(
     times = [noise.timesteps * step // steps for step in range(steps, -1, -1)]
     for t, s in pairwise(times):
         on_draft(tokens * present)
-        now = torch.full_like(draws.keys, t)
-        logits = predict(tokens, now, torch.ones_like(present)).unflatten(0, present.shape)
-        predicted = _tempered(logits, temperature) if temperature else logits.max(2).indices
+        predicted = believe(tokens, torch.full_like(draws.keys, t))
         if t > 1:
             tokens = noise.reverse(tokens, predicted, t, s, draws.fork(t))
-        elif temperature:
+        elif predicted.dim() == 3:
             # At t = 1 the loss is ŷ_0's own cross-entropy, so ŷ_0 is the reverse step.
             tokens = categorical(predicted, draws.fork(t).uniform(present.shape[1]))
         else:
@@ -53,37 +83,30 @@ def sample_posterior(
 
 
 def sample_by_confidence(
-    predict: Predictor,
+    guess: Guesser,
     noise: Noise,
     present: Tensor,
     draws: Draws,
     steps: int,
-    temperature: float,
     on_draft: DraftCallback,
-    columns: Tensor,  # the token that each of `predict`'s logits is for
     pace: str,
     apart: bool,
-    held: Tensor | None = None,  # tokens to keep and write around; padding elsewhere
+    held: Tensor | None = None,  # tokens to keep and write around; -1 elsewhere
 ) -> tuple[Tensor, Tensor]:
     """At each step, predict the noisy positions, then corrupt the least confident again.
 
     Return the tokens, and the sum of each sentence's log-probabilities.
     """
     length = present.shape[1]
+    noisy = free = present if held is None else held < 0
     tokens = torch.zeros_like(present, dtype=torch.long) if held is None else held
     confidence = torch.zeros_like(present, dtype=torch.float32)
-    noisy = free = present & (tokens == PAD)
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
         on_draft(tokens.clone())
-        logits = predict(tokens, time_of(noisy, present, noise), noisy)
-        if temperature:
-            chosen = categorical(_tempered(logits, temperature), stream.uniform(length)[noisy])
-        else:
-            chosen = logits.max(1).indices
-        tokens[noisy] = columns[chosen]
-        confidence[noisy] = logits.log_softmax(1).gather(1, chosen[:, None])[:, 0]
+        t = time_of(noisy, present, noise)
+        tokens[noisy], confidence[noisy] = guess(tokens, t, noisy, stream)
 
         priority = confidence.masked_fill(~free, math.inf)
         if apart:

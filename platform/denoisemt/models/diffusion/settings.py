@@ -10,8 +10,10 @@ from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
 # These concern the noise that replaces tokens, and mean nothing to the noise that deletes them.
 TOKEN_NOISE_KEYS = (
     *("schedule", "timesteps", "time_sampling", "time_embedding"),
-    *("objective", "auxiliary_weight", "length", "length_weight", "positions"),
+    *("objective", "auxiliary_weight", "length_weight", "positions", "softmax_sample"),
 )
+# These mean nothing to a canvas that is aligned with the source.
+UNALIGNED_KEYS = ("objective", "time_sampling", "length_weight", "decoder_tag")
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,9 @@ class DiffusionSettings(EncoderDecoderSettings):
         "mask", "`deletion` shortens spans. The others are π, which replaces corrupted tokens."
     )
     decoder_layers: int | None = setting(
-        None, "With `deletion`, the decoder's part of twice `layers`. If null, half.", ge=1
+        None,
+        "With `deletion` or `aligned`, the decoder's part of twice `layers`. If null, half.",
+        ge=1,
     )
     schedule: Literal["linear", "cosine"] = setting("linear", "How ᾱ falls with t.")
     timesteps: int = setting(1000, "T, the steps of the forward process.", ge=2, le=100_000)
@@ -33,8 +37,12 @@ class DiffusionSettings(EncoderDecoderSettings):
     auxiliary_weight: float = setting(
         0.0, "Weight of a cross-entropy at every position, added to the `bound`.", ge=0
     )
-    length: Literal["predicted", "fixed"] = setting(
-        "predicted", "`fixed` pads each target to L, and predicts `[PAD]` like any token."
+    length: Literal["aligned", "predicted", "fixed"] = setting(
+        "predicted",
+        "`aligned` writes tokens and blanks over the source. `fixed` pads each target to L.",
+    )
+    softmax_sample: int | None = setting(
+        None, "With `aligned`, the tokens in a training step's softmax. If null, all.", ge=16
     )
     length_weight: float = setting(0.5, "Weight of the length loss, relative to one token's.", gt=0)
     time_embedding: Literal["none", "decoder", "both"] = setting(
@@ -48,15 +56,23 @@ class DiffusionSettings(EncoderDecoderSettings):
             for key in TOKEN_NOISE_KEYS:
                 if getattr(self, key) != getattr(DiffusionSettings, key):
                     raise ValueError(f"{key} does not go with noise=deletion; set noise=mask")
-            if (self.decoder_layers or 0) >= 2 * self.layers:
-                raise ValueError("decoder_layers must be below twice layers, to leave an encoder")
+            if self.length == "fixed":
+                raise ValueError("length=fixed does not go with noise=deletion; set noise=mask")
+        elif self.length == "aligned":
+            for key in UNALIGNED_KEYS:
+                if getattr(self, key) != getattr(DiffusionSettings, key):
+                    raise ValueError(f"{key} does not go with length=aligned; set length=predicted")
         elif self.decoder_layers:
-            raise ValueError("decoder_layers needs noise=deletion")
+            raise ValueError("decoder_layers needs noise=deletion or length=aligned")
+        elif self.softmax_sample:
+            raise ValueError("softmax_sample needs length=aligned")
+        if (self.decoder_layers or 0) >= 2 * self.layers:
+            raise ValueError("decoder_layers must be below twice layers, to leave an encoder")
         if self.auxiliary_weight and self.objective != "bound":
             raise ValueError("auxiliary_weight adds to objective=bound only")
-        if self.time_embedding == "both" and self.length == "predicted":
+        if self.time_embedding == "both" and self.length != "fixed":
             raise ValueError(
-                "length=predicted reads a source that is encoded without t: "
+                f"length={self.length} reads a source that is encoded without t: "
                 "use time_embedding=decoder, or length=fixed"
             )
         if self.noise == "learned" and self.objective != "bound":
@@ -109,7 +125,8 @@ class DiffusionDecodeSettings(Section):
             )
         if count > 1 and (method.length == "fixed" or self.sampler == "posterior"):
             raise InputError(
-                "decode.lengths above 1 needs method.length=predicted and decode.sampler=confidence"
+                "decode.lengths above 1 needs decode.sampler=confidence, and a method.length "
+                "other than fixed"
             )
         if self.sampler == "posterior" and self.temperature and method.objective != "bound":
             raise InputError(

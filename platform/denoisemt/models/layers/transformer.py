@@ -55,12 +55,12 @@ def attend(queries: Tensor, context: Context) -> Tensor:  # [batch, heads, lengt
     causal = present is None and queries.shape[2] > 1
     if queries.is_cpu and queries.dtype == torch.bfloat16:
         # At sentence lengths, torch's fused bfloat16 CPU kernel is several times slower.
-        scores = (keys @ queries.mT).float() * keys.shape[3] ** -0.5
+        scores = keys @ (queries * keys.shape[3] ** -0.5).mT
         if causal:
-            scores = scores + torch.full(scores.shape[2:], -math.inf).tril(-1)
+            scores += scores.new_full(scores.shape[2:], -math.inf).tril(-1)
         elif present is not None:
-            scores = scores + present.mT.float().log()
-        attended: Tensor = scores.softmax(2).to(values.dtype).mT @ values
+            scores += torch.where(present.mT, 0, -math.inf).to(scores.dtype)
+        attended: Tensor = scores.softmax(2).mT @ values
         return attended
     with nullcontext() if queries.is_cpu else sdpa_kernel(GPU_BACKENDS):
         return functional.scaled_dot_product_attention(
@@ -131,7 +131,7 @@ class Layer(nn.Module):
     ) -> Tensor:
         states = states + self._dropped(self.self_attention(normed, own))
         if self.taps is not None:
-            first, second = self.taps.chunk(2)
+            first, second = self.taps.to(states.dtype).chunk(2)
             states = states.addcmul(neighbours[0], first).addcmul(neighbours[1], second)
         if source is not None:
             states = states + self._dropped(self.cross_attention(self.cross_norm(states), source))

@@ -1,0 +1,1 @@
+"""Multinomial diffusion on a canvas that is aligned with the source: `method.length=aligned`."""

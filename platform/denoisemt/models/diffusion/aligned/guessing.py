@@ -1,0 +1,86 @@
+"""Choosing a token or a blank for the places that one step of a sampler asks for."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denoisemt.base.randomness import Draws
+from denoisemt.data.vocabulary import PAD
+from denoisemt.models.diffusion.aligned.denoiser import Canvas, CanvasDenoiser
+from denoisemt.models.diffusion.aligned.neighbours import first_places
+from denoisemt.models.diffusion.sampler import choose
+from denoisemt.models.layers.encoder_decoder import OutputLayer
+
+MOST_SHIFT = 1.5  # of the log odds of a token, on the way to a sentence's length
+
+
+@dataclass(frozen=True)
+class CanvasGuesser:
+    """It is a `sampler.Guesser`."""
+
+    network: CanvasDenoiser
+    canvas: Canvas
+    output: OutputLayer
+    languages: Tensor  # [batch], the targets'
+    lengths: Tensor | None  # [batch], the tokens to aim for. With None, no guess is blank.
+    temperature: float
+
+    def __call__(
+        self, noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws
+    ) -> tuple[Tensor, Tensor]:
+        at = first_places(wanted)[:, : max(1, int(wanted.sum(1).max()))]
+        asked, settled = wanted.gather(1, at), noisy * (self.canvas.present & ~wanted)
+        odds, states = self.network.denoise(self.canvas, noisy, t, at)
+        if self.lengths is None:
+            odds = torch.full_like(odds, math.inf)
+        else:
+            # Late in decoding a forced token would be a filler, so the shift fades with the noise.
+            strength = (t[:, None] / self.network.settings.timesteps).sqrt()
+            odds = _steered(odds.masked_fill(~asked, -math.inf), settled, self.lengths, strength)
+        writes = asked & (odds > 0)
+        rows, columns = writes.nonzero(as_tuple=True)
+        logits = self.output(states[rows, columns], self.languages[rows])
+        chosen, certainty = choose(logits, writes, draws, self.temperature)
+
+        guessed = torch.zeros_like(at).masked_scatter(writes, self.output.tokens[chosen])
+        confidence = functional.logsigmoid(odds.abs())
+        confidence[writes] += certainty
+        if self.lengths is not None:
+            # Two places that cannot see each other's guess may both write one token. The second is
+            # left blank, and stays doubtful, so that a later step can write a true repeat.
+            tokens = settled.scatter_add(1, at, guessed)
+            twice = _repeats(tokens, tokens != noisy).gather(1, at)
+            guessed = guessed.masked_fill(twice, PAD)
+            confidence = torch.where(twice, functional.logsigmoid(-odds), confidence)
+        return guessed[asked], confidence[asked]
+
+    def believe(self, noisy: Tensor, t: Tensor) -> Tensor:
+        """It is a `sampler.Believer`, which needs no random numbers at temperature 0."""
+        present = self.canvas.present
+        return torch.zeros_like(noisy).masked_scatter(present, self(noisy, t, present, Draws(t))[0])
+
+
+def _steered(odds: Tensor, settled: Tensor, lengths: Tensor, strength: Tensor) -> Tensor:
+    """Shift each sentence's log odds, towards as many positive ones as it lacks tokens.
+
+    A token whose place is uncertain has low odds at each place, and would otherwise be left out.
+    """
+    written = (settled != PAD).sum(1, keepdim=True)
+    lacking = (lengths[:, None] - written).clamp(min=0).minimum(odds.isfinite().sum(1, True))
+    ordered = functional.pad(odds.sort(1, descending=True).values, (1, 1), value=-math.inf)
+    ordered[:, 0] = math.inf
+    middle = (ordered.gather(1, lacking) + ordered.gather(1, lacking + 1)).nan_to_num(0.0) / 2
+    threshold = strength * middle.clamp(-MOST_SHIFT, MOST_SHIFT)
+    # No translation is empty.
+    return odds - torch.where(written > 0, threshold, threshold.minimum(ordered[:, 1:2] - 0.01))
+
+
+def _repeats(tokens: Tensor, new: Tensor) -> Tensor:
+    """Mark the new tokens that are the same as a new token before them, with only blanks between."""
+    order = first_places(tokens != PAD)
+    packed = tokens.masked_fill(~new, PAD).gather(1, order)
+    same = (packed[:, 1:] == packed[:, :-1]) & (packed[:, 1:] != PAD)
+    return torch.zeros_like(new).scatter(1, order[:, 1:], same)
