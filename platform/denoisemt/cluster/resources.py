@@ -11,11 +11,12 @@ from denoisemt.cluster.settings import ClusterSettings
 MOST_THREADS = 8  # small networks gain nothing from more
 MOST_GROUPS = 256  # Ray shows the autoscaler only so many pending placement groups (1,000)
 # By default glibc returns each step's tensors to the system, and the next step pays for the page
-# faults again. Huge pages make the remaining faults cheaper.
+# faults again. Huge pages make the remaining faults cheaper. The caches of small blocks hold the
+# slivers between aligned tensors, which then cannot be merged, so the heap would keep growing.
 KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
 }
 
 Nodes = Sequence[Mapping[str, float]]  # each node's resources, such as {"CPU": 4, "GPU": 1}

@@ -14,7 +14,7 @@ from denoisemt.models.diffusion.settings import DiffusionSettings
 from denoisemt.models.layers.copying import CopyAttention
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
-from denoisemt.models.layers.transformer import Context, Layer, Stack
+from denoisemt.models.layers.transformer import Context, Stack
 
 
 class Canvas(NamedTuple):
@@ -139,7 +139,7 @@ class CanvasDenoiser(EncoderDecoder):
         beside = chosen(window[:, :-2]), chosen(window[:, 2:])
         places = torch.arange(noisy.shape[1], device=noisy.device)
         others = canvas.present[:, None] & ((places if at is None else at)[..., None] != places)
-        for layer in (each for each in self.decoder.layers if isinstance(each, Layer)):
+        for layer in self.decoder:
             own = layer.self_attention.context(keyed, None)._replace(present=others[:, None])
             states = layer.update(states, layer.self_norm(states), own, beside, None)
         normed = self.decoder.norm(states)

@@ -79,7 +79,7 @@ def _steered(odds: Tensor, settled: Tensor, lengths: Tensor, strength: Tensor) -
 
 
 def _repeats(tokens: Tensor, new: Tensor) -> Tensor:
-    """Mark the new tokens that are the same as a new token before them, with only blanks between."""
+    """Mark the new tokens that repeat a new token before them, with only blanks between."""
     order = first_places(tokens != PAD)
     packed = tokens.masked_fill(~new, PAD).gather(1, order)
     same = (packed[:, 1:] == packed[:, :-1]) & (packed[:, 1:] != PAD)
