@@ -28,7 +28,7 @@ from measuring import (
     spread,
 )
 
-MASK = {"method.noise": "mask"}
+MASK = {"method.length": "predicted"}
 LSTM = {"method.model": "recurrent", "method.width": 192, "method.dropout": 0}
 LSTM |= {"tokenizer.vocab_size": 6144, "train.batch_size": 64}
 WIDE = MASK | {"method.width": 512, "method.heads": 8, "method.layers": 1}

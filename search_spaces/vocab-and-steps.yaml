@@ -1,4 +1,4 @@
-# The two ablations of Nachmani and Dovrat (2021), on our default recipe and on real text.
+# The two ablations of Nachmani and Dovrat (2021), on span diffusion and on real text.
 job: hsb-de-diffusion
 axes:
   tokenizer.vocab_size: [2048, 4096, 8192]
@@ -16,5 +16,5 @@ per_job: # sized for two cores
     settings:
       data.parallel.0.one_way: true
       cluster: {workers: 1, cpus_per_worker: 1}
-      method: {width: 64, layers: 2}
+      method: {noise: deletion, width: 64, layers: 2}
       train: {steps: 500, max_minutes: null, batch_size: 32, validate_every: 500}
