@@ -29,6 +29,8 @@ class Runner:
 
     def room(self, source: Sequence[int]) -> int:
         """Return the most tokens in a piece of a source, so that its translation fits too."""
+        if self.typical_ratio == 1:  # It was not measured, so only the source is known to fit.
+            return self.max_length
         fitting = self.max_length / max(1.0, self.typical_ratio)
         return len(source) if len(source) <= fitting else max(1, int(PIECE_SHARE * fitting))
 

@@ -19,7 +19,7 @@ from denoisemt.translation.searching import Hypothesis, search
 from denoisemt.translation.unseen import put_back, set_aside
 from denoisemt.translation.words import Range, word_ranges
 
-FEW_WORDS = 2  # So few make a fragment even with a full stop.
+FEW_WORDS, MOST_WORDS = 2, 8  # in a fragment with a full stop, and in one without
 COPIES = 3
 LONGEST_REPEAT = 8  # in words
 # This much of a token's log-probability without the source is subtracted, or `A.` would win.
@@ -68,7 +68,9 @@ def _search(
 ) -> dict[str, list[Hypothesis]]:
     stop = runner.trained.conventions.typography(runner.leg[0]).full_stop
     # The choice of a reading must not depend on `count`.
-    fragments = {each: own for each in sentences if (own := _fragment(each, stop))}
+    # Last words are only suspect where a word usually becomes a word or two.
+    may_cut = max(runner.typical_ratio, runner.largest_ratio / SPREAD**2) < 2
+    fragments = {each: own for each in sentences if (own := _fragment(each, stop, may_cut))}
     tried = search(runner, fragments, count and 1)
     unsure = _unsure(runner, {each: own[0].text for each, own in tried.items()})
     fragments = {each: fragments[each] for each in unsure}
@@ -113,10 +115,10 @@ def _is_open(text: str) -> bool:
     return not any(each in sentence_terminals() for each in ending)
 
 
-def _fragment(text: str, stop: str) -> _Fragment | None:
+def _fragment(text: str, stop: str, may_cut: bool) -> _Fragment | None:
     words = len(_words(text))
     is_open, is_short = bool(stop) and _is_open(text), words <= FEW_WORDS
-    if not words or not (is_open or is_short):
+    if not 0 < words <= MOST_WORDS or not (is_open or is_short):
         return None
     is_open |= bool(stop) and text.endswith(("!", "?"))  # A model may know only statements.
     body = text.rstrip(" :;,：；，!?") if is_open else text.rstrip(f"{sentence_terminals()} ")
@@ -125,7 +127,7 @@ def _fragment(text: str, stop: str) -> _Fragment | None:
     if without_repeats(text) == text:
         copies = [(body + gap) * (COPIES - 1) + sentence for gap in (" ", ", ") if is_short]
         tidy = partial(without_repeats, apart=is_short)
-        sizes = [None, *range(words, 2 * words + 2)] if is_short else [None]
+        sizes = [None, *range(words, 2 * words + 2)] if is_short and may_cut else [None]
         readings += [_Reading(each, tidy, n) for n in sizes for each in (text, sentence, *copies)]
     return _Fragment(sentence, text[len(body) :].strip() if is_open else None, readings)
 
@@ -159,7 +161,8 @@ def _choose(
         source_size, size = (max(1, len(each) - bool(stop)) for each in pair)
         surplus = max(0.0, math.log(size / (usual * source_size)))
         total = sum(scores[pair]) - LENGTH_COST * surplus
-        pieces = spelled(pair)[:size]
+        pieces, agreed = spelled(pair)[:size], set.intersection(*whole) if whole else set()
+        total -= INVENTION_COST * len(agreed - {*spelled(pair)})  # Leaving those out is as bad.
         for index, piece in enumerate(pieces):
             total -= INVENTION_COST * sum(piece not in each for each in whole) / max(1, len(whole))
             if piece not in pieces[:index]:
@@ -174,7 +177,7 @@ def _choose(
     for own in pairs:
         first, *others = own
         if len({*own.values()}) > 1:
-            is_short = any(each.most_words for each in own)
+            is_short = len(_words(first.source)) <= FEW_WORDS
             whole = [{*spelled(own[each])} for each in own if is_short and not each.most_words]
             merits = {
                 each: merit(own[each], whole) - CHANGE_COST * (each in others) for each in own
