@@ -59,7 +59,7 @@ PAPER = {
 RECIPES = {
     "spans": {"method.noise": "deletion", "method.encoder_tags": False, "method.denoising": 0.2},
     "aligned": {"method.softmax_sample": 128},
-    "reparameterised": {"method.length": "predicted"},
+    "reparameterised": {"method.length": "predicted", "data.balance": True},
     "paper": PAPER,
     "autoregressive": {"method.name": "autoregressive"},
     "unsupervised": GERMAN_AND_ENGLISH

@@ -39,13 +39,16 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(root):
     """A run folder for each recipe, trained far enough to answer each source differently."""
-    folders = {}
-    for recipe in RECIPES:
-        steps = 1000 if recipe == "paper" else 400  # the bound is slow to start
-        job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": steps})
-        trainer_for(job).run()
-        folders[recipe] = job.folder
-    return folders
+
+    class Folders(dict):
+        def __missing__(self, recipe):
+            steps = 1000 if recipe == "paper" else 400  # the bound is slow to start
+            job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": steps})
+            trainer_for(job).run()
+            return self.setdefault(recipe, job.folder)
+
+    small_job(root, "prepared").prepare()  # Tests read the generated text from its cache.
+    return Folders()
 
 
 @pytest.fixture(params=RECIPES)

@@ -70,7 +70,8 @@ def test_evaluate_prints_the_documented_json_keys(trained):
     assert len(rows) == 4
     assert " ".join(rows[0]) == (
         "direction zero_shot bleu sacrebleu ter chrf on_target signature "
-        "length_ratio repetition_rate zero_resource via chrfpp"
+        "length_ratio repetition_rate zero_resource via chrfpp "
+        "uncased_sacrebleu uncased_ter uncased_chrf"
     )
 
 

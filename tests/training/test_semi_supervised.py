@@ -49,7 +49,8 @@ def test_a_back_translation_is_marked_and_its_target_is_real(tmp_path, name):
 
     before = method(batch).tokens
     method.fraction_done = job.method.monolingual_start
-    assert method(batch).tokens == before + (made.target != 0).sum() + 30
+    ends = 30 * (name == "autoregressive")
+    assert method(batch).tokens == before + (made.target != 0).sum() + ends
 
 
 def test_the_model_is_chosen_on_pairs_and_the_schedule_follows_the_corpus(tmp_path):

@@ -103,7 +103,7 @@ def test_three_languages_train_every_direction_with_diffusion(root):
     overrides = {"data.monolingual": texts, "method.model": "diffusion", "train.batch_size": 60}
     trainer = trainer_for(small_job(root, "three", "unsupervised", overrides))
     method = trainer.method
-    assert type(method.model).__name__ == "SpanDiffusion"
+    assert type(method.model).__name__ == "AlignedDiffusion"
     pairs = method.tasks["cd"](first_batch(trainer), method.model)
     assert {*map(tuple, pairs.languages.tolist())} == {*permutations(range(3), 2)}
     assert sorted(each.name for each in trainer.corpus.lexicon.iterdir()) == [

@@ -235,8 +235,9 @@ def test_bfloat16_follows_float32(root, recipe, device):
         curves.append([record["train/loss"] for record in records(job.folder, "train/loss")])
     assert curves[1] != curves[0]
     assert curves[1] == pytest.approx(curves[0], rel=0.02)
+    bound = 0.3 if recipe == "aligned" else 0.15  # Rounding moves some tokens to another place.
     for name, exact in gradients[0].items():
-        assert (gradients[1][name] - exact).norm() < 0.15 * exact.norm(), name
+        assert (gradients[1][name] - exact).norm() < bound * exact.norm(), name
 
 
 def test_under_a_tenth_of_a_batch_of_real_text_is_padding(root, real_data):

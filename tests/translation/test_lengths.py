@@ -27,7 +27,7 @@ LONG = [
         {"method.name": "autoregressive"},
         {"method.noise": "deletion"},
         {"method.length": "predicted"},
-        {},
+        {"method.length": "aligned", "train.steps": 250},
     ],
     ids=["autoregressive", "spans", "masks", "aligned"],
 )
@@ -40,6 +40,8 @@ def test_a_translation_many_times_as_long_as_its_source_is_whole(tmp_path, metho
     assert not any(each.truncated for each in found)
     assert "length limit" not in caplog.text
 
+    if method.get("method.length") == "aligned":  # No earlier release had this model.
+        return
     weights = load_file(path := job.folder / "model/model.safetensors")
     del weights["length_ratios"]  # as an earlier release stored it
     save_file(weights, path)

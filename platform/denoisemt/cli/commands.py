@@ -157,7 +157,8 @@ def translate(
         )
         answers = (json.dumps(asdict(each), ensure_ascii=False) for each in found)
     elif show_steps:
-        answers = translator.stream(with_steps(), source, target, **options | {"batch_size": 1})
+        options["batch_size"] = 1
+        answers = translator.stream(with_steps(), source, target, **options)
     else:
         answers = translator.stream(lines, source, target, **options)
     with output_file(output_path) as output:

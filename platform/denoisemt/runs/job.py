@@ -201,7 +201,7 @@ def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
 def job_from(document: Document, stem: str) -> Job:
     run: RunSettings = validate(document, "run", sections("diffusion"))
     run = replace(run, name=run.name or stem.lstrip(".") or "run", root=lasting(run.root))
-    parent = _parent(document, locate(run.root) / run.name)
+    parent = _parent(document, locate(run.root) / str(run.name))
     if parent:
         document.set_defaults(parent.defaults(document.tree))
     document = _with_design(document)

@@ -219,9 +219,8 @@ class Diffusion(Model):
         steps = decode.steps or self.settings.timesteps
         arguments, temperature = (self.noise, present, draws, steps, on_draft), decode.temperature
         if posterior:  # It has one candidate, so there is nothing to rank.
-            return sample_posterior(believer(predict, temperature), *arguments), length_scores[
-                :, None
-            ]
+            tokens = sample_posterior(believer(predict, temperature), *arguments)
+            return tokens, length_scores[:, None]
         guess = guesser(predict, output.tokens, temperature)
         tokens, sums = sample_by_confidence(guess, *arguments, decode.pace, decode.apart)
         # The length's log-probability counts as in the loss, or short candidates win too often.

@@ -152,7 +152,7 @@ def take(values: Tensor, places: Tensor) -> Tensor:
     """Index each sentence of [batch, length, size] by its own places. It is faster than gather."""
     starts = torch.arange(len(places), device=places.device) * values.shape[1]
     flat = (places.flatten(1) + starts[:, None]).flatten()
-    return values.flatten(0, 1).index_select(0, flat).unflatten(0, places.shape)
+    return values.flatten(0, 1).index_select(0, flat).view(*places.shape, -1)
 
 
 def _autocast(values: Tensor) -> Tensor:

@@ -62,6 +62,25 @@ class CanvasGuesser:
         present = self.canvas.present
         return torch.zeros_like(noisy).masked_scatter(present, self(noisy, t, present, Draws(t))[0])
 
+    def runners_up(self, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Return the [batch, count, places] likeliest changes of one token, and their costs."""
+        states = self.network.denoise(self.canvas, tokens, torch.ones_like(self.languages)).states
+        written = rows, places = (tokens != PAD).nonzero(as_tuple=True)
+        logits = self.output(states[written], self.languages[rows]).float()
+        own = torch.searchsorted(self.output.tokens, tokens[written])[:, None]
+        gaps = (logits.gather(1, own) - logits).scatter(1, own, math.inf)
+        closest = gaps.topk(min(count, gaps.shape[1]), largest=False)
+        costs = gaps.new_full((*tokens.shape, count), math.inf)
+        others = torch.zeros_like(costs, dtype=torch.long)
+        slots = rows, places, slice(closest.values.shape[1])
+        costs[slots], others[slots] = closest.values, self.output.tokens[closest.indices]
+        costs, chosen = costs.flatten(1).topk(count, largest=False)
+        changed = tokens[:, None].repeat(1, count, 1)
+        changed.scatter_(
+            2, chosen[..., None] // count, others.flatten(1).gather(1, chosen)[..., None]
+        )
+        return changed, costs.clamp(min=0)
+
 
 def _steered(odds: Tensor, settled: Tensor, lengths: Tensor, strength: Tensor) -> Tensor:
     """Shift each sentence's log odds, towards as many positive ones as it lacks tokens.

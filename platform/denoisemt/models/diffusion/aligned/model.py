@@ -97,16 +97,26 @@ class AlignedDiffusion(Model):
         return DiffusionDecodeSettings(steps=min(BACK_TRANSLATION_STEPS, self.settings.timesteps))
 
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        return self._ranked(batch, decode, decode.lengths or 1)[0][:, 0, -1]
+        canvas = self._canvas(batch, self.encode(batch))
+        return self._packed(self._sample(batch, canvas, decode)[0][:, -1])
 
     def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
-        return self._ranked(batch, decode, decode.lengths or 1, with_drafts=True)[0][:, 0]
+        canvas = self._canvas(batch, self.encode(batch))
+        return self._packed(self._sample(batch, canvas, decode, with_drafts=True)[0])
 
     def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
-        if decode.sampler == "posterior":
+        """Each alternative has the runner-up at one of the places where the choice was closest."""
+        if decode.sampler == "posterior" or decode.temperature:
             return super().candidates(batch, decode, count)
-        tokens, scores = self._ranked(batch, decode, max(count, decode.lengths or 1))
-        return Candidates(tokens[:, :count, -1], scores[:, :count])
+        canvas = self._canvas(batch, self.encode(batch))
+        tokens, scores = self._sample(batch, canvas, decode)
+        if count > 1:
+            others, costs = self._guesser(batch, canvas, None, 0).runners_up(
+                tokens[:, 0], count - 1
+            )
+            scores = torch.cat([scores, scores - costs / (tokens != PAD).sum(2)], dim=1)
+            tokens = torch.cat([tokens, others], dim=1)
+        return Candidates(self._packed(tokens), scores)
 
     def rewrite(self, batch: Batch, free: Tensor, decode: DiffusionDecodeSettings) -> Tensor:
         canvas = self._canvas(batch, self.encode(batch))
@@ -118,23 +128,25 @@ class AlignedDiffusion(Model):
         tokens, _ = sample_by_confidence(*arguments, decode.pace, decode.apart, held)
         return tokens.gather(1, places) * (batch.target != PAD)
 
-    def _ranked(
-        self, batch: Batch, decode: DiffusionDecodeSettings, count: int, with_drafts: bool = False
+    def _sample(
+        self,
+        batch: Batch,
+        canvas: Canvas,
+        decode: DiffusionDecodeSettings,
+        *,
+        with_drafts: bool = False,
     ) -> tuple[Tensor, Tensor]:
-        """Return [batch, count, drafts, length] tokens, the best candidate first, and the scores.
+        """Return the best candidate's [batch, drafts, places] tokens, and its [batch, 1] score.
 
         The candidates aim for the draft's expected length, then for one more, one less, and so on.
         """
-        canvas, device = self._canvas(batch, self.encode(batch)), batch.source.device
-        expected = (self.network.draft(canvas).writes.sigmoid() * canvas.present).sum(1, True)
-        numbers = torch.arange(count, device=device)
+        count, sentences = decode.lengths or 1, torch.arange(len(batch), device=batch.source.device)
+        expected = (self.network.draft(canvas).writes.sigmoid() * canvas.present).sum(1)
+        rows = sentences.repeat_interleave(count)
+        numbers = torch.arange(len(rows), device=rows.device) % count
         changes = torch.where(numbers % 2 == 1, numbers + 1, -numbers) // 2
-        lengths = (expected.round().long() + changes).clamp(min=1).flatten()
-        rows = torch.arange(len(batch), device=device).repeat_interleave(count)
-        canvas, draws = (
-            canvas.rows(rows),
-            Draws(batch.draws.keys[rows] + changes.repeat(len(batch))),
-        )
+        lengths = (expected[rows].round().long() + changes).clamp(min=1)
+        canvas, draws = canvas.rows(rows), Draws(batch.draws.keys[rows] + changes)
         guess = self._guesser(batch.rows(rows), canvas, lengths, decode.temperature)
 
         drafts: list[Tensor] = []
@@ -142,15 +154,16 @@ class AlignedDiffusion(Model):
         steps = decode.steps or self.noise.timesteps
         arguments = self.noise, canvas.present, draws, steps, on_draft
         if decode.sampler == "posterior":  # It has one candidate, so there is nothing to rank.
-            tokens, sums = sample_posterior(guess.believe, *arguments), expected[:, 0] * 0
+            tokens, sums = sample_posterior(guess.believe, *arguments), torch.zeros_like(expected)
         else:
             tokens, sums = sample_by_confidence(guess, *arguments, decode.pace, decode.apart)
-        scores = (sums / (tokens != PAD).sum(1).clamp(min=1)).view(-1, count)
-        scores, order = scores.sort(dim=1, descending=True, stable=True)
-        packed = [each.gather(1, first_places(each != PAD)) for each in (*drafts, tokens)]
-        written = torch.stack(packed, dim=1)[..., : self.settings.max_length]
-        written = written[..., : int((written != PAD).sum(2).max())].unflatten(0, scores.shape)
-        return written.take_along_dim(order[..., None, None], 1), scores
+        scores, best = (sums / (tokens != PAD).sum(1).clamp(min=1)).view(-1, count).max(1)
+        return torch.stack([*drafts, tokens], dim=1)[sentences * count + best], scores[:, None]
+
+    def _packed(self, canvases: Tensor) -> Tensor:
+        """Move the blanks of [..., places] tokens to the end, as padding."""
+        longest = min(int((canvases != PAD).sum(-1).max()), self.settings.max_length)
+        return canvases.gather(-1, first_places(canvases != PAD)[..., :longest])
 
     def _align(
         self, batch: Batch, canvas: Canvas, softmax: SampledSoftmax, smoothing: float
@@ -168,9 +181,9 @@ class AlignedDiffusion(Model):
     def _shares(self, batch: Batch) -> Tensor:
         """Return the places for each source token. A given target always fits."""
         typical = self.lengths.ratios[batch.languages[:, 0], batch.languages[:, 1], 0]
-        sources = (batch.source[:, : self.settings.max_length] != PAD).sum(1) + TAGS
-        needed = (batch.target != PAD).sum(1) / sources
-        return (ROOM * typical).maximum(needed).ceil().long().clamp(min=LEAST_SHARE)
+        sources = (batch.source[:, : self.settings.max_length] != PAD).sum(1)
+        places = (ROOM * typical * sources).maximum((batch.target != PAD).sum(1))
+        return (places / (sources + TAGS)).ceil().long().clamp(min=LEAST_SHARE)
 
     def _canvas(self, batch: Batch, source: Encoded) -> Canvas:
         return self.network.canvas(batch, source, self._shares(batch))

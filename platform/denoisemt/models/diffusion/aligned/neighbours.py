@@ -48,5 +48,5 @@ def neighbours(noisy: Tensor, present: Tensor, mask: int) -> Neighbours:
 
 
 def first_places(marked: Tensor) -> Tensor:
-    """Return [batch, places]: the marked places in order, and then the others."""
-    return (~marked).to(torch.uint8).argsort(dim=1, stable=True)
+    """Return [..., places]: the marked places in order, and then the others."""
+    return (~marked).to(torch.uint8).argsort(dim=-1, stable=True)
