@@ -41,6 +41,14 @@ per_job: # sized for two cores
         validate_every: 800
         validation_lines: 200
       decode.steps: 10
+  wmt-small-diffusion:
+    note: The trials have the paper's noise, sampler and tokenizer, on the aligned canvas.
+    settings:
+      cluster: {workers: 1, cpus_per_worker: 1}
+      tokenizer: {kind: wordpiece, vocab_size: 4096}
+      method: {noise: uniform, time_embedding: decoder}
+      train.max_minutes: 20
+      decode.sampler: posterior
 
 published:
   source: Nachmani and Dovrat (2021), Tables I and II

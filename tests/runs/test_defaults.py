@@ -198,6 +198,8 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
         ("demo", {"method.objective": "bound"}, "length", "predicted"),
         ("demo", {"method.length": "predicted"}, "decoder_layers", None),
         ("demo", {"method.noise": "deletion"}, "softmax_sample", None),
+        ("demo", {}, "label_smoothing", 0),
+        ("demo", {"method.noise": "deletion"}, "label_smoothing", 0.1),
         ("demo", {"run.defaults": "fixed"}, "length", "predicted"),
         ("demo", {}, "encoder_tags", False),
         ("demo", {"method.name": "autoregressive"}, "encoder_tags", False),

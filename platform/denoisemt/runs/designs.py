@@ -38,7 +38,7 @@ def suited(values: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
     if not (spans or aligned) or (values.get("method.decoder_layers") or 0) > layers:
         unsuited.add("method.decoder_layers")
     if not aligned:
-        unsuited.add("method.softmax_sample")
+        unsuited |= {"method.softmax_sample", "method.label_smoothing"}
     if settings.get("method.model") == "recurrent":
         unsuited.add("train.share_spelling")
     return {key: value for key, value in values.items() if key not in unsuited}
