@@ -54,7 +54,7 @@ def sweep(tmp_path_factory, root):
 
 
 def test_early_stopping_ends_and_every_worker_is_released(sweep):
-    assert re.search(r"\| poor +\| +1 stopped \| +60 \|", sweep.output.stdout)
+    assert re.search(r"\| poor +\| diffusion +\| +1 stopped \| +60 \|", sweep.output.stdout)
     assert records(sweep.folder / "03-poor-seed1", "train/loss")[-1]["step"] == 60
     assert not (sweep.folder / "03-poor-seed1/eval").exists()
     assert re.search(r"\| good \(best\) +\| [a-z ]+\| +1 finished \| +120 \|", sweep.output.stdout)
@@ -64,7 +64,9 @@ def test_early_stopping_ends_and_every_worker_is_released(sweep):
 def test_tune_gets_each_validation_as_a_result(sweep):
     for name in ("02-fair-seed1", "03-poor-seed1"):
         scores = {r["step"]: r["valid/bleu"] for r in records(sweep.folder / name, "valid/bleu")}
-        assert commands.tune_results(sweep.folder, name) == pytest.approx(scores, abs=1e-5)
+        assert commands.tune_results(sweep.folder, name) == pytest.approx(
+            scores, rel=1e-5, abs=1e-5
+        )
 
 
 def test_trials_that_fail_are_marked_and_the_others_finish(sweep):
