@@ -156,12 +156,9 @@ def test_a_stored_run_is_told_that_its_file_is_now_read_differently(tmp_path, ca
 
 
 @pytest.mark.parametrize(
-    ("line", "code", "name"),
-    [("我们今天下午去公园散步。", "zh", "Chinese"), ("今日は公園を散歩します。", "ja", "jpn")],
+    ("line", "name"),
+    [("我们今天下午去公园散步。", "Chinese"), ("今日は公園を散歩します。", "jpn")],
 )
-def test_unspaced_text_scored_without_its_language_draws_a_warning(caplog, line, code, name):
-    assert denoisemt.score([line], [line], language=name).sacrebleu == pytest.approx(100)
-    denoisemt.score([" ".join(line)], [" ".join(line)])
-    assert not caplog.text
-    denoisemt.score([line], [line])
-    assert f"give --language {code}" in caplog.text
+def test_unspaced_text_is_scored_by_its_script_without_its_language(line, name):
+    named, unnamed = (denoisemt.score([line[1:]], [line], language=each) for each in (name, ""))
+    assert 50 < named.sacrebleu == unnamed.sacrebleu < 100
