@@ -5,6 +5,7 @@ import re
 import pytest
 
 import denoisemt
+from denoisemt.translation.documents import Document
 from tiny import STORED
 
 # ⟦⟧ stands for a sentence.
@@ -136,3 +137,12 @@ def test_a_block_that_is_never_closed_is_named(translator, pair, caplog):
 
 def test_a_direction_mark_does_not_hide_a_bullet(translator, pair):
     assert translator.translate([f"\u202b- {pair[0]}\u202c"], "de", "en") == [f"- {pair[1]}"]
+
+
+def test_a_date_at_the_start_of_a_line_is_not_an_item_of_a_list():
+    def prose(*lines):
+        document = Document()
+        return [text for line in lines for text, is_prose in document.split(line) if is_prose]
+
+    assert prose("31. Oktober ist frei.") == ["31. Oktober ist frei."]
+    assert prose("1. Brot", "", "2. Milch") == ["Brot", "", "Milch"]

@@ -15,6 +15,8 @@ _BULLET = r"(?:[-*+•◦▪‣–—]|\d{1,3}(?:\.\d{1,2})*+[.)]|\(?[a-z]\)|\(\
 _PREFIX = re.compile(
     rf"{_QUOTE}(?P<item>(?:{_BULLET}){{1,3}}(?:\[[ xX]\]\s++)?)?{_QUOTE}(?P<heading>#{{1,6}}\s++)?"
 )
+# A list starts at 1, so outside one this is an ordinal, as in `31. Oktober`.
+_ORDINAL = re.compile(r"(?![01]\.)\d++\.\s++")
 # A longer row of tildes underlines a heading.
 _FENCE = re.compile(r"(?:`{3,}+(?!.*`)|~{3,4}+(?!~|.*~~)|\$\$(?=\s*$))")
 _NOT_PROSE = re.compile(
@@ -68,6 +70,9 @@ class Document:
 
         prefix = _PREFIX.match(line)
         assert prefix, "every part of it is optional"
+        if _ORDINAL.fullmatch(prefix[0]) and self.is_plain:
+            self._in_paragraph = True
+            return 0, self._html_end(line, 0)
         start, indent = prefix.end(), len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         may_be_code = self._markdown and not (self._in_paragraph or self._in_list or self._html)
         if may_be_code and indent >= CODE_INDENT:
