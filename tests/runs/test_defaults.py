@@ -192,13 +192,15 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
 @pytest.mark.parametrize(
     ("job", "given", "key", "expected"),
     [
-        ("demo", {}, "noise", "mask"),
-        ("demo", {}, "length", "aligned"),
+        ("demo", {}, "noise", "deletion"),
+        ("demo", {"method.schedule": "cosine"}, "noise", "mask"),
+        ("demo", {"data.parallel.2": None, "data.parallel.1": None}, "noise", "mask"),
+        ("demo", {"method.noise": "mask"}, "length", "aligned"),
         ("demo", {"method.noise": "uniform", "decode.sampler": "posterior"}, "length", "aligned"),
         ("demo", {"method.objective": "bound"}, "length", "predicted"),
         ("demo", {"method.length": "predicted"}, "decoder_layers", None),
         ("demo", {"method.noise": "deletion"}, "softmax_sample", None),
-        ("demo", {}, "label_smoothing", 0),
+        ("demo", {"method.noise": "mask"}, "label_smoothing", 0),
         ("demo", {"method.noise": "deletion"}, "label_smoothing", 0.1),
         ("demo", {"run.defaults": "fixed"}, "length", "predicted"),
         ("demo", {}, "encoder_tags", False),

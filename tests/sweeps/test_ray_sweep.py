@@ -54,7 +54,7 @@ def sweep(tmp_path_factory, root):
 
 
 def test_early_stopping_ends_and_every_worker_is_released(sweep):
-    assert re.search(r"\| poor +\| diffusion +\| +1 stopped \| +60 \|", sweep.output.stdout)
+    assert re.search(r"\| poor +\| [a-z ]+\| +1 stopped \| +60 \|", sweep.output.stdout)
     assert records(sweep.folder / "03-poor-seed1", "train/loss")[-1]["step"] == 60
     assert not (sweep.folder / "03-poor-seed1/eval").exists()
     assert re.search(r"\| good \(best\) +\| [a-z ]+\| +1 finished \| +120 \|", sweep.output.stdout)

@@ -12,6 +12,7 @@ import torch
 from denoisemt.base.settings.fields import flatten
 from denoisemt.cluster.resources import Allotment
 from denoisemt.data.size import TextSize
+from denoisemt.models.diffusion.settings import TOKEN_NOISE_KEYS
 from denoisemt.models.layers.transformer import TransformerSettings
 from denoisemt.runs.job import Job
 from denoisemt.training.update import uses_bfloat16
@@ -30,6 +31,10 @@ ADAPTIVE_KEYS = (
     *(f"train.{key}" for key in ("validate_every", "validation_lines", "select_by")),
     *(f"decode.{key}" for key in ("beam", "steps")),
 )
+MULTINOMIAL_KEYS = {
+    *(f"method.{key}" for key in (*TOKEN_NOISE_KEYS, "length")),
+    *(f"decode.{key}" for key in ("sampler", "pace", "apart")),
+}
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
@@ -93,6 +98,9 @@ def choose(
     pick, data = _Picker(job, given), job.data
     gpu, budgeted = allotment.gpu, bool(job.train.max_minutes) or "train.steps" in given
     flops = training_flops(job, allotment, pick("train.precision", "fastest"))
+    multilingual = len(data.languages) - text.minor_languages > 2
+    if multilingual and not data.is_unsupervised and MULTINOMIAL_KEYS.isdisjoint(given):
+        pick("method.noise", "deletion")  # Spans can be far better on a pair that has no data.
     network = _choose_network(
         pick, job, text, min(0.14 * flops**0.5, text.pairs * (300 if gpu else 70))
     )
@@ -136,7 +144,7 @@ def choose(
             pick("data.min_hold_out", LEAST_HELD_OUT)
         if data.monolingual:
             pick("method.monolingual_start", _rounded(min(0.35, 4 * epoch / steps)))
-        if len(data.languages) - text.minor_languages > 2:
+        if multilingual:
             pick("method.encoder_tags", False)
             pick("method.denoising", DENOISING)
     pick("train.validate_every", between)
