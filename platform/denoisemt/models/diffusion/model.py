@@ -27,13 +27,16 @@ from denoisemt.models.diffusion.sampler import (
     time_of,
 )
 from denoisemt.models.diffusion.schedule import SCHEDULES
-from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
+from denoisemt.models.diffusion.settings import (
+    BACK_TRANSLATION_STEPS,
+    DiffusionDecodeSettings,
+    DiffusionSettings,
+)
 from denoisemt.models.diffusion.timesteps import TimeSampler
 from denoisemt.models.layers.encoder_decoder import OutputLayer
 from denoisemt.models.layers.transformer import Context
 from denoisemt.models.spans.model import SpanDiffusion
 
-BACK_TRANSLATION_STEPS = 4
 SCORING_PASSES = 2
 
 

@@ -14,6 +14,7 @@ TOKEN_NOISE_KEYS = (
 )
 # These mean nothing to a canvas that is aligned with the source.
 UNALIGNED_KEYS = ("objective", "time_sampling", "length_weight", "decoder_tag")
+BACK_TRANSLATION_STEPS = 4  # of a multinomial model
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,11 @@ class DiffusionSettings(EncoderDecoderSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.noise == "deletion":
-            for key in TOKEN_NOISE_KEYS:
-                if getattr(self, key) != getattr(DiffusionSettings, key):
-                    raise ValueError(f"{key} does not go with noise=deletion; set noise=mask")
+            self._refuse(TOKEN_NOISE_KEYS, "noise=deletion; set noise=mask")
             if self.length == "fixed":
                 raise ValueError("length=fixed does not go with noise=deletion; set noise=mask")
         elif self.length == "aligned":
-            for key in UNALIGNED_KEYS:
-                if getattr(self, key) != getattr(DiffusionSettings, key):
-                    raise ValueError(f"{key} does not go with length=aligned; set length=predicted")
+            self._refuse(UNALIGNED_KEYS, "length=aligned; set length=predicted")
         elif self.decoder_layers:
             raise ValueError("decoder_layers needs noise=deletion or length=aligned")
         elif self.softmax_sample:
@@ -81,6 +78,12 @@ class DiffusionSettings(EncoderDecoderSettings):
             )
         if self.noise != "mask" and self.objective == "bound" and self.time_embedding == "none":
             raise ValueError(f"the bound with {self.noise} noise needs t: set time_embedding")
+
+    def _refuse(self, keys: tuple[str, ...], conflict: str) -> None:
+        """Raise ValueError for the first of these keys that is not at its default."""
+        for key in keys:
+            if getattr(self, key) != getattr(DiffusionSettings, key):
+                raise ValueError(f"{key} does not go with {conflict}")
 
 
 @dataclass(frozen=True)

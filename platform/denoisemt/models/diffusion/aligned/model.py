@@ -19,13 +19,16 @@ from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.priors import fixed_prior
 from denoisemt.models.diffusion.sampler import DraftCallback, sample_by_confidence, sample_posterior
 from denoisemt.models.diffusion.schedule import SCHEDULES
-from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
+from denoisemt.models.diffusion.settings import (
+    BACK_TRANSLATION_STEPS,
+    DiffusionDecodeSettings,
+    DiffusionSettings,
+)
 from denoisemt.models.layers.encoder_decoder import TAGS
 from denoisemt.models.layers.sampled_softmax import SampledSoftmax, inclusion_probabilities
 
 ROOM, LEAST_SHARE = 1.5, 2  # the places for each token of a typical target; for a source token
 DRAFT_WEIGHT = 0.5
-BACK_TRANSLATION_STEPS = 4
 
 
 class AlignedDiffusion(Model):
