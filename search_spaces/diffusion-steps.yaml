@@ -35,7 +35,7 @@ per_job: # sized for two cores
       tokenizer: {kind: wordpiece, vocab_size: 4096}
       method: {noise: uniform, time_embedding: decoder}
       train.max_minutes: 20
-      decode.sampler: posterior
+      decode: {sampler: posterior, steps: 4}
 
 published:
   source: Nachmani and Dovrat (2021), Table I

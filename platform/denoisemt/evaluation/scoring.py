@@ -117,8 +117,12 @@ class Scorer:
         trained, language = self.trained, metrics.scored_as(direction.target, direction.references)
         raw, tokenize = trained.vocabulary.lossless, "none" if direction.tokenized else None
         score = partial(metrics.standard_scores, hypotheses, language=language, tokenize=tokenize)
-        standard = score(*self._references(direction))
-        uncased = score(*direction.all_references, uncased=True)
+        references = self._references(direction)
+        standard = uncased = score(*references)
+        texts = hypotheses, *direction.all_references
+        # TER is slow, and a `wordpiece` model's text is usually normalised already.
+        if [metrics.normalised(each, language) for each in texts] != [hypotheses, *references]:
+            uncased = score(*direction.all_references, uncased=True)
         zero_shot = trained.is_zero_shot(direction.source, direction.target)
         return DirectionScores(
             direction.name,
