@@ -17,7 +17,7 @@ from torch import Tensor
 from denoisemt.models.diffusion import model
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound
-from denoisemt.models.diffusion.schedule import cosine
+from denoisemt.models.diffusion.settings import DiffusionSettings
 from measuring import (
     arguments,
     as_a_worker,
@@ -62,7 +62,7 @@ def _one_hot(tokens: Tensor, like: Tensor) -> Tensor:
 def alone(loss: Loss, size: int) -> Callable[[], Tensor]:
     """Forward and backward, from the logits on."""
     torch.manual_seed(0)
-    noise = Noise(cosine(1000), torch.full((size,), 1 / size, dtype=torch.float64))
+    noise = Noise(DiffusionSettings(schedule="cosine"), None, torch.ones(1, size))
     logits = torch.randn(POSITIONS, size, requires_grad=True)
     clean, noisy = torch.randint(size, (2, POSITIONS))
     t = torch.randint(1, 1001, (POSITIONS,))

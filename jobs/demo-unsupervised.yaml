@@ -13,6 +13,7 @@ tokenizer:
   vocab_size: 1024
 method:
   name: unsupervised
+  model: autoregressive
   width: 64
   dropout: 0.0
   iteration_steps: 200

@@ -16,6 +16,7 @@ tokenizer:
   vocab_size: 1024
 method:
   name: diffusion
+  noise: deletion # span diffusion
   width: 64
   layers: 2
   dropout: 0.0

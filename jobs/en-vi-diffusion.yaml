@@ -11,5 +11,6 @@ data:
       tokenized: true
 method:
   name: diffusion
+  noise: mask
 train:
   max_minutes: 60

@@ -16,6 +16,7 @@ tokenizer:
   vocab_size: 8192
 method:
   name: diffusion
+  noise: deletion # span diffusion
   width: 128
   layers: 3
   dropout: 0.0

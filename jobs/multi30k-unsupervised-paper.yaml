@@ -13,9 +13,13 @@ data:
       valid: [val.en.gz, val.fr.gz]
       test: [test_2016_flickr.en.gz, test_2016_flickr.fr.gz]
 tokenizer:
+  kind: wordpiece
   vocab_size: 6144
 method:
   name: unsupervised
+  model: recurrent
+  first_translator: words
+  criterion: round_trip
   width: 300
   layers: 3
   dropout: 0.0

@@ -10,5 +10,6 @@ data:
       test: [test_2016_flickr.en.gz, test_2016_flickr.fr.gz]
 method:
   name: unsupervised
+  model: autoregressive
 train:
   max_minutes: 60

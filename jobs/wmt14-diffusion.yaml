@@ -19,6 +19,7 @@ tokenizer:
   sample_size: 2000000
 method:
   name: diffusion
+  noise: deletion # span diffusion
   width: 512
   layers: 6
   heads: 8

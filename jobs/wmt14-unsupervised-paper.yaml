@@ -13,9 +13,13 @@ data:
       valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
       test: {hub: wmt/wmt14, config: fr-en} # newstest2014
 tokenizer:
+  kind: wordpiece
   vocab_size: 32768
 method:
   name: unsupervised
+  model: recurrent
+  first_translator: words
+  criterion: round_trip
   width: 300
   layers: 3
   dropout: 0.0

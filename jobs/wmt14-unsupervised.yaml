@@ -13,5 +13,6 @@ cluster:
   workers: 8
 method:
   name: unsupervised
+  model: autoregressive
 train:
   steps: 150000

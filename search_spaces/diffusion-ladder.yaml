@@ -7,7 +7,7 @@ settings:
 variants:
   predicted length: {method.length: predicted}
   span diffusion: {method.noise: deletion, decode.steps: 6}
-  aligned canvas: {method.length: aligned}
-  sampled softmax: {method.length: aligned, method.softmax_sample: 1024}
+  aligned canvas: {method.softmax_sample: null}
+  sampled softmax: {}
   autoregressive: {method.name: autoregressive, method.copy_source: true, decode.beam: 4}
 seeds: [1, 2, 3]

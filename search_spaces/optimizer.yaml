@@ -12,9 +12,8 @@ asha: {grace_steps: 500, reduction_factor: 3}
 per_job: # sized for two cores
   multi30k-diffusion:
     settings:
-      run.defaults: fixed
       data.parallel.2: null
       cluster.workers: 1
       tokenizer.vocab_size: 4096
-      method: {width: 64, zero_resource: 0}
+      method: {noise: mask, width: 64, zero_resource: 0}
       train: {steps: 4000, max_minutes: null, validate_every: 500, validation_lines: 200}

@@ -8,10 +8,9 @@ seeds: [1, 2]
 per_job: # sized for two cores
   multi30k-diffusion:
     settings:
-      run.defaults: fixed
       data.parallel.2: null # the table has no zero-shot rows
       cluster.workers: 1
-      method: {width: 64, layers: 2, zero_resource: 0}
+      method: {noise: mask, width: 64, layers: 2, zero_resource: 0}
       train:
         steps: 2400
         max_minutes: null

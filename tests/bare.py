@@ -58,8 +58,8 @@ PAPER = {
 # Every test that takes `recipe` is a contract: a new method or recipe is one more entry here.
 RECIPES = {
     "spans": {"method.noise": "deletion", "method.encoder_tags": False, "method.denoising": 0.2},
-    "aligned": {"method.softmax_sample": 128},
-    "reparameterised": {"method.length": "predicted", "data.balance": True},
+    "aligned": {"method.noise": "mask", "method.softmax_sample": 128},
+    "reparameterised": {"method.noise": "mask", "method.length": "predicted", "data.balance": True},
     "paper": PAPER,
     "autoregressive": {"method.name": "autoregressive"},
     "unsupervised": GERMAN_AND_ENGLISH
@@ -67,6 +67,7 @@ RECIPES = {
     "adversarial": GERMAN_AND_ENGLISH
     | {
         "method.model": "recurrent",
+        "tokenizer.kind": "wordpiece",
         "method.layers": 2,
         "method.residual": False,
         "method.decoders": "per_language",
@@ -89,8 +90,9 @@ VARIANTS = RECIPES | {
         "train.averaging": 0.5,
         "train.share_spelling": True,
     },
-    "semi-supervised": {"method.monolingual_start": 0.2},
+    "semi-supervised": {"method.noise": "mask", "method.monolingual_start": 0.2},
     "zero-resource": {
+        "method.noise": "mask",
         "method.zero_resource": 0.7,
         "method.zero_resource_denoising": 0.3,
         "method.zero_resource_start": 0.2,
@@ -175,5 +177,6 @@ def monolingual_job(folder, german, english, **more):
     return {
         "run": {"root": str(folder / "runs")},
         "data": {"root": str(folder), "monolingual": entries},
+        "tokenizer": {"kind": "wordpiece"},
         "method": {"name": "unsupervised", "model": "recurrent", "width": 16},
     }

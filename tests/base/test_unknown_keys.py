@@ -3,7 +3,7 @@ import pytest
 from denoisemt import InputError
 from denoisemt.base.settings.document import Document
 from denoisemt.base.settings.validation import validate
-from denoisemt.runs.job import load_job, sections
+from denoisemt.runs.job import load_job
 from denoisemt.sweeps.settings import SweepSettings
 
 
@@ -30,10 +30,3 @@ def test_a_key_inside_an_entry_that_the_user_names_is_suggested_in_that_entry():
     document = Document.of({"sweep": {"axes": {"train.steps": {"unifrom": [1, 2]}}}})
     with pytest.raises(InputError, match=r"the nearest is sweep\.axes\.train\.steps\.uniform$"):
         validate(document, "sweep", {"sweep": SweepSettings})
-
-
-def test_a_key_of_another_method_is_named_as_that():
-    methods = {name: sections(name) for name in ("diffusion", "autoregressive")}
-    document = Document().override(["decode.steps=4"])
-    with pytest.raises(InputError, match=r"decode\.steps; it belongs to the method diffusion, "):
-        validate(document, "decode", methods["autoregressive"], lambda: methods)

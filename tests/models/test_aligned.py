@@ -12,9 +12,9 @@ from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.diffusion.aligned.alignment import align
+from denoisemt.models.diffusion.aligned.model import AlignedDiffusion
 from denoisemt.models.diffusion.aligned.neighbours import EACH_SIDE, neighbours
-from denoisemt.models.diffusion.model import Diffusion
-from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
+from denoisemt.models.diffusion.settings import AlignedSettings, DiffusionDecodeSettings
 from denoisemt.models.layers.sampled_softmax import (
     SampledSoftmax,
     draw_tokens,
@@ -32,7 +32,7 @@ def model_of(**settings):
     counts[:, VOCABULARY.controls] = 0
     torch.manual_seed(0)
     small = {"width": 16, "layers": 2, "dropout": 0, "label_smoothing": 0, "length": "aligned"}
-    return Diffusion.build(DiffusionSettings(**small | settings), VOCABULARY, counts)
+    return AlignedDiffusion(AlignedSettings(**small | settings), VOCABULARY, counts)
 
 
 def canvas_of(model, batch):

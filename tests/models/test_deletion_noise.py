@@ -11,16 +11,16 @@ import denoisemt
 from bare import small_vocabulary
 from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch, padded
-from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
 from denoisemt.models.spans import model as spans
 from denoisemt.models.spans.noise import cut, draw_span_counts, trajectory
+from denoisemt.models.spans.settings import SpanDecodeSettings, SpanSettings
 
 VOCABULARY = small_vocabulary("[PAD] [UNK] [MASK] <de> <en> a b c d e f g")
 
 
 def new_model(counts=(1,) * 7, **settings):
     torch.manual_seed(0)
-    settings = DiffusionSettings(noise="deletion", width=16, layers=2, dropout=0, **settings)
+    settings = SpanSettings(width=16, layers=2, dropout=0, **settings)
     return spans.SpanDiffusion(settings, VOCABULARY, torch.tensor([[0] * 5 + [*counts]] * 2)).eval()
 
 
@@ -60,7 +60,7 @@ def test_training_sees_whole_sentences_and_spans_of_every_size():
 @pytest.mark.parametrize("steps", [2, 4, None])
 def test_one_pass_over_a_trajectory_predicts_what_sampling_wrote_step_by_step(steps, monkeypatch):
     """This fails if training lets a prediction see a later step, or if the cache differs."""
-    model, decode = new_model(decoder_layers=3), DiffusionDecodeSettings(steps=steps)
+    model, decode = new_model(decoder_layers=3), SpanDecodeSettings(steps=steps)
     batch = Batch.collate(
         [(0, (0, 1), [7, 8, 9, 5, 6, 6, 10, 11], []), (0, (1, 0), [6, 11], [])], "cpu"
     )
@@ -93,7 +93,7 @@ def test_a_finished_sentence_leaves_the_batch():
     model, rows = new_model(), []
     model.network.copy.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
     batch = Batch.collate([(0, (0, 1), [7] * length, []) for length in (1, 2, 9)], "cpu")
-    tokens = model.translate(batch, DiffusionDecodeSettings(steps=None, end_penalty=99))
+    tokens = model.translate(batch, SpanDecodeSettings(steps=None, end_penalty=99))
     assert rows == [3] * 8 + [2] * 2 + [1] * 14
     assert (tokens != 0).sum(1).tolist() == [8, 10, 24]
 

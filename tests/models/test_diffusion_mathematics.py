@@ -1,6 +1,7 @@
 """Each equation against a plain form: transition matrices, Bayes' rule and dense posteriors."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,14 +9,14 @@ import torch
 from denoisemt.base.randomness import Draws
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound, bound_terms
-from denoisemt.models.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
+from denoisemt.models.diffusion.priors import ScoreFunction, learned_prior
 from denoisemt.models.diffusion.sampler import (
     believer,
     guesser,
     sample_by_confidence,
     sample_posterior,
 )
-from denoisemt.models.diffusion.schedule import SCHEDULES, cosine
+from denoisemt.models.diffusion.schedule import cosine
 from denoisemt.models.diffusion.timesteps import TimeSampler
 
 MASK = 2
@@ -24,8 +25,10 @@ K, T, N = 6, 12, 40_000
 DRAWS = Draws(torch.arange(N))
 
 
-def prior(name, size=K):
-    return fixed_prior(name, torch.arange(2 * size).view(2, size) ** 2, MASK)
+def noise_of(schedule, name, timesteps=T, size=K, counts=None):
+    counts = torch.arange(2 * size).view(2, size) ** 2 if counts is None else counts
+    settings = SimpleNamespace(schedule=schedule, timesteps=timesteps)
+    return Noise.registry[name](settings, SimpleNamespace(mask=MASK), counts)
 
 
 def unwatched(_):
@@ -34,8 +37,7 @@ def unwatched(_):
 
 @pytest.fixture(params=[("cosine", "uniform"), ("linear", "unigram"), ("linear", "mask")], ids=str)
 def noise(request):
-    schedule, name = request.param
-    return Noise(SCHEDULES[schedule](T), prior(name))
+    return noise_of(*request.param)
 
 
 def transition(noise, s, t):
@@ -129,7 +131,7 @@ def test_closed_form_equals_dense_loss_in_value_and_gradient(noise):
 
 @pytest.mark.parametrize("scale", [0.1, 3, 40])
 def test_closed_form_holds_in_float32_at_the_papers_size(scale):
-    noise = Noise(cosine(1000), prior("uniform", 4096))
+    noise = noise_of("cosine", "uniform", 1000, 4096)
     logits, *rest = loss_case(noise, 100, scale)
     closed, dense = bound_terms(noise, logits.float(), *rest)[0], dense_loss(noise, logits, *rest)
     torch.testing.assert_close(closed.double(), dense, rtol=1e-4, atol=1e-8)
@@ -145,7 +147,7 @@ def test_auxiliary_cross_entropy_adds_to_the_bound(noise):
 
 
 def test_the_unigram_is_of_all_languages_and_leaves_no_token_out():
-    found = fixed_prior("unigram", torch.tensor([[0, 3, 0], [0, 1, 3]]), MASK)
+    found = noise_of("linear", "unigram", counts=torch.tensor([[0, 3, 0], [0, 1, 3]])).prior
     assert found.tolist() == pytest.approx([0.1, 0.5, 0.4])
 
 
@@ -153,7 +155,8 @@ def test_the_unigram_is_of_all_languages_and_leaves_no_token_out():
 def test_a_learned_prior_gets_the_gradient_of_the_enumerated_bound(step):
     torch.manual_seed(0)
     weights = (0.1 * torch.randn(K, dtype=torch.float64)).requires_grad_()
-    noise = Noise(cosine(T), lambda: learned_prior(weights))
+    noise = noise_of("cosine", "learned")
+    noise.learned = lambda: learned_prior(weights)
     # Every y_t of a sentence of two tokens, and a denoiser that looks at both.
     noisy = torch.cartesian_prod(torch.arange(K), torch.arange(K))
     clean, t = torch.tensor([4, 1]).expand_as(noisy), torch.full((len(noisy),), step)
@@ -185,7 +188,7 @@ def test_reverse_step_has_the_posteriors_frequencies(noise, s, t, certain):
 
 @pytest.mark.parametrize(("steps", "temperature"), [(T, 1.0), (4, 1.0), (3, 0.5), (1, 2.0)])
 def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
-    noise = Noise(cosine(T), prior("uniform"))
+    noise = noise_of("cosine", "uniform")
     table = torch.randn(T + 1, K, K, generator=torch.Generator().manual_seed(1)).double()
     expected = noise.prior
     for t in range(T, 0, -T // steps):
@@ -205,7 +208,7 @@ def test_whole_sampler_follows_the_chain_of_posteriors(steps, temperature):
 
 def masks_seen(sureness, steps, pace, apart):
     """By sentence and step, the masked positions. `sureness` is the logit of each one's token."""
-    noise, sureness = Noise(SCHEDULES["linear"](T), prior("mask")), torch.tensor(sureness).float()
+    noise, sureness = noise_of("linear", "mask"), torch.tensor(sureness).float()
     seen = []
 
     def predict(noisy, t, wanted):

@@ -14,10 +14,12 @@ from denoisemt.models.autoregressive import Autoregressive, AutoregressiveSettin
 from denoisemt.models.diffusion.model import Diffusion
 from denoisemt.models.diffusion.settings import DiffusionSettings
 from denoisemt.models.layers.freezing import freeze
+from denoisemt.models.spans.model import SpanDiffusion
+from denoisemt.models.spans.settings import SpanSettings
 
 SIZE = {"width": 16, "layers": 2, "max_length": 12}
 MODELS = {
-    "spans": (Diffusion, DiffusionSettings(noise="deletion", **SIZE)),
+    "spans": (SpanDiffusion, SpanSettings(**SIZE)),
     "masks": (Diffusion, DiffusionSettings(noise="mask", tie_embeddings=False, **SIZE)),
     "autoregressive": (Autoregressive, AutoregressiveSettings(positions="axial", **SIZE)),
 }
@@ -29,7 +31,7 @@ def plain_and_frozen(name):
     torch.manual_seed(0)
     kind, settings = MODELS[name]
     vocabulary = small_vocabulary("[PAD] [UNK] [MASK] <de> <en> a b c d e f g")
-    plain = kind.build(settings, vocabulary, COUNTS).eval()
+    plain = kind(settings, vocabulary, COUNTS).eval()
     frozen = copy.deepcopy(plain)
     freeze(frozen.network)
     return plain, frozen

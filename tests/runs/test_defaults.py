@@ -10,15 +10,15 @@ import pytest
 import yaml
 
 from bare import trainer_for
+from denoisemt import InputError
 from denoisemt.base.settings.fields import flatten
 from denoisemt.cluster.resources import Allotment
 from denoisemt.data.demo.files import demo_folder
 from denoisemt.data.heldout import read_directions
 from denoisemt.data.size import TextSize, measure_text
-from denoisemt.runs.adapting import Choice, adapted_job
-from denoisemt.runs.defaults import ADAPTIVE_KEYS, choose
-from denoisemt.runs.designs import DESIGNS
-from denoisemt.runs.job import bundled, load_job, read_job
+from denoisemt.runs.adapting import adapted_job
+from denoisemt.runs.defaults import choose
+from denoisemt.runs.job import bundled, load_job, with_values
 from denoisemt.runs.record import RunRecord, open_record, save_config
 from denoisemt.runs.stored import load_model
 from denoisemt.sweeps.space import Space
@@ -76,8 +76,10 @@ def test_without_a_time_the_number_of_workers_changes_no_choice():
 
 
 def test_a_job_that_is_too_large_for_this_machine_can_be_prepared(root):
-    job, _ = adapted_job(plain(root), {"cluster.workers": 10_000, "train.batch_size": 10_000})
-    assert job.train.patience
+    large = {"cluster.workers": 10_000, "train.batch_size": 10_000}
+    assert adapted_job(plain(root), large, ask_cluster=False)[0].train.patience
+    with pytest.raises(InputError, match="cluster.workers=10000 needs"):
+        adapted_job(plain(root), large)
 
 
 def test_only_a_job_with_no_budget_stops_by_patience():
@@ -101,8 +103,8 @@ def test_only_a_job_with_no_budget_stops_by_patience():
 def test_a_given_setting_stays_and_the_others_fit_it(method, given):
     for pairs in (1, 20_000, 5_000_000):
         values = chosen(pairs, method=method, **given)
-        assert values.keys() <= set(ADAPTIVE_KEYS) - given.keys()
-        job = Choice(values).applied(*read_job(plain("runs", method), given))
+        assert values.keys().isdisjoint(given)
+        job = with_values(load_job(plain("runs", method), given), values)
         assert (job.train.batch_tokens is None) == ("train.batch_size" in given)
 
 
@@ -142,6 +144,13 @@ def test_a_run_says_what_was_chosen_and_resumes_with_it_on_other_hardware(root, 
     assert new.train.batch_tokens > job.train.batch_tokens
 
 
+def plain_form(stored):
+    """Return the least job that names a stored run."""
+    data = {key: stored["data"][key] for key in ("root", "parallel", "monolingual")}
+    kept = {name: stored[name] for name in ("run", "cluster")}
+    return kept | {"data": data, "method": {"name": stored["method"]["name"]}}
+
+
 @pytest.fixture
 def released(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
@@ -150,9 +159,7 @@ def released(tmp_path, monkeypatch):
 
 def test_a_plain_job_that_an_earlier_release_started_keeps_its_settings(released):
     then = load_job("autoregressive/config.yaml")
-    for section, _, name in (key.partition(".") for key in ADAPTIVE_KEYS):
-        released[section].pop(name, None)
-    now, _ = adapted_job(released, {"run.root": "."})
+    now, _ = adapted_job(plain_form(released), {"run.root": "."})
     assert now == then
     stored = json.loads(Path("autoregressive/run.json").read_text())
     assert open_record(now, now.prepare().fingerprints).mlflow_runs == stored["mlflow_runs"]
@@ -189,48 +196,78 @@ def test_a_bundled_job_reads_the_published_archives(pair, lines, model, real_dat
     assert [(each.name, len(each.sources)) for each in sets] == [(pair, n) for n in lines]
 
 
+TWO_LANGUAGES = {"data.parallel.2": None, "data.parallel.1": None}
+DE_FR = {"data.parallel.2.train": ["test.de", "test.fr"]}
+
+
 @pytest.mark.parametrize(
-    ("job", "given", "key", "expected"),
+    ("given", "key", "expected"),
     [
-        ("demo", {}, "noise", "deletion"),
-        ("demo", {"method.schedule": "cosine"}, "noise", "mask"),
-        ("demo", {"data.parallel.2": None, "data.parallel.1": None}, "noise", "mask"),
-        ("demo", {"method.noise": "mask"}, "length", "aligned"),
-        ("demo", {"method.noise": "uniform", "decode.sampler": "posterior"}, "length", "aligned"),
-        ("demo", {"method.objective": "bound"}, "length", "predicted"),
-        ("demo", {"method.length": "predicted"}, "decoder_layers", None),
-        ("demo", {"method.noise": "deletion"}, "softmax_sample", None),
-        ("demo", {"method.noise": "mask"}, "label_smoothing", 0),
-        ("demo", {"method.noise": "deletion"}, "label_smoothing", 0.1),
-        ("demo", {"run.defaults": "fixed"}, "length", "predicted"),
-        ("demo", {}, "encoder_tags", False),
-        ("demo", {"method.name": "autoregressive"}, "encoder_tags", False),
-        ("demo", {"data.parallel.2": None, "data.parallel.1": None}, "encoder_tags", True),
-        ("demo-unsupervised", {}, "model", "autoregressive"),
-        ("demo-unsupervised", {"method.residual": False}, "model", "recurrent"),
-        ("demo-unsupervised", {"method.residual": False}, "criterion", "round_trip"),
-        ("demo-unsupervised", {"method.model": "recurrent"}, "first_translator", "search"),
-        ("demo-unsupervised", {"method.model": "diffusion"}, "length", "aligned"),
+        ({}, "noise", "deletion"),
+        (TWO_LANGUAGES, "noise", "mask"),
+        (DE_FR, "noise", "mask"),
+        ({"method.length": "predicted"}, "noise", "mask"),
+        ({"method.noise": "uniform", "decode.sampler": "posterior"}, "length", "aligned"),
+        ({"method.noise": "mask"}, "label_smoothing", 0),
+        ({"method.noise": "deletion"}, "label_smoothing", 0.1),
+        ({"run.defaults": "fixed"}, "length", "aligned"),
+        ({}, "encoder_tags", False),
+        ({"method.name": "autoregressive"}, "encoder_tags", False),
+        (TWO_LANGUAGES, "encoder_tags", True),
     ],
 )
-def test_a_job_gets_the_newest_design_that_has_all_its_keys(root, job, given, key, expected):
+def test_a_job_that_names_no_noise_gets_the_model_that_suits_its_languages(
+    root, given, key, expected
+):
+    job = yaml.safe_load(bundled("jobs")["demo"].read_text())
+    del job["method"]["noise"]
     adapted, _ = adapted_job(job, given | {"run.root": root, "run.name": "new"})
     assert getattr(adapted.method, key) == expected
 
 
+@pytest.mark.parametrize("defaults", ["adaptive", "fixed"])
+@pytest.mark.parametrize(
+    ("job", "given", "advice"),
+    [
+        ("demo", ["decode.sampler=confidence"], "method.noise=mask"),
+        ("demo", ["method.objective=bound"], "method.noise=mask and method.length=predicted"),
+        ("demo", ["method.noise=mask", "method.objective=bound"], "method.length=predicted"),
+        ("demo", ["method.noise=mask", "decode.end_penalty=1"], "method.noise=deletion"),
+        ("demo", ["method.name=autoregressive", "method.noise=mask"], "method.name=diffusion"),
+        ("demo", ["decode.beam=2"], "method.name=autoregressive"),
+        ("demo-unsupervised", ["method.residual=true"], "method.model=recurrent"),
+        ("demo-unsupervised", ["decode.steps=3"], "method.model=diffusion"),
+    ],
+)
+def test_a_key_of_another_model_is_an_error_that_names_the_choice(job, given, advice, defaults):
+    key = given[-1].partition("=")[0]
+    with pytest.raises(InputError, match=f"unknown key {key}; .* so set {advice}, or"):
+        load_job(job, [*given, f"run.defaults={defaults}"])
+
+
 @pytest.mark.parametrize("name", ["diffusion", "unsupervised"])
-def test_an_earlier_releases_run_keeps_its_design_though_its_job_names_none(released, name):
-    job = yaml.safe_load(Path(name, "config.yaml").read_text())
-    for section, _, key in (
-        each.partition(".") for each in (*ADAPTIVE_KEYS, *DESIGNS[name].older_keys)
-    ):
-        job[section].pop(key, None)
-    now, then = adapted_job(job, {"run.root": "."})[0], load_job(f"{name}/config.yaml")
-    lost = {"residual": False, "decoders": "per_language"} if name == "unsupervised" else {}
-    assert replace(now, method=replace(now.method, **lost)) == then
+def test_an_earlier_releases_run_keeps_its_model_though_its_job_names_none(released, name):
+    job = plain_form(yaml.safe_load(Path(name, "config.yaml").read_text()))
+    assert adapted_job(job, {"run.root": "."})[0] == load_job(f"{name}/config.yaml")
 
 
-def test_a_sweep_over_a_key_of_the_older_design_has_that_design_throughout(root):
-    variants = {"plain": {}, "bound": {"method.objective": "bound"}}
-    space = Space({"job": "demo", "variants": variants}, {"run.root": root})
-    assert [each.job.method.length for each in space.listed] == ["predicted"] * 2
+def test_a_released_sweep_keeps_the_models_that_its_trials_had(tmp_path):
+    run = shutil.copytree(STORED.parent / "3ff943e/spans", tmp_path / "sweep/01-seed1")
+    shutil.copy(run / "config.yaml", tmp_path / "sweep/job.yaml")
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(plain(tmp_path, "diffusion")))
+    variants = {"spans": {}, "masks": {"method.noise": "mask"}}
+    space = Space({"job": str(tmp_path / "job.yaml"), "variants": variants})
+    spans, masks = (each.job.method for each in space.listed)
+    assert (spans.noise, spans.width, masks.length, masks.width) == (
+        "deletion",
+        16,
+        "predicted",
+        16,
+    )
+
+
+@pytest.mark.parametrize("name", ["optimizer", "vocab-size"])
+def test_a_bundled_sweep_tunes_the_model_of_a_plain_job(name, root):
+    data = yaml.safe_load(bundled("jobs")["demo"].read_text())["data"]
+    overrides = {"run.root": root, "data.root": data["root"], "data.parallel": data["parallel"]}
+    assert {each.job.method.length for each in Space(name, overrides).listed} == {"aligned"}

@@ -68,13 +68,14 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("train.steps=0", "greater than or equal to 1"),
         ("train.learning_rate=nan", "finite number"),
         ("train.batch_size=1", "at least cluster.workers (2)"),
-        ("method.name=other", "must be one of diffusion"),
+        ("method.name=other", "must be one of autoregressive, diffusion"),
         ("method.width=66", "must divide by 4"),
-        ("decode={steps: 1001, pace: cosine}", "exceeds method.timesteps"),
-        ("method={noise: deletion, length: fixed}", "length=fixed does not go with noise=deletion"),
-        ("method={length: predicted, decoder_layers: 1}", "decoder_layers needs noise=deletion"),
+        ("method={noise: mask, timesteps: 5}", "exceeds method.timesteps"),
+        ("method.noise=other", "there is no multinomial noise 'other'"),
+        ("method={noise: deletion, length: fixed}", "method.length; it belongs to another model"),
+        ("method={noise: mask, length: fixed, decoder_layers: 1}", "set method.length=aligned"),
         ("method.decoder_layers=4", "to leave an encoder"),
-        ("method.auxiliary_weight=1", "objective=bound only"),
+        ("method={noise: mask, length: fixed, auxiliary_weight: 1}", "objective=bound only"),
         ("data.parallel.0.train=[a, b, c]", "0.train: list should have at most 2 items"),
         ("data.parallel.0.train=[a]", "0.train.1: is required: the list needs one for each"),
         ("data.parallel.0.train={hub: a, file: b}", "0.train: needs exactly one of file, hub and"),
@@ -104,7 +105,7 @@ def test_settings_that_make_no_sense_are_refused(override, message):
         ("data.monolingual.0.vectors=en.vec", "for each language, or none"),
         ("data.monolingual.0.shards=1/2", "the nearest is data.monolingual.N.shard"),
         ("method={lambda_auto: 0, lambda_cd: 0}", "nothing trains the decoder"),
-        ("method.model=lstm", "should be 'recurrent', 'autoregressive' or 'diffusion'"),
+        ("method.model=lstm", "no model 'lstm', only autoregressive, diffusion, recurrent"),
         ("decode={beam: 2, temperature: 1}", "needs beam=1"),
     ],
 )
@@ -150,9 +151,3 @@ def test_the_manual_lists_every_setting_as_it_is():
     docs = Path(__file__).parents[2] / "docs"
     page = runpy.run_path(docs / "settings.py")["page"]()
     assert (docs / "settings.md").read_text(encoding="utf-8") == page, "run `make settings`"
-
-
-def test_a_key_of_another_method_is_named_as_that():
-    with pytest.raises(InputError, match=r"decode\.steps.* diffusion") as refusal:
-        load_job("demo", ["method.name=autoregressive", "decode.steps=4"])
-    assert "train.steps" not in str(refusal.value)

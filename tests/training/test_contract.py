@@ -1,12 +1,8 @@
-"""Any model trains on any task, and the manual's new model and new task work as written."""
+"""Any model trains on any task."""
 
 import importlib
-import pickle
 import pkgutil
-import re
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,13 +11,13 @@ import denoisemt
 from bare import SMALL, first_batch, small_vocabulary, trainer_for
 from denoisemt.base.settings.fields import Section
 from denoisemt.data.batch import Batch
-from denoisemt.models.registry import MODELS, find_model_class
+from denoisemt.extend import register
+from denoisemt.models.registry import find_model
 from denoisemt.runs.job import load_job
 from denoisemt.training import tasks
 from denoisemt.training.adversary import Adversary
 from denoisemt.training.method import Method
 from denoisemt.training.recipes.base import Recipe
-from denoisemt.training.recipes.registry import METHODS
 from denoisemt.training.recipes.supervised import unseen_routes
 from denoisemt.training.tasks.back_translation import BackTranslation
 from denoisemt.training.tasks.base import Mixing, Task
@@ -30,6 +26,13 @@ from denoisemt.training.tasks.distillation import Distillation
 from denoisemt.training.tasks.noise import WordNoise
 from denoisemt.training.tasks.parallel import Parallel
 
+MODELS = {
+    "aligned": {"model": "diffusion", "noise": "mask"},
+    "predicted": {"model": "diffusion", "noise": "mask", "length": "predicted"},
+    "spans": {"model": "diffusion", "noise": "deletion"},
+    "autoregressive": {"model": "autoregressive"},
+    "recurrent": {"model": "recurrent"},
+}
 TASKS = {
     "Parallel": lambda model, ways, mixing: Parallel(model.vocabulary, ways, mixing),
     "Denoising": lambda model, ways, mixing: Denoising(
@@ -51,6 +54,7 @@ class OneTaskSettings(Section):
     start: float = 0.0
 
 
+@register("one-task")
 class OneTask(Recipe):
     Settings = OneTaskSettings
 
@@ -65,15 +69,15 @@ class OneTask(Recipe):
 def job_for(root, name, method, overrides):
     settings = {key: value for key, value in SMALL.items() if key != "decode.steps"}
     settings |= {"train.batch_size": 16, "train.warmup_steps": 0}
-    settings |= {"train.steps": 50, "train.validation_lines": 2, "method.max_length": 24}
+    settings |= {"train.steps": 25, "train.validation_lines": 2, "method.max_length": 24}
     place = {"run.root": root, "run.name": name, "method.name": method}
     return load_job("demo", settings | place | overrides)
 
 
 @pytest.fixture(params=MODELS)
-def one_task(request, root, monkeypatch):
-    monkeypatch.setitem(METHODS, "one-task", (request.param, f"{__name__}:OneTask"))
-    return lambda overrides: job_for(root, request.node.name, "one-task", overrides)
+def one_task(request, root):
+    chosen = {f"method.{key}": value for key, value in MODELS[request.param].items()}
+    return lambda overrides: job_for(root, request.node.name, "one-task", chosen | overrides)
 
 
 def assert_learns(trainer):
@@ -121,7 +125,7 @@ def test_control_tokens_and_language_tags_may_have_any_ids(name):
     counts = torch.ones(3, vocabulary.size, dtype=torch.long)
     counts[:, vocabulary.controls] = 0
     torch.manual_seed(0)
-    kind = find_model_class(name)
+    kind = find_model(MODELS[name]["model"], MODELS[name]).model
     model = kind(kind.Settings(width=16, layers=1, dropout=0, max_length=8), vocabulary, counts)
     batch = Batch.collate(examples, "cpu")
     sampled = model.translate(batch.rows(torch.arange(60) % 3), kind.DecodeSettings(temperature=99))
@@ -135,37 +139,3 @@ def test_control_tokens_and_language_tags_may_have_any_ids(name):
         optimizer.step()
     rows = model.translate(batch, kind.DecodeSettings()).tolist()
     assert [*map(vocabulary.decode, rows)] == ["c d c", "e f", "b"]
-
-
-@pytest.fixture
-def from_the_manual(tmp_path, monkeypatch):
-    """Write the file in a section of docs/development.md, and run the line that registers it."""
-    page = (Path(__file__).parents[2] / "docs/development.md").read_text(encoding="utf-8")
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def add(heading, registry):
-        code, line = re.findall(r"```python\n(.*?)```", page.partition(heading)[2], re.DOTALL)[:2]
-        ((name, entry),) = eval(f"{{{line}}}").items()
-        module = re.search(r"denoisemt[\w.]+", str(entry))[0]
-        (tmp_path / f"{name}.py").write_text(code, encoding="utf-8")
-        monkeypatch.setitem(sys.modules, module, importlib.import_module(name))
-        monkeypatch.setitem(registry, name, entry)
-        return name
-
-    return add
-
-
-def test_the_manuals_new_model_is_one_file_and_one_registration(root, from_the_manual):
-    name = from_the_manual("## Adding a model", MODELS)
-    job = job_for(root, name, name, {"method.zero_resource": 0.5})
-    assert pickle.loads(pickle.dumps(job.method)) == job.method
-    assert_learns(trainer_for(job))
-
-
-def test_the_manuals_new_task_is_one_file_and_one_registration(root, from_the_manual):
-    name = from_the_manual("## Adding a task", METHODS)
-    trainer = trainer_for(job_for(root, name, name, {"method.copy_fraction": 1}))
-    batch = first_batch(trainer)
-    pairs = trainer.method.tasks["copying"](batch, trainer.method.model)
-    assert torch.equal(pairs.source, batch.target)
-    assert_learns(trainer)

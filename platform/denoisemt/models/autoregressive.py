@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.registry import register
 from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
@@ -31,6 +32,7 @@ class Network(CopyingEncoderDecoder):
         return self.copied(states, contexts), cache
 
 
+@register("autoregressive")
 class Autoregressive(LeftToRight):
     """The decoder's first input is the target language's tag.
 

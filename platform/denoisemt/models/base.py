@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.registry import Registry
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
@@ -28,6 +29,16 @@ class ModelSettings(Section):
         ge=2,
         le=4096,
     )
+
+    @property
+    def takes_any_length(self) -> bool:
+        """Say whether the weights suit any `max_length`, so that fine-tuning may change it."""
+        return True
+
+    @property
+    def cuts_sentences(self) -> bool:
+        """Say whether longer training sentences are cut to `max_length`, and not dropped."""
+        return False
 
 
 class Encoded(NamedTuple):
@@ -58,6 +69,12 @@ class Loss:
 class Model(nn.Module, ABC):
     """A checkpoint holds a model's whole `state_dict`, and a model folder only its `network`'s."""
 
+    registry: ClassVar[Registry["Model"]] = Registry(
+        "model",
+        *(f"denoisemt.models.{name}.model" for name in ("diffusion", "spans", "recurrent")),
+        "denoisemt.models.diffusion.aligned.model",
+        "denoisemt.models.autoregressive",
+    )
     Settings: ClassVar[type[ModelSettings]]  # its keys in the job's `method` section
     DecodeSettings: ClassVar[type]  # the job's `decode` section
     optimizer: ClassVar[Literal["adamw", "muon"]] = "adamw"  # the default for `train.optimizer`
@@ -71,11 +88,6 @@ class Model(nn.Module, ABC):
         super().__init__()
         self.settings, self.vocabulary, self.token_counts = settings, vocabulary, token_counts
         self.lengths = TargetLengths(token_counts, settings.max_length)
-
-    @classmethod
-    def build(cls, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> "Model":
-        """Return a new model. A class overrides this if some settings need another class."""
-        return cls(settings, vocabulary, token_counts)
 
     @classmethod
     def check(cls, settings: Any, decode: Any) -> None:
@@ -129,6 +141,10 @@ class Model(nn.Module, ABC):
     def drafts(self, batch: Batch, decode: Any) -> Tensor:
         """Return [batch, steps + 1, length]: each sentence from pure noise to its translation."""
         raise InputError("only a diffusion model has steps to show")
+
+    def token_table(self) -> nn.Parameter:
+        """Return the [vocabulary, width] embeddings, for `train.share_spelling`."""
+        return self.network.get_parameter("embedding")
 
     def fast_decoding(self) -> Any:
         """Return the decoding settings that back-translation uses."""

@@ -12,29 +12,11 @@ import torch
 from denoisemt.base.settings.fields import flatten
 from denoisemt.cluster.resources import Allotment
 from denoisemt.data.size import TextSize
-from denoisemt.models.diffusion.settings import TOKEN_NOISE_KEYS
 from denoisemt.models.layers.transformer import TransformerSettings
+from denoisemt.models.registry import SPAN_NOISE
 from denoisemt.runs.job import Job
 from denoisemt.training.update import uses_bfloat16
 
-ADAPTIVE_KEYS = (
-    "data.min_hold_out",
-    *(f"tokenizer.{key}" for key in ("vocab_size", "kind")),
-    *(f"method.{key}" for key in ("noise", "decoder_layers", "encoder_tags", "denoising")),
-    *(f"method.{key}" for key in ("model", "first_translator", "criterion", "iteration_steps")),
-    *(f"method.{key}" for key in ("monolingual_start", "length", "softmax_sample")),
-    "method.label_smoothing",
-    *(f"method.{key}" for key in ("width", "layers", "heads", "dropout", "copy_source")),
-    *(f"train.{key}" for key in ("steps", "patience", "averaging", "batch_tokens", "batch_size")),
-    *(f"train.{key}" for key in ("learning_rate", "muon_rate", "warmup_steps", "precision")),
-    *(f"train.{key}" for key in ("weight_decay", "share_spelling")),
-    *(f"train.{key}" for key in ("validate_every", "validation_lines", "select_by")),
-    *(f"decode.{key}" for key in ("beam", "steps")),
-)
-MULTINOMIAL_KEYS = {
-    *(f"method.{key}" for key in (*TOKEN_NOISE_KEYS, "length")),
-    *(f"decode.{key}" for key in ("sampler", "pace", "apart")),
-}
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
@@ -94,17 +76,16 @@ class _Picker:
 def choose(
     job: Job, given: Collection[str], text: TextSize, allotment: Allotment
 ) -> dict[str, Any]:
-    """Return a value for each adaptive key that is not `given`. Later choices follow the others."""
+    """Return values for keys that are not `given`. Later choices follow from earlier ones."""
     pick, data = _Picker(job, given), job.data
     gpu, budgeted = allotment.gpu, bool(job.train.max_minutes) or "train.steps" in given
     flops = training_flops(job, allotment, pick("train.precision", "fastest"))
     multilingual = len(data.languages) - text.minor_languages > 2
-    if multilingual and not data.is_unsupervised and MULTINOMIAL_KEYS.isdisjoint(given):
-        pick("method.noise", "deletion")  # Spans can be far better on a pair that has no data.
     network = _choose_network(
         pick, job, text, min(0.14 * flops**0.5, text.pairs * (300 if gpu else 70))
     )
-    sizes = (pick.current[key] for key in ("method.width", "method.layers", "tokenizer.vocab_size"))
+    layers = pick.current.get("method.layers", network.layers)
+    sizes = pick.current["method.width"], layers, pick.current["tokenizer.vocab_size"]
 
     epoch_tokens, most_epochs = text.examples * text.length, 100 if gpu or budgeted else 25
     affordable = flops / flops_per_token(*sizes)  # in tokens
@@ -133,10 +114,10 @@ def choose(
 
     between = max(200, int(steps / 4) if budgeted else min(epoch, 5000))
     if data.is_unsupervised:
-        pick("tokenizer.kind", "lossless")
         pick("method.first_translator", "search")
         pick("method.criterion", "fluent_round_trip")
-        between = pick("method.iteration_steps", max(1, min(int(steps / 3), max(1000, 3 * epoch))))
+        iteration = max(1, min(int(steps / 3), max(1000, 3 * epoch)))
+        between = pick("method.iteration_steps", iteration) or between
         between = max(between, between * (int(steps / 4) // between) * budgeted)
     else:
         pick("train.select_by", "chrf")
@@ -169,7 +150,8 @@ def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) 
     # Characters may take half of the entries. Those that find no room are spelled in bytes.
     least = 1024 * math.ceil((2 * text.alphabet + 512) / 1024)
     vocab_size = pick("tokenizer.vocab_size", max(least, min(network.vocab_size, most)))
-    pick("decode.beam", 4)
+    if not getattr(job.decode, "temperature", 0):
+        pick("decode.beam", 4)
     if not isinstance(job.method, TransformerSettings):
         width = pick("method.width", network.width * 3 // 2)
         pick("train.learning_rate", _rounded(0.005 * min(1, 192 / width)))
@@ -179,14 +161,10 @@ def _choose_network(pick: _Picker, job: Job, text: TextSize, parameters: float) 
     width = pick("method.width", network.width + -network.width % math.lcm(4, heads))
     pick("method.heads", width // 64 if width > 256 and width % 64 == 0 else 4)
     layers = pick("method.layers", network.layers)
-    spans = pick.current.get("method.noise") == "deletion"
-    if spans or pick.current.get("method.length") == "aligned":
-        pick("method.decoder_layers", math.ceil(layers / 3))  # The decoder runs at every step.
-    if spans:
+    pick("method.decoder_layers", math.ceil(layers / 3))  # The decoder runs at every step.
+    pick("method.softmax_sample", max(1024, vocab_size // 8))
+    if pick.current.get("method.noise") == SPAN_NOISE:
         pick("decode.steps", SPAN_TOKENS)
-    elif pick.current.get("method.length") == "aligned":
-        pick("method.softmax_sample", max(1024, vocab_size // 8))
-        pick("method.label_smoothing", 0.0)
     pick("method.copy_source", True)
     pick("train.share_spelling", True)
     if job.train.optimizer == "muon":

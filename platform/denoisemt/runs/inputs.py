@@ -18,7 +18,7 @@ def input_model(folder: Location, key: str, named: str) -> Location:
     if checkpoints.listed(folder):
         if copy := kept_copy(folder, key):
             return copy
-        # Earlier releases kept no copy. A run's own model has all that it took from its parent.
+        # Without a copy, the run's own model has all that it took from its parent.
         if key == PARENT and RunFolder(folder).model.exists():
             return RunFolder(folder).model
     for sweep in (folder, folder.parent):

@@ -1,15 +1,22 @@
-"""A job is all of a run's settings: the defaults, then the job file, then any overrides."""
+"""A job is all of a run's settings. `merge` is the one place that puts them together:
+
+defaults < fitted to the corpus < the parent model's < the stored run's < the job file < key=value
+"""
 
 import json
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from denoisemt.base import migrate
 from denoisemt.base.errors import InputError
-from denoisemt.base.run_folder import SWEEP_FILE, RunFolder
+from denoisemt.base.plugins import Plugin, load_plugins
+from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import refuse_other_sections, validate
@@ -27,9 +34,9 @@ from denoisemt.data.sharing import corpus_place, publish
 from denoisemt.data.sources import cache_key
 from denoisemt.data.tokenizers.settings import TokenizerSettings
 from denoisemt.models.base import ModelSettings
+from denoisemt.models.layers.search import decoding_defaults
 from denoisemt.models.layers.transformer import TransformerSettings
-from denoisemt.models.registry import method_title
-from denoisemt.runs.designs import design_defaults
+from denoisemt.models.registry import SPAN_NOISE, method_title
 from denoisemt.runs.inputs import PARENT, TEACHER, input_model, kept_copy
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.settings import RunSettings
@@ -37,12 +44,26 @@ from denoisemt.tracking.settings import Store, TrackingSettings
 from denoisemt.training import checkpoints
 from denoisemt.training.fine_tuning import ParentModel
 from denoisemt.training.recipes.base import Recipe
-from denoisemt.training.recipes.registry import classes_of, find_method, methods
+from denoisemt.training.recipes.registry import CHOOSING, find_method, other_choices
 from denoisemt.training.recipes.supervised import Supervised
 from denoisemt.training.settings import Plan, TrainSettings
 from denoisemt.training.teacher import Teacher, check_teacher, teacher_digest
 
 JobSource = str | Location | Mapping[str, Any]
+Values = Mapping[str, Any]  # by dotted key
+# Given a job and the keys that are already decided, it returns values for some of the others.
+Fit = Callable[["Job", Collection[str]], Values]
+
+SECTIONS: dict[str, type] = {
+    "run": RunSettings,
+    "cluster": ClusterSettings,
+    "tracking": TrackingSettings,
+    "data": DataSettings,
+    "tokenizer": TokenizerSettings,
+    "train": TrainSettings,
+}
+# A job says each time where it runs and what it reads. A resumed run inherits all other keys.
+NOT_INHERITED = ("run.", "cluster.", "tracking.", "data.root", "data.parallel", "data.monolingual")
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +97,11 @@ class Job:
 
     @property
     def recipe(self) -> Recipe:
-        return classes_of(self.method).recipe(self.method, self.data)
+        return find_method(vars(self.method)).recipe(self.method, self.data)
+
+    @cached_property
+    def plugins(self) -> tuple[Plugin, ...]:
+        return load_plugins(self.run.plugins)
 
     def inputs(self) -> dict[str, Location]:
         """Return where the parent and the teacher are read from, by key, if the job names them."""
@@ -127,6 +152,7 @@ class Job:
             key = cache_key(corpus.parent.name, self.teacher_digest(), self.method.max_length)
             teacher = Teacher(inputs[TEACHER], cache_folder(self.root) / "distilled" / key)
         return Plan(
+            self.plugins,
             self.folder,
             shared if isinstance(shared, Remote) else corpus,
             self.run.seed,
@@ -141,7 +167,7 @@ class Job:
         )
 
     def teacher_digest(self) -> str:
-        """An earlier release's run has no copy, but its record still finds the cached targets."""
+        """If the teacher is gone, the run's record still finds its cached translations."""
         run, stored = self.inputs()[TEACHER], self.stored_fingerprints() or {}
         return stored[TEACHER] if TEACHER in stored and not run.exists() else teacher_digest(run)
 
@@ -167,64 +193,170 @@ def bundled(kind: str) -> dict[str, Path]:
     return {p.stem: p for p in sorted(folder.glob("*.yaml")) if p.stem != "runtime_env"}
 
 
-def sections(method_name: object, model: object = None) -> dict[str, type]:
-    method = find_method(method_name, model)
-    return {
-        "run": RunSettings,
-        "cluster": ClusterSettings,
-        "tracking": TrackingSettings,
-        "data": DataSettings,
-        "tokenizer": TokenizerSettings,
-        "method": method.Settings,
-        "train": TrainSettings,
-        "decode": method.model.DecodeSettings,
-    }
-
-
-def _sections_by_method() -> dict[str, dict[str, type]]:
-    return {name: sections(name) for name in methods()}
+def sections(method: Mapping[str, Any]) -> dict[str, type]:
+    """Return the class of each section of a job that has this `method` section."""
+    classes = find_method(method)
+    return SECTIONS | {"method": classes.Settings, "decode": classes.model.DecodeSettings}
 
 
 def read_job(source: JobSource, overrides: Overrides = ()) -> tuple[Document, str]:
     """Return the settings that the user gave, and the run's default name."""
     if isinstance(source, Mapping):
-        return Document.of(source).override(overrides), "run"
+        return Document.of(migrate.job(source)).override(overrides), "run"
     path = find_file(source)
-    return relocated(Document.read(path), path).override(overrides), path.stem
+    document = relocated(Document.read(path), path)
+    document.tree = migrate.job(document.tree)
+    if (files := flatten(document.tree).get("run.plugins")) and isinstance(path, Path):
+        listed = files if isinstance(files, list) else [files]
+        beside = [str(path.parent / Path(str(each)).expanduser()) for each in listed]
+        document.override({"run.plugins": beside}, document.origin("run.plugins"))
+    return document.override(overrides), path.stem
 
 
 def load_job(source: JobSource, overrides: Overrides = ()) -> Job:
-    """Return the job with fixed defaults. `runs.adapting` fits them to a new run."""
-    return job_from(*read_job(source, overrides))
+    """Return a job without measuring its text. `runs.adapting` fits a new run's settings to it."""
+    return merge(*read_job(source, overrides))
 
 
-def job_from(document: Document, stem: str) -> Job:
-    run: RunSettings = validate(document, "run", sections("diffusion"))
-    run = replace(run, name=run.name or stem.lstrip(".") or "run", root=lasting(run.root))
-    parent = _parent(document, locate(run.root) / str(run.name))
-    if parent:
-        document.set_defaults(parent.defaults(document.tree))
-    document = _with_design(document)
-    given = flatten(document.tree)
-    name = given.get("method.name", "diffusion")
-    try:
-        kinds = sections(name, given.get("method.model"))
-        if parent:
-            parent.check_name(name)
-    except InputError as error:
-        raise InputError(f"{document.origin('method.name')}: {error}") from None
+def stored_job(path: Location) -> Job:
+    """Return a stored run's job, without running its plug-ins."""
+    document, stem = read_job(path, {"run.plugins": []})
+    return merge(document, stem, shared={})
+
+
+def stored_section(path: Location, name: str, overrides: Overrides = ()) -> Any:
+    """Return one of `SECTIONS` of a stored run. That needs neither its model nor its plug-ins."""
+    document = read_job(path, overrides)[0]
+    refuse_other_sections(document, sections({}))
+    section = validate(document, name, SECTIONS)
+    return with_absolute_root(section) if isinstance(section, DataSettings) else section
+
+
+def merge(
+    document: Document, stem: str, fit: Fit | None = None, *, shared: Values | None = None
+) -> Job:
+    """Return the job that a document describes. Only a new run is fitted, and only with `fit`.
+
+    A sweep's trial has the `shared` values of its base job in place of fitted and stored ones.
+    """
+    run = _run_settings(document, stem)
+    folder, given = locate(run.root) / str(run.name), flatten(document.tree)
+    stored, parent = _stored_settings(folder), _parent(document, folder)
+    resumed = inherited(stored) if shared is None else {}
+    if given.get("method.name", stored.get("method.name")) != stored.get("method.name"):
+        resumed = {}  # `open_record` refuses the job, and says why.
+    shared = {} if shared is None else {**migrate.open_choices(stored), **shared}
+    below = {**shared, **(parent.defaults() if parent else {}), **resumed}
+
+    method, kinds = _choose_method(document, below, parent, run)
+    known = {f"{name}.{each.name}" for name, kind in kinds.items() for each in fields(kind)}
+    below = {key: value for key, value in (below | method).items() if key in known}
+    document = _without_other_choices(document, known).over(_suited(below, given))
     refuse_other_sections(document, kinds)
-    job = Job(**{each: validate(document, each, kinds, _sections_by_method) for each in kinds})
-    job = _with_longest_sentence(replace(job, run=run), given, parent)
-    model = classes_of(job.method).model
+    own = {name: validate(document, name, kinds, lambda: _choices(method)) for name in kinds}
+    job = _completed(Job(**own | {"run": run}), given, stored, parent, document)
+    if fit and not resumed and run.defaults != "fixed":
+        tokenizer = ["tokenizer.vocab_size"] * bool(parent)
+        job = with_values(job, fit(job, {*given, *below, *tokenizer}))
+    return job
+
+
+def inherited(settings: Values) -> dict[str, Any]:
+    """Return the settings that a job may leave to the run or the sweep that it belongs to."""
+    named = (*NOT_INHERITED, PARENT, TEACHER)
+    return {key: value for key, value in settings.items() if not key.startswith(named)}
+
+
+def with_values(job: Job, values: Values) -> Job:
+    changes = Document().over(values).tree
+    return replace(job, **{name: replace(getattr(job, name), **x) for name, x in changes.items()})
+
+
+def _run_settings(document: Document, stem: str) -> RunSettings:
+    """The plug-ins run here, as the other sections may have their keys."""
+    run: RunSettings = validate(document, "run", sections({}))
+    plugins = tuple(each.path for each in load_plugins(run.plugins))
+    name = run.name or stem.lstrip(".") or "run"
+    return replace(run, name=name, root=lasting(run.root), plugins=plugins)
+
+
+def _stored_settings(folder: Location) -> dict[str, Any]:
+    """Return the settings of the run or the sweep in a folder, if it has begun to train."""
+    for path, prefix in ((RunFolder(folder).config, ""), (folder / BASE_JOB_FILE, "*/")):
+        if path.exists() and any(folder.glob(f"{prefix}checkpoints/step-*")):
+            return flatten(migrate.job(Document.read(path).tree))
+    return {}
+
+
+def _choose_method(
+    document: Document, below: Values, parent: ParentModel | None, run: RunSettings
+) -> tuple[dict[str, Any], dict[str, type]]:
+    """Return the values that choose the model, by dotted key, and the sections that it has."""
+    values = flatten(document.over(below).tree)
+    method = {key: values[f"method.{key}"] for key in CHOOSING if f"method.{key}" in values}
+    is_open = method.get("name", "diffusion") == "diffusion" and method.keys() <= {"name"}
+    if is_open and run.defaults != "fixed":
+        data: DataSettings = validate(document, "data", sections(method))
+        trained = {*map(frozenset, data.trained_pairs)}
+        if trained and not trained.issuperset(map(frozenset, combinations(data.languages, 2))):
+            method["noise"] = SPAN_NOISE  # Spans can be far better on a pair that has no data.
+    try:
+        if parent:
+            parent.check_choice(method)
+        return flatten(method, "method."), sections(method)
+    except InputError as error:
+        given = [key for key in CHOOSING if f"method.{key}" in flatten(document.tree)]
+        faulty = next((key for key in given if str(method[key]) in str(error)), "name")
+        raise InputError(f"{document.origin(f'method.{faulty}')}: {error}") from None
+
+
+def _choices(method: Values) -> Iterator[tuple[str, dict[str, type]]]:
+    current = Document().over(method).tree.get("method", {})
+    for choice in other_choices():
+        text = " and ".join(f"method.{key}={value}" for key, value in choice.items())
+        yield text, sections(current | choice)
+
+
+def _without_other_choices(document: Document, known: Collection[str]) -> Document:
+    """An override that chooses another model replaces the job file's whole choice."""
+    keys = [key for name in CHOOSING if (key := f"method.{name}") in flatten(document.tree)]
+    own = [key for key in keys if document.origin(key).startswith(document.name)]
+    if own == keys:
+        return document
+    stale = {key.removeprefix("method.") for key in own if key not in known}
+    method = {key: value for key, value in document.tree["method"].items() if key not in stale}
+    return replace(document, tree=document.tree | {"method": method})
+
+
+def _suited(below: Values, given: Values) -> dict[str, Any]:
+    """Drop the values that were chosen for another job, and would conflict with this one."""
+    values = decoding_defaults(below, given)
+    layers = str(given.get("method.layers", ""))
+    if layers.isdecimal() and int(values.get("method.decoder_layers") or 0) >= 2 * int(layers):
+        values.pop("method.decoder_layers", None)
+    if "recurrent" in (values.get("method.name"), values.get("method.model")):
+        values.pop("train.share_spelling", None)
+    return values
+
+
+def _completed(
+    job: Job, given: Values, stored: Values, parent: ParentModel | None, document: Document
+) -> Job:
+    """Check the sections against each other, and fill in the values that follow from others."""
+    lengths = {"data.max_length": job.data.max_length, "method.max_length": job.method.max_length}
+    if any(stored.get(key) != str(value) for key, value in lengths.items()):
+        job = _with_longest_sentence(job, given, parent)
+    model = find_method(vars(job.method)).model
     model.check(job.method, job.decode)
     _check(job, document)
     if job.train.init_from:
         job = _fine_tuning(job, parent, document)
-    tokenizer = replace(job.tokenizer, kind=job.tokenizer.kind or job.recipe.default_tokenizer)
-    teacher = job.train.teacher and absolute(job.train.teacher)
-    train = replace(job.train, optimizer=job.train.optimizer or model.optimizer, teacher=teacher)
-    return replace(job, tokenizer=tokenizer, train=train, data=with_absolute_root(job.data))
+    values = {
+        "tokenizer.kind": job.tokenizer.kind or "lossless",
+        "train.optimizer": job.train.optimizer or model.optimizer,
+        "train.teacher": job.train.teacher and absolute(job.train.teacher),
+    }
+    return with_values(replace(job, data=with_absolute_root(job.data)), values)
 
 
 def _with_longest_sentence(job: Job, given: Collection[str], parent: ParentModel | None) -> Job:
@@ -234,33 +366,14 @@ def _with_longest_sentence(job: Job, given: Collection[str], parent: ParentModel
     """
     kept, model = job.data.max_length, job.method.max_length
     if parent and "method.max_length" not in given:
-        model = parent.max_length
-    # Runs that started before version 3 of the cleaning rules cut their sentences, and still do.
-    stored = job.stored_fingerprints() if kept != model else None
-    if stored is None or int(stored.get("cleaning", 1)) >= 3:
-        cuts = getattr(job.method, "length", None) == "fixed"
-        if "data.max_length" not in given:
-            kept = max(kept, model)
-        elif "method.max_length" not in given and (not parent or parent.takes_any_length):
-            most = ModelSettings.__dataclass_fields__["max_length"].metadata["le"]
-            model = min(max(kept, model), most)
-        kept = kept if cuts else min(kept, model)
-    data, method = replace(job.data, max_length=kept), replace(job.method, max_length=model)
-    return replace(job, data=data, method=method)
-
-
-def _with_design(document: Document) -> Document:
-    given = flatten(document.tree)
-    if given.get("run.defaults") == "fixed":
-        return document
-    document, name = (
-        replace(document, tree=dict(document.tree)),
-        given.get("method.name", "diffusion"),
-    )
-    document.set_defaults({"method": design_defaults(name, given)})
-    if name == "unsupervised" and flatten(document.tree).get("method.model") == "diffusion":
-        document.set_defaults({"method": design_defaults("diffusion", given)})
-    return document
+        model = parent.method.max_length
+    if "data.max_length" not in given:
+        kept = max(kept, model)
+    elif "method.max_length" not in given and (not parent or parent.method.takes_any_length):
+        most = ModelSettings.__dataclass_fields__["max_length"].metadata["le"]
+        model = min(max(kept, model), most)
+    kept = kept if job.method.cuts_sentences else min(kept, model)
+    return with_values(job, {"data.max_length": kept, "method.max_length": model})
 
 
 def _parent(document: Document, folder: Location) -> ParentModel | None:

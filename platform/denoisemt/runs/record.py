@@ -13,7 +13,7 @@ from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.files import read_versioned, write_json, write_text
 from denoisemt.base.storage.locations import Location, locate
 from denoisemt.runs.inputs import PARENT, TEACHER, keep_copies
-from denoisemt.runs.job import Job, load_job
+from denoisemt.runs.job import Job, stored_job
 from denoisemt.training import checkpoints
 from denoisemt.training.teacher import teacher_digest
 
@@ -31,6 +31,7 @@ MAY_CHANGE = (
     "run.root",
     "run.name",
     "run.defaults",
+    "run.plugins",
     "data.root",
     *(f"data.*.{role}*" for role in ("train", "valid", "test", "vectors", "word_list")),
 )
@@ -66,7 +67,7 @@ def open_record(job: Job, fingerprints: dict[str, str]) -> RunRecord:
         return RunRecord(fingerprints, {})
     record = RunRecord.read(folder)
     # Load the stored settings as a job, so that any that are missing take their defaults.
-    stored = load_job(RunFolder(folder).config)
+    stored = stored_job(RunFolder(folder).config)
     changes = _other_inputs(stored, job)
     if stored.train.init_from and job.train.init_from:  # Like the teacher, it may have moved.
         stored = replace(stored, train=replace(stored.train, init_from=job.train.init_from))

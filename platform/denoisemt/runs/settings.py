@@ -16,6 +16,9 @@ class RunSettings(Section):
     defaults: Literal["adaptive", "fixed"] = setting(
         "adaptive", "Whether a new run fits the starred keys to its corpus, time and hardware."
     )
+    plugins: tuple[str, ...] | str = setting(
+        (), "Python files that register models, noise or recipes, from the job file's folder."
+    )
 
     def __post_init__(self) -> None:
         name = self.name

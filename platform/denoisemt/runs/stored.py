@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.settings.fields import flatten
 from denoisemt.models.layers.search import decoding_defaults
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
 
@@ -31,7 +32,8 @@ def load_model(
 
     config = trained.config
     document = Document.of({"data": config.data, "run": {"seed": config.seed}}).override(overrides)
-    document.set_defaults({"decode": decoding_defaults(config.decode, document.tree.get("decode"))})
+    stored = flatten(config.decode, "decode.")
+    document = document.over(decoding_defaults(stored, flatten(document.tree)))
     for key in overrides if isinstance(overrides, Mapping) else document.origins:
         if key.partition(".")[0] not in sections and key != "run.seed":
             allowed = ", ".join(f"{section}.*" for section in sections)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.storage.credentials import without_credentials
-from denoisemt.runs.job import load_job
+from denoisemt.runs.job import stored_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
 from denoisemt.sweeps.published import has_published_data
 from denoisemt.sweeps.space import Space
@@ -33,7 +33,7 @@ def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
     old = TrialStore.read(folder)
     old.space = without_credentials(old.space)  # earlier releases stored more of a URL's query
     changes = [
-        *changes_between(load_job(folder / BASE_JOB_FILE), space.base, also=BUDGET),
+        *changes_between(stored_job(folder / BASE_JOB_FILE), space.base, also=BUDGET),
         *other_text(old.fingerprints, fingerprints),
         *_space_changes(old, new, space),
     ]

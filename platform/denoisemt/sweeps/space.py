@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE
+from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
@@ -21,8 +21,8 @@ from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.size import MOST_ROWS, TextSize
 from denoisemt.runs.active import describe
-from denoisemt.runs.adapting import Choice, make_choice
-from denoisemt.runs.job import Job, find_file, job_from
+from denoisemt.runs.adapting import Choice, check_plugins, left_open
+from denoisemt.runs.job import SECTIONS, Job, find_file, merge, read_job
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.sweeps.trial_store import TrialStore
 from denoisemt.training.settings import Subset
@@ -69,37 +69,36 @@ class Space:
         except InputError as error:
             raise InputError(f"{self._origin('job')}: {error}") from None
         self.job_name = path.stem
-        self._base = Document.read(path)
-        original = _flat_job(copy.deepcopy(self._base))
+        self._base = read_job(path)[0]
+        original = flatten(self._base.tree)
         self._apply(self._base, settings.settings, "settings")
         per_job = settings.per_job.get(self.job_name)
         self.note = per_job.note if per_job else ""
         if per_job:
             self._apply(self._base, per_job.settings, f"per_job.{self.job_name}.settings")
         self._base.override({"run.name": f"{name}-{path.stem}" if overridden else name})
-        unadapted = job_from(self._base.override(self._overrides), name)
-        # All trials get the same defaults, so that they differ only as the space says.
-        stored = unadapted.folder / BASE_JOB_FILE
-        started = stored.exists() and any(unadapted.folder.glob("*/checkpoints/*"))
+        self._base.override(self._overrides)
+        self._corpora: dict[object, PreparedCorpus] = {}
+        # Measuring the text may download it, so the space is first checked as if it were large.
+        large = TextSize(MOST_ROWS, MOST_ROWS, 30)
+        self._adopt(Choice(settings.varied, ask_cluster=False, text=large), name)
+        if self.choice.allotment:
+            self._adopt(Choice(settings.varied), name)
+        used = flatten(self.base.tree())
         self.changed = {
-            key: value
-            for key, value in flatten(unadapted.tree()).items()
-            if original.get(key, value if not original else None) != value
+            key: used[key]
+            for key, value in flatten(self._base.tree).items()
+            if key in used
+            and str(original.get(key)).lower() != str(value).lower()
             and key not in settings.axes
             and not key.startswith(("run.", "cluster.", "tracking.", "data.root"))
         }
-        self.seeds = settings.seeds or (unadapted.run.seed,)
-        self._corpora: dict[object, PreparedCorpus] = {}
-        choose = partial(
-            make_choice, self._base, unadapted, stored if started else None, settings.varied
-        )
-        # Measuring the text may download it, so the space is first checked as if it were large.
-        self._adopt(choose(ask_cluster=False, text=TextSize(MOST_ROWS, MOST_ROWS, 30)), name)
-        if self.choice.allotment:
-            self._adopt(choose(), name)
 
     def _adopt(self, choice: Choice, name: str) -> None:
-        self.choice, self.base = choice, choice.applied(self._base, name)
+        """All trials get the base job's defaults, so that they differ only as the space says."""
+        self.choice, self.base = choice, merge(self._base, name, choice.fit)
+        self._shared = left_open(self.base, self._base)
+        self.seeds = self.settings.seeds or (self.base.run.seed,)
         self.metric = self.settings.metric or self._default_metric()
         vars(self).pop("listed", None)
         self._check()
@@ -162,7 +161,8 @@ class Space:
             self._apply(document, self.settings.variants[variant], f"variants.{variant}")
         self._apply(document, values, "axes")
         try:
-            job = self.choice.applied(document, "")
+            job = merge(document, "", shared=self._shared)
+            check_plugins(job)
             subsets = {name: self._subset(document, name) for name in self.settings.decodings}
             if self.metric not in (known := _metrics(job)):
                 raise InputError(
@@ -179,7 +179,7 @@ class Space:
     def _subset(self, document: Document, name: str) -> Subset:
         document = copy.deepcopy(document)
         self._apply(document, self.settings.decodings[name], f"decodings.{name}")
-        return Subset(self.settings.decoding_lines, self.choice.applied(document, "").decode)
+        return Subset(self.settings.decoding_lines, merge(document, "", shared=self._shared).decode)
 
     def _apply(self, document: Document, changes: Changes | None, place: str) -> None:
         for key, value in (changes or {}).items():
@@ -216,8 +216,8 @@ class Space:
                 own = "sweep.seeds" if key == "run.seed" else f"sweep.axes.{key}"
                 raise InputError(f"the space varies {key}; to change how, write {own}=[...]")
         for seed in self.seeds:
-            document = copy.deepcopy(self._base)
-            job_from(document.override({"run.seed": seed}, self._origin("seeds")), "")
+            document = Document().override({"run.seed": seed}, self._origin("seeds"))
+            validate(document, "run", SECTIONS)
 
         labels = [each.label for each in self.listed]
         for label in labels:
@@ -266,14 +266,6 @@ def _flat_axes(axes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
                 yield prefix + name, kinds
             else:
                 yield from _flat_axes(axis, f"{prefix}{name}.")
-
-
-def _flat_job(document: Document) -> dict[str, Any]:
-    """Return a job's settings, or none if it is valid only with the space's changes."""
-    try:
-        return flatten(job_from(document, "").tree())
-    except InputError:
-        return {}
 
 
 def _metrics(job: Job) -> list[str]:

@@ -15,7 +15,7 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.locations import Location
 from denoisemt.evaluation.scoring import current_results
-from denoisemt.runs.job import load_job
+from denoisemt.runs.job import stored_section
 from denoisemt.sweeps.settings import Asha
 from denoisemt.sweeps.trial_store import Trial, TrialStore
 from denoisemt.training import checkpoints
@@ -63,7 +63,7 @@ def _is_trained(run: RunFolder) -> bool:
     progress = _progress(run.path)
     return not progress or (
         progress.validated_step == progress.step
-        and progress.fraction_done(load_job(run.config).train) >= 1
+        and progress.fraction_done(stored_section(run.config, "train")) >= 1
     )
 
 

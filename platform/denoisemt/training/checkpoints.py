@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from denoisemt.base import migrate
 from denoisemt.base.errors import InputError, StorageError, TrainingError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.files import atomic, local_copy
@@ -75,7 +76,7 @@ def latest(run: Location) -> tuple[Location, Progress] | None:
             continue
         if metadata["format_version"] != str(FORMAT_VERSION):
             raise InputError(f"{path}: a later release wrote this checkpoint; upgrade denoisemt")
-        return path, Progress(**{"sums_token_counts": True} | json.loads(metadata["progress"]))
+        return path, Progress(**migrate.progress(json.loads(metadata["progress"])))
     if paths:
         raise InputError(f"every checkpoint in {paths[0].parent} is damaged; use a new run.name")
     return None

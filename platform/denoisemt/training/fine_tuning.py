@@ -1,7 +1,7 @@
 """What a run inherits from the model that `train.init_from` names."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import torch
@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.tokenizers.settings import TokenizerSettings
-from denoisemt.models.layers.search import decoding_defaults
-from denoisemt.training.recipes.registry import find_method
+from denoisemt.training.recipes.registry import CHOOSING, find_method
 from denoisemt.translation.model_folder import ModelFolder
 
 
@@ -23,34 +23,31 @@ class ParentModel:
         stored = ModelFolder.find(run)
         self.folder, self._config = stored.checkpoint or stored.path, stored.config()
         self.vocabulary = stored.vocabulary()
-        self._classes = find_method(self._config.method["name"], self._config.method.get("model"))
-        settings = self._config.classes()[1]
-        self.max_length: int = settings.max_length
-        # Learned positions, and diffusion's predicted or fixed length, are built for one length.
-        self.takes_any_length = getattr(settings, "positions", "") != "axial" and (
-            getattr(settings, "noise", "deletion") == "deletion" or settings.length == "aligned"
-        )
+        self._classes = find_method(self._config.method)
+        self.method = self._classes.Settings(**self._config.method)
 
-    def defaults(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-        """Return the settings, by section, that apply unless the job gives others."""
+    def defaults(self) -> dict[str, Any]:
+        """Return the settings, by dotted key, that apply unless the job gives others."""
         reset = *self._classes.recipe.not_inherited, "max_length"  # The job may need a longer one.
-        method = {key: value for key, value in self._config.method.items() if key not in reset}
-        decode = decoding_defaults(self._config.decode, given.get("decode"))
-        return {"method": method, "decode": decode}
+        method = {key: value for key, value in asdict(self.method).items() if key not in reset}
+        decode = asdict(self._classes.model.DecodeSettings(**self._config.decode))
+        return flatten({"method": method, "decode": decode})
 
     def tokenizer(self) -> TokenizerSettings:
         size = max(32, self.vocabulary.size)
         return TokenizerSettings(size, "lossless" if self.vocabulary.lossless else "wordpiece")
 
-    def check_name(self, name: object) -> None:
-        if name != (own := self._config.method["name"]):
-            raise InputError(f"{self.folder} is a model of method.name={own}, not {name}")
+    def check_choice(self, method: Mapping[str, Any]) -> None:
+        """Raise InputError if a job's `method` section chooses another model."""
+        for key in CHOOSING:
+            if (own := getattr(self.method, key, None)) not in (None, method.get(key)):
+                raise InputError(
+                    f"{self.folder} is a model of method.{key}={own}, not {method.get(key)}"
+                )
 
     def check(self, method: Any) -> None:
-        model, stored = self._classes.model, self._classes.Settings(**self._config.method)
-        if getattr(method, "model", None) != (own := getattr(stored, "model", None)):
-            raise InputError(f"{self.folder} is a model of method.model={own}, not {method.model}")
-        tunable = *model.tunable, *["max_length"] * self.takes_any_length
+        model, stored = self._classes.model, self.method
+        tunable = *model.tunable, *["max_length"] * stored.takes_any_length
         fixed = [each.name for each in fields(model.Settings) if each.name not in tunable]
         changes = [
             f"method.{key} is {getattr(stored, key)}, not {getattr(method, key)}"

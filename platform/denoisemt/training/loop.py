@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from statistics import fmean
@@ -26,7 +27,7 @@ from denoisemt.training.history import HistoryWriter
 from denoisemt.training.memory import HeapTrimmer
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
-from denoisemt.training.recipes.registry import classes_of
+from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.schedule import Progress
 from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan, TrainSettings
 from denoisemt.training.spelling import SharedSpelling
@@ -84,7 +85,7 @@ class Trainer:
 
     def _build_method(self) -> None:
         plan, vocabulary = self.plan, self.corpus.vocabulary
-        classes = classes_of(plan.method)
+        classes = find_method(vars(plan.method))
         counts = torch.from_numpy(self.corpus.token_counts())
         parent = ModelFolder.find(plan.parent).load(torch.device("cpu")) if plan.parent else None
         if parent:
@@ -95,12 +96,10 @@ class Trainer:
             counts = combine(parent.model.token_counts, counts)
 
         recipe = classes.recipe(plan.method, plan.data)
-        if plan.teacher:
-            arguments = self.corpus, plan.data, plan.method.max_length, self.peers
-            recipe.teacher = plan.teacher.translations(*arguments, self._log_teacher).of
+        recipe.set_up(plan, self.corpus, self.peers, self._log_now)
 
         torch.manual_seed(plan.seed)
-        model = classes.model.build(plan.method, vocabulary, counts)
+        model = classes.model(plan.method, vocabulary, counts)
         model.lengths.fit(self.corpus, parent.model.lengths if parent else None)
         self.method = recipe.build(model, self.corpus, self.folder)
         if parent:
@@ -121,15 +120,15 @@ class Trainer:
         )
         self.trained = TrainedModel(model, config, plan.decode, plan.seed)
 
-    def _log_teacher(self, fraction: float) -> None:
-        self.history.append(self.progress.step, {"progress/teacher": fraction})
+    def _log_now(self, metrics: Mapping[str, float]) -> None:
+        self.history.append(self.progress.step, metrics)
         self.history.flush()
 
     def _spelling(self) -> SharedSpelling | None:
         if not self.settings.share_spelling:
             return None
         model = self.method.model
-        spelling = SharedSpelling(model.vocabulary, model.network.get_parameter("embedding"))
+        spelling = SharedSpelling(model.vocabulary, model.token_table())
         if not self.plan.parent:
             spelling.initialise()
         return spelling

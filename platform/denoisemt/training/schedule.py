@@ -11,14 +11,11 @@ class Progress:
     epoch: int = 0
     batch: int = 0  # the next one within the epoch
     seconds: float = 0.0  # by rank zero's clock, summed over all launches
-    best_bleu: float | None = (
-        None  # the score that selects, which need not be BLEU; higher is better
-    )
+    best_bleu: float | None = None  # the score that selects, which need not be BLEU
     best_step: int | None = None
     validated_step: int = 0
     stale_validations: int = 0  # those since the last gain, not counting the warm-up's
-    # Older fine-tuning runs added their token counts to the parent's, and must resume that way.
-    sums_token_counts: bool = False
+    sums_token_counts: bool = False  # whether fine-tuning adds its counts to the parent's
 
     def is_out_of_patience(self, settings: TrainSettings) -> bool:
         return bool(settings.patience and self.stale_validations >= settings.patience)

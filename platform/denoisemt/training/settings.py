@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from denoisemt.base.plugins import Plugin
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import Section, setting
@@ -99,6 +100,7 @@ class Subset:
 class Plan:
     """What the workers need to train. Ray may print it, so its repr holds no credentials."""
 
+    plugins: tuple[Plugin, ...]  # They come first, as unpickling the rest needs their classes.
     folder: Location  # the run's
     corpus: Location  # a prepared corpus
     seed: int

@@ -11,14 +11,17 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from denoisemt.base import migrate
 from denoisemt.base.errors import InputError, StorageError
+from denoisemt.base.registry import NotRegistered
 from denoisemt.base.run_folder import RunFolder
+from denoisemt.base.settings.fields import combined
 from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.files import atomic, local_copy, read_versioned, write_json, write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Model
-from denoisemt.models.registry import find_model_class
+from denoisemt.models.registry import find_model
 from denoisemt.translation.conventions import Conventions
 
 FORMAT_VERSION = 1
@@ -34,7 +37,7 @@ class ModelConfig:
     method: dict[str, Any]  # the job's section, with the settings of both model and recipe
     decode: dict[str, Any]
     data: dict[str, Any]  # what the model was trained on, and what to evaluate it on
-    model: str = ""  # its name in the registry; if empty, the method's name implies it
+    model: str  # its name in the registry
     earlier_pairs: list[list[str]] = field(default_factory=list)  # trained before fine-tuning
     earlier_one_way: list[list[str]] = field(default_factory=list)  # likewise, in one direction
 
@@ -58,10 +61,9 @@ class ModelConfig:
 
     def classes(self) -> tuple[type[Model], Any, Any]:
         """Return the model's class, its settings and its decoding settings."""
-        name = self.method["name"]
-        model = find_model_class(self.model or {"unsupervised": "recurrent"}.get(name, name))
-        keys = {each.name for each in fields(model.Settings)} & self.method.keys()
-        settings = model.Settings(**{key: self.method[key] for key in keys})
+        model, parts = find_model(self.model, self.method)
+        keys = {each.name for each in fields(combined(*parts))} & self.method.keys()
+        settings = combined(*parts)(**{key: self.method[key] for key in keys})
         return model, settings, model.DecodeSettings(**self.decode)
 
 
@@ -111,8 +113,10 @@ class ModelFolder:
     def config(self) -> ModelConfig:
         content = read_versioned(self.path / CONFIG, FORMAT_VERSION)
         try:
-            config = ModelConfig(**content)
+            config = ModelConfig(**migrate.model_config(content))
             config.classes()
+        except NotRegistered as error:
+            raise InputError(f"{self.path} cannot be loaded: {error}") from None
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             cause = f"damaged, or from a later release ({error})"
             raise InputError(f"{self.path / CONFIG}: {cause}") from error
@@ -133,8 +137,8 @@ class ModelFolder:
                 weights = self.checkpoint
                 tensors |= _checkpoint_weights(weights, set(tensors))
             with torch.random.fork_rng(devices=[]):
-                model = model_class.build(settings, vocabulary, counts)
-            if ratios is not None:  # Earlier releases stored none.
+                model = model_class(settings, vocabulary, counts)
+            if ratios is not None:
                 model.lengths.ratios.copy_(ratios)
             model.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}

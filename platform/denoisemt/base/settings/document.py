@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +68,14 @@ class Document:
             self._set(key, self._parse(text, key, f"{key}, line ") if structured else text, origin)
         return self
 
-    def set_defaults(self, defaults: Mapping[str, Mapping[str, Any]]) -> None:
-        for section, values in defaults.items():
-            if isinstance(given := self.tree.get(section) or {}, dict):
-                self.tree[section] = {**values, **given}
+    def over(self, defaults: Mapping[str, Any]) -> "Document":
+        """Return a copy with these values, by `section.key`, wherever it has none of its own."""
+        tree = dict(self.tree)
+        for key, value in defaults.items():
+            section, _, name = key.partition(".")
+            if isinstance(given := tree.get(section) or {}, dict):
+                tree[section] = {name: value, **given}
+        return replace(self, tree=tree)
 
     def origin(self, key: str) -> str:
         while key and key not in self.origins:

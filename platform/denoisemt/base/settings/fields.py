@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import field
+from dataclasses import field, make_dataclass
+from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
@@ -20,6 +21,24 @@ def setting(default: T, description: str, **limits: Any) -> T:
     if isinstance(default, dict):
         return field(default_factory=lambda: copy(default), metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+@cache
+def combined(*parts: type) -> type[Any]:
+    """Return one class with the settings and the checks of all parts."""
+
+    def check_parts(self: Any) -> None:
+        for part in parts:
+            getattr(part, "__post_init__", lambda _: None)(self)
+
+    # pickle cannot find a generated class by name, and settings are sent to the workers.
+    methods = {"__post_init__": check_parts, "__reduce__": lambda x: (_unpickle, (parts, vars(x)))}
+    bases = tuple(each for each in parts if each is not Section)
+    return make_dataclass("MethodSettings", [], bases=bases, namespace=methods, frozen=True)
+
+
+def _unpickle(parts: tuple[type, ...], values: dict[str, Any]) -> Any:
+    return combined(*parts)(**values)
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

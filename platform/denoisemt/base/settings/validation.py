@@ -6,7 +6,7 @@ import functools
 import re
 import typing
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import pydantic
@@ -17,6 +17,7 @@ from denoisemt.base.storage.credentials import without_credentials
 
 T = TypeVar("T")
 Sections = Mapping[str, type]
+Choices = Callable[[], Iterable[tuple[str, Sections]]]  # what to set, and the sections it gives
 
 MIN_SIMILARITY = 0.75  # of a name that is suggested, by difflib: one slip in four letters
 # Cached, because a sweep validates thousands of jobs.
@@ -27,16 +28,16 @@ _UNION_MEMBER = re.compile(r"|str|int|.*\[.*|[A-Z]\w*Settings")
 def refuse_other_sections(document: Document, sections: Sections) -> None:
     for name in map(str, document.tree):
         if name not in sections:
-            raise _unknown_key(document, name, sections, {})
+            raise _unknown_key(document, name, sections, tuple)
 
 
 def validate(
     document: Document,
     section: str,
     sections: Mapping[str, type[T]],
-    methods: Callable[[], Mapping[str, Sections]] = dict,
+    choices: Choices = tuple,
 ) -> T:
-    """Return a section's settings. `methods` gives each method's sections, for error messages."""
+    """Return a section's settings. `choices` are the other methods, for error messages."""
     content = document.tree.get(section)
     try:
         validated: T = _adapter(sections[section]).validate_python(
@@ -47,7 +48,7 @@ def validate(
         problem = min(error.errors(), key=_rank)
     key = ".".join([section, *_key_parts(problem)])
     if problem["type"] == "unexpected_keyword_argument":
-        raise _unknown_key(document, key, sections, methods())
+        raise _unknown_key(document, key, sections, choices)
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
@@ -75,9 +76,7 @@ def _rank(problem: Mapping[str, Any]) -> tuple[bool, bool, int]:
     return kind != "unexpected_keyword_argument", kind.endswith("_type"), -len(_key_parts(problem))
 
 
-def _unknown_key(
-    document: Document, key: str, sections: Sections, methods: Mapping[str, Sections]
-) -> InputError:
+def _unknown_key(document: Document, key: str, sections: Sections, choices: Choices) -> InputError:
     parent, _, name = re.sub(r"\.\d+(?=\.)", ".N", key).rpartition(".")
     name, groups = name.lower().replace("-", "_"), defaultdict(list)
     for known in _keys(sections):
@@ -92,8 +91,8 @@ def _unknown_key(
 
     hint = f"the keys of {parent} are " if parent else "the sections are "
     hint += ", ".join(groups[group])
-    if owners := [method for method, theirs in methods.items() if key in _keys(theirs)]:
-        hint = f"it belongs to the method {' or '.join(owners)}, and here {hint}"
+    if choice := next((text for text, theirs in choices() if key in _keys(theirs)), None):
+        hint = f"it belongs to another model, so set {choice}, or leave the key out"
     elif near:
         hint = f"the nearest is {' or '.join(near)}"
     return InputError(f"{document.origin(key)}: unknown key {key}; {hint}")

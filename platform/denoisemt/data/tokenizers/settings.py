@@ -15,7 +15,7 @@ class TokenizerSettings(Section):
         le=1_000_000,
     )
     kind: Literal["lossless", "wordpiece"] | None = setting(
-        None, "`wordpiece` drops case and accents. If null, the method's default."
+        None, "`wordpiece` drops case and accents. If null, `lossless`."
     )
     sample_size: int = setting(
         500_000, "Learn from this many sentences at most, drawn from all over each corpus.", ge=1

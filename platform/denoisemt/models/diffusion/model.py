@@ -1,4 +1,4 @@
-"""The diffusion model, which combines a denoiser, a noise process, an objective and a sampler."""
+"""Multinomial diffusion over a predicted or a fixed length, which is the paper's model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.base.randomness import Draws
+from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import IMPOSSIBLE, Candidates, Encoded, Loss, Model
-from denoisemt.models.diffusion.aligned.model import AlignedDiffusion
 from denoisemt.models.diffusion.denoiser import Denoiser
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.objective import bound
-from denoisemt.models.diffusion.priors import ScoreFunction, fixed_prior, learned_prior
+from denoisemt.models.diffusion.priors import ScoreFunction, learned_prior
 from denoisemt.models.diffusion.sampler import (
     DraftCallback,
     Predictor,
@@ -26,7 +26,6 @@ from denoisemt.models.diffusion.sampler import (
     sample_posterior,
     time_of,
 )
-from denoisemt.models.diffusion.schedule import SCHEDULES
 from denoisemt.models.diffusion.settings import (
     BACK_TRANSLATION_STEPS,
     DiffusionDecodeSettings,
@@ -35,11 +34,11 @@ from denoisemt.models.diffusion.settings import (
 from denoisemt.models.diffusion.timesteps import TimeSampler
 from denoisemt.models.layers.encoder_decoder import OutputLayer
 from denoisemt.models.layers.transformer import Context
-from denoisemt.models.spans.model import SpanDiffusion
 
 SCORING_PASSES = 2
 
 
+@register("diffusion/unaligned")
 class Diffusion(Model):
     Settings = DiffusionSettings
     DecodeSettings = DiffusionDecodeSettings
@@ -54,26 +53,15 @@ class Diffusion(Model):
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
         self.network = Denoiser(settings, vocabulary, token_counts)
-        learned = settings.noise == "learned"
-        self.noise = Noise(
-            SCHEDULES[settings.schedule](settings.timesteps),
-            partial(learned_prior, self.network.prior_logits)
-            if learned
-            else fixed_prior(settings.noise, token_counts, vocabulary.mask),
-        )
-        self.score_function = ScoreFunction(settings.timesteps) if learned else None
+        self.noise = Noise.registry[settings.noise](settings, vocabulary, token_counts)
+        self.score_function = None
+        if settings.noise == "learned":
+            self.noise.learned = partial(learned_prior, self.network.prior_logits)
+            self.score_function = ScoreFunction(settings.timesteps)
         self.times = TimeSampler(
             settings.timesteps, importance=settings.time_sampling == "importance"
         )
         self.fixed_length = settings.length == "fixed"
-
-    @classmethod
-    def build(
-        cls, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
-    ) -> Model:
-        multinomial = AlignedDiffusion if settings.length == "aligned" else cls
-        kind = SpanDiffusion if settings.noise == "deletion" else multinomial
-        return kind(settings, vocabulary, token_counts)
 
     @classmethod
     def check(cls, settings: DiffusionSettings, decode: DiffusionDecodeSettings) -> None:
@@ -97,7 +85,7 @@ class Diffusion(Model):
         noisy, corrupted = self.noise.corrupt(clean, t, batch.draws)
         states = network.decode(noisy, present, t, languages, network.decoder.contexts(source))
 
-        on_bound = settings.objective == "bound"
+        on_bound = settings.on_bound
         scored = (present if on_bound else present & corrupted).nonzero(as_tuple=True)
         rows, states, labels = scored[0], states[scored], clean[scored]
         if on_bound:
@@ -134,7 +122,7 @@ class Diffusion(Model):
 
     def fast_decoding(self) -> DiffusionDecodeSettings:
         return DiffusionDecodeSettings(
-            "posterior" if self.settings.objective == "bound" else "confidence",
+            "posterior" if self.settings.on_bound else "confidence",
             min(BACK_TRANSLATION_STEPS, self.settings.timesteps),
             lengths=1,
         )

@@ -1,11 +1,16 @@
 """The noise process. The objective and the sampler share one, so they cannot disagree."""
 
 from collections.abc import Callable
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from denoisemt.base.randomness import Draws, categorical
+from denoisemt.base.registry import Registry
+from denoisemt.base.settings.fields import Section
+from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.models.diffusion.schedule import SCHEDULES
 
 
 class Noise(nn.Module):
@@ -14,16 +19,30 @@ class Noise(nn.Module):
     That is Eq. 3, q(y_t | y_{t-1}) = α_t y_{t-1} + (1 - α_t) π. The paper's π is 1/K.
     """
 
+    registry: ClassVar[Registry["Noise"]] = Registry(
+        "multinomial noise", "denoisemt.models.diffusion.priors"
+    )
+    Settings: ClassVar[type] = Section  # its own keys in the job's `method` section
+
     alpha_bar: Tensor  # [T + 1]
     fixed: Tensor
 
-    def __init__(self, alpha_bar: Tensor, prior: Tensor | Callable[[], Tensor]) -> None:
-        """`prior` is π as a [K] tensor or, if π is learned, a function that returns it."""
+    def __init__(self, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> None:
+        """`token_counts` is [languages, vocabulary], counted in the training text."""
         super().__init__()
-        self.timesteps = len(alpha_bar) - 1
-        self.register_buffer("alpha_bar", alpha_bar, persistent=False)
-        self.learned = prior if callable(prior) else None
-        self.register_buffer("fixed", None if callable(prior) else prior, persistent=False)
+        self.settings, self.vocabulary, self.timesteps = settings, vocabulary, settings.timesteps
+        self.learned: Callable[[], Tensor] | None = None  # It replaces the fixed π.
+        weights = self.weights(token_counts).double()
+        self.register_buffer("alpha_bar", self.schedule().double(), persistent=False)
+        self.register_buffer("fixed", weights / weights.sum(), persistent=False)
+
+    def weights(self, token_counts: Tensor) -> Tensor:
+        """Return [K] numbers in proportion to π."""
+        return torch.ones(token_counts.shape[1])
+
+    def schedule(self) -> Tensor:
+        """Return ᾱ_0 to ᾱ_T, which fall from 1 to about 0."""
+        return SCHEDULES[self.settings.schedule](self.timesteps)
 
     @property
     def prior(self) -> Tensor:

@@ -3,21 +3,33 @@
 import torch
 from torch import Tensor, nn
 
+from denoisemt.base.registry import register
+from denoisemt.models.diffusion.noise import Noise
+
 # Learned logits are multiplied by this, so that they can move several nats in one run.
 LOGIT_SCALE = 10
 DECAY = 0.9  # per step, of the baseline's running mean
 BUCKETS = 10  # ranges of t, each with its own baseline
 
 
-def fixed_prior(name: str, token_counts: Tensor, mask: int) -> Tensor:
-    """Return π as [K]. The unigram prior pools all languages, with add-one smoothing."""
-    size = token_counts.shape[1]
-    weights = {
-        "uniform": torch.ones(size),
-        "unigram": token_counts.sum(0) + 1,
-        "mask": torch.arange(size) == mask,
-    }[name].double()
-    return weights / weights.sum()
+@register("uniform")
+@register("learned")  # The model replaces π with one that it trains.
+class Uniform(Noise):
+    """The paper's noise."""
+
+
+@register("unigram")
+class Unigram(Noise):
+    """It pools all languages, with add-one smoothing."""
+
+    def weights(self, token_counts: Tensor) -> Tensor:
+        return token_counts.sum(0) + 1
+
+
+@register("mask")
+class Mask(Noise):
+    def weights(self, token_counts: Tensor) -> Tensor:
+        return torch.arange(token_counts.shape[1]) == self.vocabulary.mask
 
 
 def learned_prior(logits: Tensor) -> Tensor:

@@ -33,6 +33,24 @@ class EncoderDecoderSettings(TransformerSettings):
         True, "Show both languages to the encoder. If not, only the decoder sees the target's."
     )
 
+    @property
+    def takes_any_length(self) -> bool:
+        return self.positions != "axial"
+
+
+@dataclass(frozen=True)
+class UnevenSettings(EncoderDecoderSettings):
+    """A decoder that runs at every step is faster if the encoder has most of the layers."""
+
+    decoder_layers: int | None = setting(
+        None, "The decoder's part of twice `layers`. If null, half.", ge=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.decoder_layers or 0) >= 2 * self.layers:
+            raise ValueError("decoder_layers must be below twice layers, to leave an encoder")
+
 
 def by_columns(weight: Tensor) -> Tensor:
     """Return a copy in column-major order, by which a CPU multiplies a few rows faster."""

@@ -37,12 +37,11 @@ class SearchSettings(Section):
             raise ValueError("a temperature above 0 samples, and needs beam=1")
 
 
-def decoding_defaults(defaults: Mapping[str, Any], given: object) -> dict[str, Any]:
-    """Return defaults for a `decode` section. If the `given` one samples, they have no beam."""
-    temperature = given.get("temperature") if isinstance(given, Mapping) else None
+def decoding_defaults(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return defaults by dotted key, without a beam if the `given` settings sample."""
     with suppress(TypeError, ValueError):  # a wrong value is reported when it is validated
-        if temperature and float(temperature):
-            return {key: value for key, value in defaults.items() if key != "beam"}
+        if float(given.get("decode.temperature", 0)):
+            return {key: value for key, value in defaults.items() if key != "decode.beam"}
     return dict(defaults)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import IMPOSSIBLE, Encoded, Loss
@@ -34,6 +35,7 @@ class Network(nn.Module):
         return decoder
 
 
+@register("recurrent")
 class Recurrent(LeftToRight):
     """The decoder's first input is the target language's tag."""
 

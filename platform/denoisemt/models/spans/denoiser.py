@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from denoisemt.data.vocabulary import Vocabulary
-from denoisemt.models.diffusion.settings import DiffusionSettings
 from denoisemt.models.layers.copying import CopyingEncoderDecoder
 from denoisemt.models.layers.encoder_decoder import TAGS
 from denoisemt.models.layers.transformer import Context
 from denoisemt.models.spans.noise import Trajectory
+from denoisemt.models.spans.settings import SpanSettings
 
 TOLD_STEPS = 8  # Later steps share an embedding.
 
@@ -28,7 +28,7 @@ class Cache(NamedTuple):
 
 class SpanDenoiser(CopyingEncoderDecoder):
     def __init__(
-        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self, settings: SpanSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         layers = settings.decoder_layers
         super().__init__(settings, vocabulary, token_counts, copy=True, decoder_layers=layers)

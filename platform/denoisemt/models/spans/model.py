@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Candidates, Encoded, Loss, Model
-from denoisemt.models.diffusion.settings import DiffusionDecodeSettings, DiffusionSettings
 from denoisemt.models.layers.encoder_decoder import TAGS
 from denoisemt.models.spans.denoiser import SpanDenoiser
 from denoisemt.models.spans.noise import Trajectory, cut, draw_span_counts, span_counts, trajectory
 from denoisemt.models.spans.sampler import Sentences, sample
+from denoisemt.models.spans.settings import SpanDecodeSettings, SpanSettings
 
 # A span should start with a whole word, and with a rare one, which the source alone can predict.
 WORD_MERIT, RARITY_MERIT, RARE_COUNT = 5.0, 0.3, 55
@@ -23,17 +24,19 @@ CANDIDATE_TEMPERATURE = 0.5
 BACK_TRANSLATION_STEPS = 8
 
 
+@register("diffusion/spans")
 class SpanDiffusion(Model):
     """Its loss bounds a sentence's negative log-likelihood, with the cuts as a latent variable."""
 
-    Settings = DiffusionSettings
-    DecodeSettings = DiffusionDecodeSettings
+    Settings = SpanSettings
+    DecodeSettings = SpanDecodeSettings
+    optimizer = "muon"
 
     network: SpanDenoiser
     merit: Tensor  # [languages, vocabulary], as a span's first token
 
     def __init__(
-        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self, settings: SpanSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
         self.network = SpanDenoiser(settings, vocabulary, token_counts)
@@ -79,13 +82,13 @@ class SpanDiffusion(Model):
         scored = path.present.nonzero(as_tuple=True)
         return path, (states[scored], languages[scored[0]], path.label[scored])
 
-    def fast_decoding(self) -> DiffusionDecodeSettings:
-        return DiffusionDecodeSettings(steps=BACK_TRANSLATION_STEPS)
+    def fast_decoding(self) -> SpanDecodeSettings:
+        return SpanDecodeSettings(steps=BACK_TRANSLATION_STEPS)
 
-    def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+    def translate(self, batch: Batch, decode: SpanDecodeSettings) -> Tensor:
         return self._joined(self._best(batch, decode)[0][:, 0])
 
-    def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
+    def drafts(self, batch: Batch, decode: SpanDecodeSettings) -> Tensor:
         """A mask token marks the end of each span that has yet to grow or to end."""
         written = functional.pad(self._best(batch, decode)[0], (0, 1))
         steps = torch.arange(written.shape[3], device=written.device)
@@ -94,11 +97,11 @@ class SpanDiffusion(Model):
         growing = (steps == done) & (done <= sizes) & (sizes > 0) & (done < steps[-1])
         return self._joined((written * (steps < done)).masked_fill(growing, self.vocabulary.mask))
 
-    def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
+    def candidates(self, batch: Batch, decode: SpanDecodeSettings, count: int) -> Candidates:
         return self.search(batch, decode, count)[0]
 
     def search(
-        self, batch: Batch, decode: DiffusionDecodeSettings, count: int | None
+        self, batch: Batch, decode: SpanDecodeSettings, count: int | None
     ) -> tuple[Candidates, Tensor]:
         """Each span has its own limit, so a sentence may be cut in its middle."""
         written, scores = self._best(batch, decode, count)
@@ -113,7 +116,7 @@ class SpanDiffusion(Model):
         return self.lengths.limit(batch.languages, sizes / counts.T).T
 
     def _best(
-        self, batch: Batch, decode: DiffusionDecodeSettings, count: int | None = None
+        self, batch: Batch, decode: SpanDecodeSettings, count: int | None = None
     ) -> tuple[Tensor, Tensor]:
         """Return [batch, count or 1, spans, steps] tokens and their scores, the best first."""
         source, tried = self.encode(batch), range(max(count or 1, decode.lengths or 1))
@@ -137,7 +140,7 @@ class SpanDiffusion(Model):
         return written.take_along_dim(order[..., None, None], 1), scores.gather(1, order)
 
     def _sample(
-        self, batch: Batch, source: Encoded, decode: DiffusionDecodeSettings, candidates: range
+        self, batch: Batch, source: Encoded, decode: SpanDecodeSettings, candidates: range
     ) -> Tensor:
         """Return [batch, candidates, spans, steps] tokens. Candidates differ in their spans."""
         network, lengths = self.network, _lengths(source)[:, None]

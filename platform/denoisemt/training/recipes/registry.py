@@ -1,23 +1,32 @@
-"""The methods that `method.name` can choose. Each is one model and one recipe."""
+"""Which model and recipe a job's `method` section chooses, and which settings it then has."""
 
-import functools
-import pkgutil
-from dataclasses import asdict, dataclass, make_dataclass
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
-from denoisemt.base.errors import InputError
-from denoisemt.base.settings.fields import setting
+from denoisemt.base.registry import NotRegistered
+from denoisemt.base.settings.fields import combined, setting
 from denoisemt.models.base import Model
-from denoisemt.models.registry import MODELS, find_model_class
+from denoisemt.models.diffusion.noise import Noise
+from denoisemt.models.registry import SPAN_NOISE, find_model
 from denoisemt.training.recipes.base import Recipe
+from denoisemt.training.recipes.supervised import Supervised
 
-SUPERVISED = "denoisemt.training.recipes.supervised:Supervised"
-# Every model that is not named here is a method too, trained by the supervised recipe.
-METHODS = {
-    "diffusion": ("diffusion", SUPERVISED),
-    "autoregressive": ("autoregressive", SUPERVISED),
-    "unsupervised": ("recurrent", "denoisemt.training.recipes.unsupervised:Unsupervised"),
-}
+# Only the values of these keys choose a model. Each may decide whether the later ones exist.
+CHOOSING = ("name", "model", "noise", "length")
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    name: str = setting("diffusion", "The method: a model, which learns from pairs, or a recipe.")
+
+
+@dataclass(frozen=True)
+class NamedRecipe(NamedModel):
+    model: str = setting(
+        "autoregressive", "The model that is trained. It has its own `method` and `decode` keys."
+    )
 
 
 @dataclass(frozen=True)
@@ -25,48 +34,34 @@ class MethodClasses:
     model_name: str
     model: type[Model]
     recipe: type[Recipe]
-    Settings: type  # the job's `method` section
+    Settings: type[Any]  # the job's `method` section
 
 
-def methods() -> dict[str, tuple[str, str]]:
-    named = {model for model, _ in METHODS.values()}
-    return METHODS | {model: (model, SUPERVISED) for model in MODELS if model not in named}
+def find_method(method: Mapping[str, Any]) -> MethodClasses:
+    """`method.name` is a model, trained by the supervised recipe, or a recipe that takes one."""
+    name, names = method.get("name", NamedModel.name), [*Model.registry, *Recipe.registry]
+    if name not in names:
+        raise NotRegistered(
+            f"method.name must be one of {', '.join(names)}, not {name!r}. "
+            "If a plug-in has it, name its file in run.plugins"
+        )
+    recipe = Recipe.registry.get(name, Supervised)
+    named = NamedRecipe if name in Recipe.registry else NamedModel
+    model_name = method.get("model", NamedRecipe.model) if named is NamedRecipe else name
+    model, parts = find_model(model_name, method)
+    return MethodClasses(model_name, model, recipe, combined(named, recipe.Settings, *parts))
 
 
-def find_method(name: object, model: object = None) -> MethodClasses:
-    """`model` is the job's `method.model`, which only some recipes have."""
-    if not isinstance(name, str) or name not in methods():
-        raise InputError(f"method.name must be one of {', '.join(methods())}, not {name!r}")
-    classes = _classes(name, *methods()[name])
-    if isinstance(model, str) and model in MODELS and hasattr(classes.recipe.Settings, "model"):
-        return _classes(name, model, methods()[name][1])
-    return classes
-
-
-def classes_of(settings: Any) -> MethodClasses:
-    """Return the classes of a job's `method` section."""
-    return find_method(settings.name, getattr(settings, "model", None))
-
-
-@functools.cache
-def _classes(name: str, model_name: str, recipe_path: str) -> MethodClasses:
-    model, recipe = find_model_class(model_name), pkgutil.resolve_name(recipe_path)
-    parts = recipe.Settings, model.Settings
-
-    def check_parts(self: Any) -> None:
-        for part in parts:
-            getattr(part, "__post_init__", lambda _: None)(self)
-
-    settings = make_dataclass(
-        "MethodSettings",
-        [("name", Literal[name], setting(name, "The method."))],
-        bases=parts,
-        # pickle cannot find a generated class by name, and settings are sent to the workers.
-        namespace={"__post_init__": check_parts, "__reduce__": lambda s: (_unpickle, (asdict(s),))},
-        frozen=True,
+def other_choices() -> Iterator[dict[str, str]]:
+    """Yield the ways to choose another method, those that set the fewest keys first."""
+    options = (
+        [*Model.registry, *Recipe.registry],
+        [*Model.registry],
+        ["mask", SPAN_NOISE, *Noise.registry],
+        ["aligned", "predicted"],
     )
-    return MethodClasses(model_name, model, recipe, settings)
-
-
-def _unpickle(values: dict[str, Any]) -> Any:
-    return find_method(values["name"], values.get("model")).Settings(**values)
+    choices = (
+        {key: value for key, value in zip(CHOOSING, values, strict=True) if value}
+        for values in product(*(["", *each] for each in options))
+    )
+    yield from sorted(choices, key=len)

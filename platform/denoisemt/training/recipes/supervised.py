@@ -11,13 +11,16 @@ from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import LanguagePair
 from denoisemt.models.base import Model
 from denoisemt.training.method import Method
-from denoisemt.training.recipes.base import Recipe
+from denoisemt.training.peers import Peers
+from denoisemt.training.recipes.base import Log, Recipe
+from denoisemt.training.settings import Plan
 from denoisemt.training.tasks.back_translation import BackTranslation, Route
 from denoisemt.training.tasks.base import Mixing, Task
 from denoisemt.training.tasks.denoising import Denoising
 from denoisemt.training.tasks.distillation import Distillation
 from denoisemt.training.tasks.noise import WordNoise
 from denoisemt.training.tasks.parallel import Parallel
+from denoisemt.training.teacher import Translations
 
 MASKED = 0.4  # of the words in a sentence that is rebuilt in its own language
 
@@ -54,6 +57,8 @@ class Supervised(Recipe):
     Settings = SupervisedSettings
     not_inherited = ("zero_resource",)
 
+    taught: Translations | None = None
+
     def check(self) -> None:
         data = self.data
         if not data.trained_pairs:
@@ -77,13 +82,20 @@ class Supervised(Recipe):
                 "and not with each other"
             )
 
+    def set_up(self, plan: Plan, corpus: PreparedCorpus, peers: Peers, log: Log) -> None:
+        if plan.teacher:
+            arguments = corpus, self.data, self.settings.max_length, peers
+            self.taught = plan.teacher.translations(
+                *arguments, lambda done: log({"progress/teacher": done})
+            )
+
     def build(self, model: Model, corpus: PreparedCorpus, run: RunFolder) -> Method:
         settings, vocabulary = self.settings, model.vocabulary
         trained = self.data.trained_directions
         translated = Mixing(sample=(settings.denoising, 1), stream="same-language")
         tasks: dict[str, Task] = {"parallel": Parallel(vocabulary, trained, translated)}
-        if self.teacher:
-            tasks = {"distillation": Distillation(model, trained, translated, self.teacher)}
+        if self.taught:
+            tasks = {"distillation": Distillation(model, trained, translated, self.taught.of)}
         if alone := {entry.language for entry in self.data.monolingual}:
             routes = [
                 Route(source, target, target) for source, target in trained if target in alone

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.registry import register
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.prepared import PreparedCorpus
@@ -25,9 +26,6 @@ from denoisemt.training.tasks.noise import WordNoise
 
 @dataclass(frozen=True)
 class UnsupervisedSettings(Section):
-    model: Literal["recurrent", "autoregressive", "diffusion"] = setting(
-        "recurrent", "The model that is trained. It has its own `method` and `decode` keys."
-    )
     first_translator: Literal["words", "search"] = setting(
         "words", "What back-translates in iteration 1: the lexicon alone, or with a language model."
     )
@@ -60,13 +58,10 @@ class UnsupervisedSettings(Section):
             raise ValueError("with lambda_auto and lambda_cd both 0, nothing trains the decoder")
 
 
+@register("unsupervised")
 class Unsupervised(Recipe):
     Settings = UnsupervisedSettings
     fixed = ("embeddings", "sample_lexicon")
-
-    @property
-    def default_tokenizer(self) -> Literal["lossless", "wordpiece"]:
-        return "wordpiece" if self.settings.model == "recurrent" else "lossless"
 
     @property
     def extras(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Encoded
 from denoisemt.models.diffusion.aligned.neighbours import GAP_KINDS, NEIGHBOURS, neighbours
-from denoisemt.models.diffusion.settings import DiffusionSettings
+from denoisemt.models.diffusion.settings import AlignedSettings
 from denoisemt.models.layers.copying import CopyAttention
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
@@ -55,10 +55,10 @@ class Head(nn.Module):
 class CanvasDenoiser(EncoderDecoder):
     """Most layers run once, on the source's tokens. Only the `decoder` runs at every step."""
 
-    settings: DiffusionSettings
+    settings: AlignedSettings
 
     def __init__(
-        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self, settings: AlignedSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
         width, last = self.width, settings.decoder_layers or settings.layers

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoisemt.base.randomness import Draws
+from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import IMPOSSIBLE, Candidates, Encoded, Loss, Model
@@ -16,13 +17,11 @@ from denoisemt.models.diffusion.aligned.denoiser import Canvas, CanvasDenoiser, 
 from denoisemt.models.diffusion.aligned.guessing import CanvasGuesser
 from denoisemt.models.diffusion.aligned.neighbours import first_places
 from denoisemt.models.diffusion.noise import Noise
-from denoisemt.models.diffusion.priors import fixed_prior
 from denoisemt.models.diffusion.sampler import DraftCallback, sample_by_confidence, sample_posterior
-from denoisemt.models.diffusion.schedule import SCHEDULES
 from denoisemt.models.diffusion.settings import (
     BACK_TRANSLATION_STEPS,
+    AlignedSettings,
     DiffusionDecodeSettings,
-    DiffusionSettings,
 )
 from denoisemt.models.layers.encoder_decoder import TAGS
 from denoisemt.models.layers.sampled_softmax import SampledSoftmax, inclusion_probabilities
@@ -31,31 +30,34 @@ ROOM, LEAST_SHARE = 1.5, 2  # the places for each token of a typical target; for
 DRAFT_WEIGHT = 0.5
 
 
+@register("diffusion")
 class AlignedDiffusion(Model):
     """The draft's loss sums over all alignments. The denoiser learns from their median."""
 
-    Settings = DiffusionSettings
+    Settings = AlignedSettings
     DecodeSettings = DiffusionDecodeSettings
+    optimizer = "muon"
 
     network: CanvasDenoiser
-    settings: DiffusionSettings
+    settings: AlignedSettings
     inclusion: Tensor  # [languages, vocabulary], for the sampled softmax
     step: Tensor  # It seeds that sample, which must be the same on every worker.
 
     def __init__(
-        self, settings: DiffusionSettings, vocabulary: Vocabulary, token_counts: Tensor
+        self, settings: AlignedSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
         self.network = CanvasDenoiser(settings, vocabulary, token_counts)
-        self.noise = Noise(
-            SCHEDULES[settings.schedule](settings.timesteps),
-            fixed_prior(settings.noise, token_counts, vocabulary.mask),
-        )
+        self.noise = Noise.registry[settings.noise](settings, vocabulary, token_counts)
         counts = token_counts.clamp(min=1) * (self.network.known & ~self._controls())
         size = settings.softmax_sample or vocabulary.size
         inclusion = torch.stack([inclusion_probabilities(each, size) for each in counts])
         self.register_buffer("inclusion", inclusion, persistent=False)
         self.register_buffer("step", torch.zeros(1, dtype=torch.long))
+
+    @classmethod
+    def check(cls, settings: AlignedSettings, decode: DiffusionDecodeSettings) -> None:
+        decode.check(settings)
 
     def start_from_vectors(self, vectors: Tensor) -> None:
         self.network.start_from_vectors(vectors, self.token_counts)
