@@ -53,9 +53,8 @@ def rows(method: dict[str, str]) -> dict[str, str]:
         own = fields(getattr(job, section))
         for field in sorted(own, key=lambda each: each.name not in CHOOSING):
             key = f"{section}.{field.name}"
-            fixed = spelt(
-                method.get(field.name, field.default) if section == "method" else field.default
-            )
+            chosen = method if section == "method" else {}
+            fixed = spelt(chosen.get(field.name, field.default))
             value = spelt(fitted.get(key, field.default)) + " \\*" if key in fitted else fixed
             value += f" ({fixed})" * (not value.startswith(fixed))
             meaning, values = field.metadata["description"], ", ".join(allowed(field))

@@ -77,9 +77,7 @@ def test_without_a_time_the_number_of_workers_changes_no_choice():
 
 def test_a_job_that_is_too_large_for_this_machine_can_be_prepared(root):
     large = {"cluster.workers": 10_000, "train.batch_size": 10_000}
-    assert adapted_job(plain(root), large, ask_cluster=False)[0].train.patience
-    with pytest.raises(InputError, match="cluster.workers=10000 needs"):
-        adapted_job(plain(root), large)
+    assert adapted_job(plain(root), large)[0].train.patience
 
 
 def test_only_a_job_with_no_budget_stops_by_patience():

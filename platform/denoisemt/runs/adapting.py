@@ -42,10 +42,8 @@ class Choice:
         # A sweep ranks its trials on validation text, however little there is.
         decided = {*decided, *self.varied, *["data.min_hold_out"] * bool(self.varied)}
         try:
-            placement, _ = Placement.of(job.cluster), job.store  # before any download
-        except InputError:
-            if self.ask_cluster:
-                raise
+            placement = Placement.of(job.cluster)
+        except InputError:  # It is too large to train here, but its data can still be prepared.
             placement = Placement(job.cluster, None, choices(job.cluster)[0], 1)
         text = self.text or measure_text(job.data, job.cache)
         self.allotment = placement.allotment(self.ask_cluster)
