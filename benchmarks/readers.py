@@ -1,8 +1,8 @@
-"""Measure each reader's processor time and peak memory on 100,000 and 1,000,000 short pairs.
+"""Measure each reader's processor time and peak memory on short pairs.
 
-    python benchmarks/readers.py SCRATCH [FORMAT ...]
+    python benchmarks/readers.py SCRATCH [FORMAT ...] [--pairs N ...]
 
-Each file is read in a new process, so that its peak is its own. SCRATCH needs 300 MB.
+Each file is read in a new process, so that its peak is its own. A million pairs need 300 MB.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from denoisemt.base.errors import InputError
 from denoisemt.data.settings import ParallelSettings
 from denoisemt.data.texts import locate_text
 
-SIZES = (100_000, 1_000_000)
 TEXTS = {"de": "Der Zug {n} kommt heute später.", "en": "Train {n} is late today."}
 SEGMENT = '<seg id="{n}">%s</seg>\n'
 
@@ -109,13 +108,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("formats", nargs="*", default=list(WRITERS))
+    parser.add_argument("--pairs", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--read", nargs="+", help="Read these files in SCRATCH, in this process.")
     arguments = parser.parse_args()
     if arguments.read:
         print(json.dumps(read(arguments.scratch, arguments.read)))
         return
     for kind in arguments.formats:
-        for pairs in SIZES:
+        for pairs in arguments.pairs:
             with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
                 names = WRITERS[kind](Path(folder), pairs)
                 print(f"{kind:12}", end="", flush=True)

@@ -2,17 +2,16 @@
 
 import hashlib
 import json
-import logging
 
 import pytest
 
 import denoisemt
 from bare import monolingual_job, pair_job, prepared
 from denoisemt import InputError
+from denoisemt.data.checks import has_subwords, is_tokenized
+from denoisemt.data.counts import first_text
 from denoisemt.data.lines import read_lines
-from denoisemt.data.pretokenized import has_subwords, is_tokenized
 from denoisemt.data.swaps import swap_warnings
-from denoisemt.runs.active import describe
 from denoisemt.runs.job import load_job
 
 HOME = {
@@ -125,7 +124,7 @@ def test_a_language_under_two_codes_draws_a_warning(tmp_path, caplog):
     assert "de and deu are one language" in caplog.text
 
 
-def test_each_split_has_its_first_kept_pair_whatever_release_cached_it(tmp_path, caplog):
+def test_each_split_has_its_first_kept_pair_and_a_corpus_cached_without_one_opens(tmp_path):
     german, english = b"\nProbe\n" + b"lang " * 200 + b"\nHund\n", b"a\ntest\nlong\ndog\n"
     job = pair_job(tmp_path, german, english, valid=(b"Ja\n", b"Yes\n"), test=(b"Probe", b"test"))
     expected = [["Hund", "dog"], ["Ja", "Yes"], ["Probe", "test"]]
@@ -136,10 +135,8 @@ def test_each_split_has_its_first_kept_pair_whatever_release_cached_it(tmp_path,
     for part in (manifest, *manifest["counts"]):
         part.pop("findings" if part is manifest else "first")
     (corpus.folder / "manifest.json").write_text(json.dumps(manifest))
-    with caplog.at_level(logging.INFO, "denoisemt"):
-        describe(load_job(job), prepared(job))
-    for pair in expected:
-        assert "first: de {!r}, en {!r}".format(*pair) in caplog.text
+    assert first_text(corpus.counts[0]) == "first: de 'Hund', en 'dog'"
+    assert "not recorded" in first_text(prepared(job).counts[0])
 
 
 def test_a_stored_run_is_told_that_its_file_is_now_read_differently(tmp_path, caplog):

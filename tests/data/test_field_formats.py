@@ -83,14 +83,22 @@ def test_lines_that_start_with_a_tag_stay_lines(tmp_path):
     ("german", "english", "message"),
     [
         (iwslt(GERMAN), iwslt(ENGLISH[:1]), r"a\.de has 2 segments, but .* has 1"),
-        (iwslt(GERMAN), iwslt(ENGLISH).replace('"2"', '"3"'), r"line 7 is segment 2 .* segment 3"),
+        (
+            iwslt(GERMAN),
+            iwslt(ENGLISH).replace('"2"', '"3"'),
+            r"line 7: .* segment 2, .* segment 3",
+        ),
         (iwslt(ENGLISH, language='srclang="english"'), iwslt(GERMAN), "says that it is english"),
         (sgml(GERMAN).replace("</seg>", "", 1), sgml(ENGLISH), "line 4: a <seg> is not closed"),
         (sgml(["a&nbsp;b"]), sgml(["a"]), "line 4: the entity nbsp is not expanded"),
-        (iwslt(["a"]).replace(" a ", "&x;"), "a", "line 6: not valid XML: undefined entity"),
-        ('<!DOCTYPE mteval [<!ENTITY x "y">]><mteval/>', "a", "the entity x is not expanded"),
+        (iwslt(["a"]).replace(" a ", "&x;"), "a", "line 6: not valid XML: Entity 'x'"),
+        (
+            '<!DOCTYPE mteval [<!ENTITY x "y">]><mteval><seg>a</seg></mteval>',
+            "a",
+            "the entity x is not expanded",
+        ),
         ('<!DOCTYPE refset [<!ENTITY x "y">]>' + sgml(["&x;"]), "a", "the entity x is not"),
-        (sgml(["a long line\n" * 90_000]), "a", "line 4: a segment is longer than the limit"),
+        (sgml(["a long line\n" * 90_000]), "a", "line 4: longer than the limit"),
     ],
     ids=range(9),
 )
@@ -206,7 +214,7 @@ def test_a_memory_is_read_in_the_encoding_that_it_declares(tmp_path, encoding):
     units = [{"ja": "雨が降っている。" * 9, "en": "It rains."}] * 500  # several blocks
     content = tmx(units, f'<?xml version="1.0" encoding="{encoding}"?>').decode().encode(encoding)
     assert read(tmp_path, "a.tmx", content, ("ja", "en")) == [[*units[0].values()]] * 500
-    with pytest.raises(InputError, match=r"line 501: byte 0x\w\w is not .*, as declared"):
+    with pytest.raises(InputError, match=r"line \d+: not valid XML: .*encoding"):
         read(tmp_path, "a.tmx", content.replace(b"</body>", b"\x81 </body>"), ("ja", "en"))
 
 
@@ -216,12 +224,15 @@ REFUSED = {
     "a.docx": (zipped(b""), "documents are not read"),
     "a.srt": (b"1\n00:00:01,000 --> 00:00:02,000\nHallo\n", "subtitles are not read"),
     "a.mo": (b"\xde\x12\x04\x95\0", "msgunfmt"),
-    "a.xml": (b'<?xml version="1.0"?><resources/>', "XML whose root is <resources> is not read"),
+    "a.xml": (b'<?xml version="1.0"?><resources/>', "this kind of XML is not read"),
     "a.sgm": (sgml(GERMAN).encode(), "SGML holds one language; give a list"),
     "cut.po": (CATALOGUE.replace('"Zu"', '"Zu').encode(), "line 16: expected a comment, or a"),
     "half.po": (CATALOGUE.replace('msgstr "Zu"', "").encode(), "line 15: missing msgstr"),
     "keys.po": (b'msgid ""\nmsgstr "Language: de"\nmsgid "door.shut"\nmsgstr "Zu"', "not text"),
-    "laughs.xlf": (b'<!DOCTYPE xliff [<!ENTITY a "ha">]><xliff/>', "the entity a is not expanded"),
+    "laughs.xlf": (
+        b'<!DOCTYPE xliff [<!ENTITY a "ha">]><xliff><unit/></xliff>',
+        "the entity a is not expanded",
+    ),
 }
 
 
@@ -236,4 +247,4 @@ def test_what_would_have_to_be_held_in_memory_has_a_limit(tmp_path):
     with pytest.raises(InputError, match=f"at most {MAX_BYTES:,} bytes"):
         read(tmp_path, "a.po", CATALOGUE.encode() + b"\n" * MAX_BYTES)
     with pytest.raises(InputError, match=f"limit of {MAX_UNIT_BYTES:,} bytes"):
-        read(tmp_path, "a.xlf", b"<xliff><unit>" + b"a" * (MAX_UNIT_BYTES + 10**5))
+        read(tmp_path, "a.xlf", b"<xliff><unit>" + (b"<a>" + b"a" * 10**6 + b"</a>") * 21)

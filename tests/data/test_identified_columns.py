@@ -168,12 +168,11 @@ def test_columns_that_are_not_identified_are_refused_with_the_option(
     assert cause in str(refusal.value)
 
 
-def test_a_third_column_of_text_draws_a_warning_but_a_credit_does_not(tmp_path, caplog):
-    credited = [[*pair, f"CC-BY 2.0, by {name}"] for pair, name in zip(PAIRS, "abcd", strict=True)]
-    assert read(tmp_path, "a.tsv", tsv(credited)) == PAIRS
+def test_a_third_column_draws_a_warning_if_it_holds_text(tmp_path, caplog):
+    assert read(tmp_path, "a.tsv", tsv([*pair, "0.93"] for pair in PAIRS)) == PAIRS
     assert not caplog.text
     assert read(tmp_path, "a.tsv", tsv([*pair, pair[0]] for pair in PAIRS)) == PAIRS
-    assert "3 columns of text; the first two are read as de and en" in caplog.text
+    assert "the first two of 3 columns of text are read" in caplog.text
 
 
 def test_three_bars_separate_a_pair(tmp_path):

@@ -4,7 +4,9 @@ import gzip
 import io
 import json
 import lzma
+import tempfile
 import zipfile
+from pathlib import Path
 from unicodedata import normalize
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -16,8 +18,8 @@ import pytest
 from bare import pair_job, prepared
 from denoisemt import InputError
 from denoisemt.data.heldout import composed
+from denoisemt.data.settings import ParallelSettings, SourceSettings
 from denoisemt.data.texts import locate_text, read_rows
-from denoisemt.runs.job import load_job
 
 PAIRS = [
     ['"Nein", sagte er; dann ging er.', '"No," he said; then he left.'],
@@ -80,9 +82,11 @@ def job_on(folder, source, languages=("de", "en")):
 
 
 def rows_of(folder, source, languages=("de", "en")):
-    job = load_job(job_on(folder, source, languages))
-    text = locate_text(job.data.parallel[0], "train", job.data.root, job.cache)
-    return [composed(row) for row in read_rows(text)]
+    if isinstance(source, dict):
+        source = SourceSettings(**source)
+    entry = ParallelSettings(languages, tuple(source) if isinstance(source, list) else source)
+    with tempfile.TemporaryDirectory() as cache:
+        return [*map(composed, read_rows(locate_text(entry, "train", str(folder), Path(cache))))]
 
 
 def read(folder, name, content, languages=("de", "en"), **options):
@@ -115,15 +119,14 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("name", FORMATS)
-def test_the_same_corpus_in_each_format_gives_the_same_token_ids(tmp_path, name):
-    assert read(tmp_path, name, FORMATS[name]) == PAIRS
+def test_the_same_corpus_in_each_format_has_the_same_fingerprints_and_token_ids(tmp_path):
     sides = ["".join(f"{line}\n" for line in side).encode() for side in zip(*PAIRS, strict=True)]
-    aligned, table = (
-        prepared(pair_job(tmp_path / "lines", *sides)),
-        prepared(job_on(tmp_path, name)),
-    )
-    assert len(table.training[0][0]) == len(PAIRS)
+    aligned = prepared(pair_job(tmp_path / "lines", *sides))
+    assert len(aligned.training[0][0]) == len(PAIRS)
+    for name, content in FORMATS.items():
+        assert read(tmp_path, name, content) == PAIRS, name
+        table = prepared(job_on(tmp_path, name))
+        assert table.fingerprints == aligned.fingerprints, name
     for ours, theirs in zip(table.training[0], aligned.training[0], strict=True):
         assert ours.tokens.tolist() == theirs.tokens.tolist()
         assert ours.offsets.tolist() == theirs.offsets.tolist()
@@ -183,6 +186,8 @@ def test_options_settle_what_a_table_leaves_open(tmp_path):
 def test_a_tsv_that_a_spreadsheet_saved_loses_its_quoting(tmp_path, caplog):
     content = spreadsheet(PAIRS, delimiter="\t")
     assert read(tmp_path, "a.tsv", content) == PAIRS
+    all_quoted = spreadsheet(PLAIN, delimiter="\t", quoting=csv.QUOTE_ALL)
+    assert read(tmp_path, "a.tsv", all_quoted) == PLAIN
     assert read(tmp_path, "a.tsv", content, format="tsv")[0][0].startswith('"""Nein""')
     speech = [*PLAIN, ['"Ja, gern."', '"Yes, gladly."']]
     assert read(tmp_path, "a.tsv", tsv(speech)) == speech
@@ -212,6 +217,11 @@ def test_a_line_break_in_a_cell_is_a_space_and_a_missing_side_is_empty(tmp_path)
     assert read(tmp_path, "a.tmx", tmx(units)) == expected
 
 
+def test_parquet_may_hold_text_as_bytes_beside_columns_that_are_not_text(tmp_path):
+    records = [{"de": a.encode(), "en": b, "image": b"\xff", "scores": [1.5]} for a, b in PLAIN]
+    assert read(tmp_path, "a.parquet", parquet(records)) == PLAIN
+
+
 def test_a_memory_s_formatting_codes_are_not_text(tmp_path):
     german = '<bpt i="1">&lt;b&gt;</bpt>Ein<ept i="1">&lt;/b&gt;</ept> <hi>Hund</hi><ph>{1}</ph>'
     content = tmx([{"de": german, "en": "A dog"}], '<!DOCTYPE tmx SYSTEM "tmx14.dtd">')
@@ -223,7 +233,7 @@ def test_a_region_picks_among_variants(tmp_path):
     assert read(tmp_path, "a.tmx", content, ("pt_br", "en-US")) == [["trem", "train"]]
     with pytest.raises(InputError, match="line 2: 'pt-BR' and 'pt-PT' could each be pt"):
         read(tmp_path, "a.tmx", content, ("pt", "en"))
-    with pytest.raises(InputError, match="expected pt-ao and en, but found 'en', 'pt-BR'"):
+    with pytest.raises(InputError, match="expected pt-ao and en, but found 'pt-BR', 'pt-PT'"):
         read(tmp_path, "a.tmx", content, ("pt-ao", "en"))
 
 
@@ -236,7 +246,6 @@ REFUSED = [
     ("a.tsv", tsv(["web", *row] for row in PAIRS), "column 1 of 3 may be something else"),
     ("a.tsv", tsv([*PLAIN, ["a", "b", "c"]]), "line 4: has 3 cells, not 2"),
     ("a.tsv", tsv([*PLAIN, ['"a'], ['b"', "c"]]), "line 4: a quoted cell seems to go on"),
-    ("a.tsv", b'"a"\t"b"\n"c"\t"d"\n', "line 1: every cell is in quotes"),
     ("a.tsv", b"one column\nonly\n", "line 1: has 1 of the 2 columns needed"),
     ("a.tsv", b"de\ten\tDE\n", "line 1: 'de' and 'DE' could each be de"),
     ("a.tsv", b"de\ten\n", "has no lines"),
@@ -246,19 +255,23 @@ REFUSED = [
     ("a.csv", "de,en\nCafé,cafe\n".encode("cp1252"), "line 2: byte 0xe9 is not UTF-8"),
     ("a.jsonl", b'{"de": "a", "en": "b"}\n{"de": \n', "line 2: not valid JSON"),
     ("a.jsonl", b'{"de": ["a"], "en": "b"}\n', "line 1: de is not text"),
-    ("a.jsonl", b'{"de": "\\ud800", "en": "b"}\n', "line 1: de holds half"),
+    ("a.jsonl", b'{"de": "\\ud800", "en": "b"}\n', "line 1: holds half"),
     ("a.jsonl", b'{"fr": "a", "en": "b"}\n', "line 1: expected de and en, but found 'fr', 'en'"),
     ("a.json", b'[{"de": "a", "en": "b"},\n 3]', "record 2: expected an object"),
     ("a.json", b"[" * 100_000, "nested too deeply"),
-    ("a.json", json.dumps([{"de": "a" * 10**6, "en": "b"}]).encode(), "row 1: longer than"),
-    ("a.parquet", parquet([{"de": 7, "en": "b"}]), "column de is not text, but int64"),
+    ("a.json", json.dumps([{"de": "a" * 10**6, "en": "b"}]).encode(), "record 1: longer than"),
+    ("a.parquet", parquet([{"de": 7, "en": "b"}]), "row 1: de is not text, but int64"),
     ("a.parquet", parquet([{"fr": "a", "en": "b"}]), "expected de and en"),
     ("a.parquet", b"de\ten\n", "Parquet"),
-    ("a.tmx", tmx([{"de": "&b;", "en": "b"}], LAUGHS), "line 1: the entity a is not expanded"),
+    ("a.tmx", tmx([{"de": "&b;", "en": "b"}], LAUGHS), "line 2: the entity a is not expanded"),
     ("a.tmx", tmx([{"de": "&x;"}], '<!DOCTYPE tmx SYSTEM "x.dtd">'), "the entity x is not"),
-    ("a.tmx", tmx([], '<!DOCTYPE tmx [<!ENTITY x SYSTEM "a.tsv">]>'), "the entity x is not"),
+    (
+        "a.tmx",
+        tmx([{"de": "&x;"}], '<!DOCTYPE tmx [<!ENTITY x SYSTEM "a.tsv">]>'),
+        "the entity x is not",
+    ),
     ("a.tmx", tmx([{"de": "a & b"}]), "line 2: not valid XML"),
-    ("a.tmx", tmx([{"de": "a" * (10**6 + 1)}]), "line 2: a segment is longer than the limit"),
+    ("a.tmx", tmx([{"de": "a" * (10**6 + 1)}]), "line 2: longer than the limit"),
     ("a.zip", zipped(b"a\tb\n", ("a", "b")), "holds 2 files, not one"),
     ("a.xlsx", zipped(b""), "save the sheet as CSV"),
 ]

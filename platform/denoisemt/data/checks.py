@@ -1,48 +1,69 @@
-"""Checks on the text of a job's sources, whatever their formats."""
+"""The warnings that `prepare` and `train` give about a job's text, whatever its format."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 
-from denoisemt.data.cleaning import Cleaner
-from denoisemt.data.heldout import Direction
-from denoisemt.data.pretokenized import has_subwords, is_tokenized
+from denoisemt.data.languages import base_language, subtags
+from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DataSettings
 from denoisemt.data.swaps import Sides, swap_warnings
 
 SAMPLE_LINES = 500
+MIN_STOPS = 5
+_SUBWORD = re.compile(r"\w@@ |(^| )▁\w| ##\w")
+# French puts a space before other marks, but no language does before these.
+_STOP = re.compile(r"(?<=[^\s.]) ?[.,](?= |$)|(?<=\S) ?[。，]")
 
 
-def check_sources(
-    data: DataSettings,
-    corpora: Sequence[Cleaner],
-    scored: dict[str, list[Direction]],
-    round_trip: dict[str, list[str]],
-) -> dict[str, list[str]]:
-    """Return what the checks find, to be cached with the corpus. It names sources by their keys."""
-    sources: dict[str, dict[str, list[str]]] = {}
-    trained = [key for key, entry in data.entries.items() if entry.train]
-    for key, corpus in zip(trained, corpora, strict=True):
-        rows = corpus.text.rows(_spread(len(corpus.text)))
-        # The monolingual texts count as one source, as there is nothing to swap within one.
-        sides = sources.setdefault(f"{key if len(rows[0]) > 1 else 'data.monolingual'}.train", {})
-        for n, language in enumerate(corpus.text.languages):
-            sides.setdefault(language, []).extend(row[n] for row in rows)
-    for split, directions in scored.items():
-        keys = [f"data.parallel.{n}" for n, e in enumerate(data.parallel) if getattr(e, split)]
-        for key, way in zip(keys, directions[::2], strict=True):
-            sources[f"{key}.{split}"] = _sampled(
-                {way.source: way.sources, way.target: way.references}
+def spread(count: int) -> slice:
+    """Choose the lines that are checked, from all over a text."""
+    return slice(0, count, max(1, -(-count // SAMPLE_LINES)))
+
+
+def check_sources(sources: Mapping[str, Sides]) -> dict[str, list[str]]:
+    """Return what the checks find in a sample of each source, to be cached with the corpus."""
+    return {
+        "swaps": swap_warnings(sources),
+        "subwords": [key for key, x in sources.items() if any(map(has_subwords, x.values()))],
+        "tokenized": [key for key, x in sources.items() if any(map(is_tokenized, x.values()))],
+    }
+
+
+def has_subwords(lines: Sequence[str]) -> bool:
+    return sum(bool(_SUBWORD.search(line)) for line in lines) > len(lines) / 10
+
+
+def is_tokenized(lines: Sequence[str]) -> bool:
+    """Return whether nearly all full stops and commas stand apart from the word before."""
+    stops = [stop for line in lines for stop in _STOP.findall(line)]
+    return len(stops) >= MIN_STOPS and sum(stop[0] == " " for stop in stops) > 0.8 * len(stops)
+
+
+def corpus_warnings(corpus: PreparedCorpus, data: DataSettings) -> Iterator[str]:
+    kind = "single bytes" if corpus.vocabulary.lossless else "unknown"
+    for count in (each for each in corpus.counts if each["split"] == "train"):
+        for language, tokens in count["tokens"].items():
+            if (rate := tokens["unknown_rate"]) > 0.01:
+                advice = "a larger vocabulary would hold more"
+                yield f"{rate:.1%} of the {language} tokens are {kind}; {advice}"
+        if count["dropped"] > count["kept"]:
+            name = "-".join(count["languages"])
+            yield f"Most of a {name} corpus is dropped; `denoisemt prepare` counts the reasons"
+    yield from corpus.findings.get("swaps", ())
+    for first, second in combinations(data.languages, 2):
+        if subtags(first)[0] != subtags(second)[0] and base_language(first) == base_language(
+            second
+        ):
+            yield f"{first} and {second} are one language, but are trained as two"
+    if subwords := corpus.findings.get("subwords"):
+        yield (
+            f"The text of {', '.join(subwords)} is already split into subwords. The model learns "
+            "its own, and scores on subwords are too high; give the text as it was before that"
+        )
+    for key in dict.fromkeys(x.rpartition(".")[0] for x in corpus.findings.get("tokenized", ())):
+        if not getattr(data.entries.get(key), "tokenized", True):
+            yield (
+                f"The text of {key} is already tokenized. Set {key}.tokenized: true to score its "
+                "tokens as they stand, or give the raw text"
             )
-    if given := {language: lines for language, lines in round_trip.items() if lines}:
-        sources["data.monolingual.valid"] = _sampled(given)
-
-    subwords = [key for key, sides in sources.items() if any(map(has_subwords, sides.values()))]
-    tokenized = [key for key, sides in sources.items() if any(map(is_tokenized, sides.values()))]
-    return {"swaps": swap_warnings(sources), "subwords": subwords, "tokenized": tokenized}
-
-
-def _spread(count: int) -> list[int]:
-    return list(range(0, count, -(-count // SAMPLE_LINES)))
-
-
-def _sampled(sides: Sides) -> dict[str, list[str]]:
-    return {language: [lines[n] for n in _spread(len(lines))] for language, lines in sides.items()}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -10,11 +11,10 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
-from denoisemt.data.named_sets import locate_named_set
 from denoisemt.data.readers import Row
-from denoisemt.data.settings import DataSettings, Entry, SourceSettings, Split
+from denoisemt.data.settings import DataSettings, Split
 from denoisemt.data.sources import cache_key
-from denoisemt.data.texts import Text, locate_text, name_of, read_rows
+from denoisemt.data.texts import Text, locate_texts, name_of, read_rows
 
 FORMAT_VERSION = 1
 # These sets are held in memory, and translated whole.
@@ -68,14 +68,6 @@ def load_directions(path: Location) -> list[Direction]:
     return [Direction(**each) for each in read_versioned(path, FORMAT_VERSION)["directions"]]
 
 
-def locate_texts(entry: Entry, split: Split, root: str, cache: Path) -> list[Text]:
-    """Return no text, one for both directions, or one for each direction."""
-    given = entry.source(split)
-    if isinstance(given, SourceSettings) and given.sacrebleu:
-        return [*locate_named_set(given.sacrebleu, entry.languages)]
-    return [locate_text(entry, split, root, cache)] if given else []
-
-
 def read_directions(data: DataSettings, split: Split, cache: Path) -> list[Direction]:
     """Return both directions of every corpus that has this split."""
     directions = []
@@ -123,13 +115,10 @@ def both_directions(
 
 
 def read_whole(text: Text) -> list[Row]:
-    rows: list[Row] = []
-    for row in read_rows(text):
-        if len(rows) == MAX_LINES:
-            raise InputError(
-                f"{name_of(text)}: a validation or test set may have at most {MAX_LINES:,} lines"
-            )
-        rows.append(composed(row))
+    rows: list[Row] = [*map(composed, islice(read_rows(text), MAX_LINES + 1))]
+    if len(rows) > MAX_LINES:
+        cause = f"a validation or test set may have at most {MAX_LINES:,} lines"
+        raise InputError(f"{name_of(text)}: {cause}")
     if not any(map(any, rows)):
         raise InputError(f"{name_of(text)} is empty")
     if halves := [number for number, row in enumerate(rows, 1) if any(row) and not all(row)]:

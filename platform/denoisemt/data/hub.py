@@ -1,5 +1,6 @@
-"""Finding a split of a Hugging Face data set. Only that split is downloaded, and only once."""
+"""Published data by name: a split of a Hugging Face data set, and sacreBLEU's test sets."""
 
+import difflib
 import json
 import logging
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import one_line, without_credentials
 from denoisemt.base.storage.files import DISK_FULL, naming_full_disk, write_json
 from denoisemt.base.storage.locations import is_web, locate
+from denoisemt.data.languages import base_language
+from denoisemt.data.readers import Labels
 from denoisemt.data.settings import SourceSettings, Split
 from denoisemt.data.sources import Source, cache_key, fetch
 
@@ -35,6 +38,37 @@ def locate_split(settings: SourceSettings, role: Split, root: str, cache: Path) 
             paths = dict(zip(urls, datasets.DownloadManager().download(urls), strict=True))
         write_json(index, paths)
     return [Source(url, Path(path)) for url, path in paths.items()]
+
+
+def locate_named_set(name: str, languages: Labels) -> Iterator[tuple[Labels, Labels]]:
+    """Yield the languages and files of each direction that a set has. In most years they differ."""
+    from sacrebleu import DATASETS
+    from sacrebleu.utils import SACREBLEU_DIR
+
+    if name not in DATASETS:
+        near = difflib.get_close_matches(name.lower(), DATASETS, 1, 0.8)
+        hint = f"the nearest is {near[0]}" if near else "`sacrebleu --list` shows its sets"
+        raise InputError(f"sacreBLEU has no set {name}; {hint}")
+    dataset, folder = DATASETS[name], Path(SACREBLEU_DIR, name)
+    ways = {"-".join(map(base_language, way)): way for way in (languages, languages[::-1])}
+    if ways.keys().isdisjoint(dataset.langpairs):
+        pairs = ", ".join(dataset.langpairs)
+        raise InputError(f"sacreBLEU's {name} has no {'-'.join(languages)}; it has {pairs}")
+    for pair in (pair for pair in ways if pair in dataset.langpairs):
+        before = set(folder.rglob("*"))
+        try:
+            with naming_full_disk(folder):
+                source, references = (
+                    dataset.get_source_file(pair),
+                    dataset.get_reference_files(pair),
+                )
+        except (OSError, SystemExit) as error:  # sacreBLEU exits on a bad checksum
+            # It would take a half-written file for a whole one next time.
+            for partial in filter(Path.is_file, set(folder.rglob("*")) - before):
+                partial.unlink()
+            advice = "SACREBLEU may also be set to a folder that holds it"
+            raise InputError(f"sacreBLEU's {name} cannot be fetched ({error}); {advice}") from error
+        yield ways[pair][:1] + ways[pair][1:] * len(references), (source, *references)
 
 
 def _copy(settings: SourceSettings, root: str, cache: Path) -> Path:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale, UnknownLocaleError, localedata
 from babel.core import get_global
 
 from denoisemt.data.languages import subtags
@@ -44,6 +44,13 @@ def standard_code(text: str, languages: Words = ()) -> str | None:
             if not rest or rest in variants:
                 return f"{code}-{variants[rest]}" if rest else code
     return None
+
+
+def is_language(text: str, languages: Words) -> bool:
+    """Return whether a text spells a known language, or one that a job has made up."""
+    code = standard_code(text, languages)
+    known = code and localedata.exists(subtags(code)[0])
+    return bool(known or any(spelled_as(language, [text], languages) for language in languages))
 
 
 def runs_of(words: Words) -> list[tuple[Words, Words]]:

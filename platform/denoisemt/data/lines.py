@@ -18,7 +18,7 @@ from denoisemt.base.errors import InputError
 from denoisemt.data.archives import open_member, open_zip
 
 MAX_LINE_BYTES = 1_000_000
-LONG_SEGMENT = f"a segment is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
 
 def _open_zstandard(file: IO[bytes]) -> IO[bytes]:
@@ -58,10 +58,9 @@ def open_bytes(path: Path, name: str, member: str | None = None) -> Iterator[IO[
         yield file
 
 
-def read_lines(path: Path, name: str | None = None, member: str | None = None) -> Iterator[str]:
-    name = name or str(path)
-    with open_bytes(path, name, member) as file:
-        yield from decode_lines(file, name)
+def read_lines(path: Path) -> Iterator[str]:
+    with open_bytes(path, str(path)) as file:
+        yield from decode_lines(file, str(path))
 
 
 def decode_lines(stream: IO[bytes], name: str, limit: int = MAX_LINE_BYTES) -> Iterator[str]:

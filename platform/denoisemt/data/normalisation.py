@@ -17,8 +17,7 @@ NORMALIZER = normalizers.Sequence(
         normalizers.NFC(),
     ]
 )
-# The runs of cleaning versions 1 and 2 learned their vocabulary without any mark.
-OLD_NORMALIZER = normalizers.Sequence(
+WITHOUT_ANY_MARK = normalizers.Sequence(
     [normalizers.NFD(), normalizers.Lowercase(), normalizers.StripAccents()]
 )
 PRE_TOKENIZER = pre_tokenizers.Whitespace()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from denoisemt.base.migrate_data import current_manifest
 from denoisemt.base.storage.files import read_versioned
 from denoisemt.data.heldout import Direction, load_directions
 from denoisemt.data.settings import Split
@@ -51,14 +52,14 @@ class Side:
 
 class PreparedCorpus:
     def __init__(self, folder: Path) -> None:
-        manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
+        manifest = current_manifest(read_versioned(folder / "manifest.json", FORMAT_VERSION))
         self.folder = folder
         self.lexicon = folder / "lexicon"  # exists only if a recipe has induced one
         self.statistics = folder / "statistics"  # likewise
         self.vocabulary = Vocabulary.read(folder / "tokenizer.json", manifest["languages"])
         self.counts: list[dict[str, Any]] = manifest["counts"]
         self.fingerprints: dict[str, str] = manifest["fingerprints"]
-        self.findings: dict[str, list[str]] = manifest.get("findings", {})  # see `check_sources`
+        self.findings: dict[str, list[str]] = manifest["findings"]  # see `check_sources`
         self._held_out: list[str] = manifest["held_out"]
         self.training = [
             (Side.open(folder, index, first), Side.open(folder, index, second))
@@ -68,16 +69,6 @@ class PreparedCorpus:
             Side.open(folder, index, language)
             for index, language in enumerate(manifest["monolingual"], len(self.training))
         ]
-        if "first" not in self.counts[0]:  # a stored run's corpus, cached by an earlier release
-            for count, first in zip(self.counts, self._first_rows(), strict=True):
-                count["first"] = first
-
-    def _first_rows(self) -> list[list[str]]:
-        corpora = [*self.training, *([side] for side in self.monolingual)]
-        rows = [[self.vocabulary.decode(side.sentence(0)) for side in each] for each in corpora]
-        rows += [lines[:1] for lines in self.round_trip_lines().values()]
-        ways = (self.directions("valid") + self.directions("test"))[::2]
-        return rows + [[way.sources[0], way.references[0]] for way in ways]
 
     def token_counts(self) -> NDArray[np.int64]:
         """Return [languages, vocabulary] counts of the tokens in the training text."""

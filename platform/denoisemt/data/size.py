@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from denoisemt.data.readers import READER_VERSION
 from denoisemt.data.settings import Balance, DataSettings, read_shard
 from denoisemt.data.sources import remembered
 from denoisemt.data.texts import Text, locate_text
@@ -60,11 +59,7 @@ def measure_text(data: DataSettings, cache: Path) -> TextSize:
     corpora, sizes, lengths, alphabet = data.corpora, [], [], set[str]()
     for entry in corpora:
         text = locate_text(entry, "train", data.root, cache)
-        purpose = (
-            "size and alphabet",
-            READER_VERSION,
-            repr((entry.languages, entry.train, entry.shard)),
-        )
+        purpose = "size and alphabet", repr((entry.languages, entry.train, entry.shard))
         found = remembered(text.sources, purpose, partial(_count, text, entry.shard), cache)
         rows, characters, own = json.loads(found)
         alphabet.update(own)

@@ -1,33 +1,37 @@
 """Finding a corpus's files, in a folder or an archive, behind a URI or from the demo."""
 
+import functools
 import glob
 import hashlib
 import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import USER, without_credentials
 from denoisemt.base.storage.files import atomic, write_text
-from denoisemt.base.storage.locations import Location, is_url, is_web, locate
+from denoisemt.base.storage.locations import is_url, is_web, locate, uri_of
 from denoisemt.base.storage.remote import Remote
-from denoisemt.data.archives import ARCHIVE, is_zip, list_members, members_text
+from denoisemt.data.archives import ARCHIVE, list_members, members_text
 from denoisemt.data.demo.files import demo_folder
-from denoisemt.data.lines import COMPRESSIONS, naming_damage, open_bytes, read_lines
+from denoisemt.data.lines import COMPRESSIONS, decode_lines, naming_damage, open_bytes
 from denoisemt.data.progress import with_progress
 from denoisemt.data.settings import DEMO_ROOT
 
+# These packages write the cache, so a change to them must not find an old entry.
+CACHED_CODE = ("data", "training/lexicon")
 # Smaller files are hashed at every launch, which is quick and does not rely on timestamps.
 REMEMBERED_BYTES = 10_000_000
 WILDCARD = re.compile(r"(\*\*/|\*+|\?|\[[^]]+\])")
+
+Wildcards = tuple[str, ...]  # the text that each wildcard of a glob stands for
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +52,27 @@ class Source:
         return open_bytes(self.path, self.name, self.member)
 
     def lines(self) -> Iterator[str]:
-        return read_lines(self.path, self.name, self.member)
+        with self.open() as file:
+            yield from decode_lines(file, self.name)
+
+    def head(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def whole(self, limit: int, advice: str) -> bytes:
+        if len(content := self.head(limit + 1)) > limit:
+            raise InputError(f"{self.name}: may hold at most {limit:,} bytes; {advice}")
+        return content
+
+    def error(self, place: int | str, cause: object) -> InputError:
+        return InputError(f"{self.name}, {'line ' * isinstance(place, int)}{place}: {cause}")
 
     def digest(self, cache: Path) -> str:
         """Hash a file's bytes or a member's text, so that an archive may be packed again."""
 
         def compute() -> str:
             with self.open() if self.member else self.path.open("rb") as file:
-                return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
+                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
         return remembered([self], "sha256", compute, cache)
 
@@ -69,8 +86,8 @@ def remembered(
         if sum(stat.st_size for stat in stats.values()) < REMEMBERED_BYTES:
             return compute()
         state = [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()]
-        members = [source.member for source in sources if source.member]
-        cached = cache / "digests" / cache_key(state, purpose, *members)
+        members = [source.member for source in sources]
+        cached = cache / "digests" / cache_key(state, members, purpose, code_digest())
         if not cached.exists():
             log.info("Checking %s", sources[0].name)
             write_text(cached, compute())
@@ -84,37 +101,39 @@ def cache_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def locate_files(root: str, pattern: str, cache: Path) -> dict[tuple[str, ...], Source]:
-    """Return the files that match, keyed by the text that the pattern's wildcards matched."""
-    whole = _place(root, pattern, cache)
-    if inside := _split_archive(whole):
-        return _members(_source(inside[0], cache), inside[1], cache)
-    if isinstance(whole, str) or not WILDCARD.search(pattern) or whole.exists():
-        return {(): locate_file(root, pattern, cache)}
-    matches: dict[str, Location]
-    if isinstance(whole, Remote):
-        pattern = whole.path
-        matches = {each.path: each for each in replace(whole, path="").glob(pattern.lstrip("/"))}
+@functools.cache
+def code_digest() -> str:
+    package = Path(__file__).parents[1]
+    files = sorted(file for name in CACHED_CODE for file in (package / name).rglob("[a-z]*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+def locate_files(root: str, pattern: str, cache: Path) -> dict[Wildcards, Source]:
+    place = _place(root, pattern, cache)
+    path, mark, query = place.partition("?") if is_url(place) else (place, "", "")
+    for found in ARCHIVE.finditer(path, path.find("/", path.find("://") + 3) * is_url(path)):
+        archive, member = path[: found.end()] + mark + query, path[found.end() + 1 :]
+        # A zip alone is a compressed file, and a folder may be named like an archive.
+        if (member or found[0].lower() != ".zip") and (is_web(path) or locate(archive).is_file()):
+            wanted = unquote(member) if is_url(place) else member
+            return _members(_fetched(archive, cache), wanted, cache)
+    if is_web(place) or not WILDCARD.search(pattern) or (location := locate(place)).exists():
+        return {(): _fetched(place, cache)}
+    if isinstance(location, Remote):
+        listed = replace(location, path="").glob((pattern := location.path).lstrip("/"))
+        places = {each.path: each.uri for each in listed}
     else:
         pattern = Path(pattern).expanduser().as_posix()
-        names = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-        matches = {name: Path(root, name) for name in names}
-    shape = _shape(pattern)
-    found = {
-        match.groups(): _source(each, cache)
-        for name, each in matches.items()
-        if each.is_file() and (match := shape.fullmatch(name))
-    }
-    if not found:
-        raise InputError(f"{whole}: no file matches")
-    return found
+        names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        places = {name: str(Path(root, name)) for name in names}
+    files = [(key, places[x]) for key, x in _keyed(pattern, places) if locate(places[x]).is_file()]
+    if not files:
+        raise InputError(f"{location}: no file matches")
+    return {key: _fetched(file, cache) for key, file in files}
 
 
 def locate_file(root: str, file: str, cache: Path) -> Source:
-    place = _place(root, file, cache)
-    if not (inside := _split_archive(place)):
-        return _source(place, cache)
-    first, *more = _members(_source(inside[0], cache), inside[1], cache).values()
+    first, *more = locate_files(root, file, cache).values()
     if more:
         raise InputError(f"{first.name} and {more[0].name} both match; name one file")
     return first
@@ -133,104 +152,79 @@ def fetch(remote: Remote, path: Path) -> None:
                 os.utime(draft, ns=(info.mtime_ns, info.mtime_ns))
 
 
-def _place(root: str, file: str, cache: Path) -> Location | str:
-    """Return a file's location, or a string if it is an http(s) URL."""
-    if is_url(file):
-        return file if is_web(file) else locate(file)
-    if (path := Path(file).expanduser()).is_absolute():
-        return path
+def _place(root: str, file: str, cache: Path) -> str:
+    """Return a file's whole path, URL or storage URI."""
+    if is_url(file) or Path(file).expanduser().is_absolute():
+        return file if is_web(file) else uri_of(locate(file))
     if is_web(root):
         base, mark, query = root.partition("?")
         return f"{base.rstrip('/')}/{quote(file)}{mark}{query}"
-    return (demo_folder(cache) if root == DEMO_ROOT else locate(root)) / file
+    return uri_of((demo_folder(cache) if root == DEMO_ROOT else locate(root)) / file)
 
 
-def _shape(pattern: str) -> re.Pattern[str]:
-    """Return an expression whose groups capture what each wildcard stands for."""
+def _keyed(pattern: str, names: Iterable[str]) -> list[tuple[Wildcards, str]]:
+    """Return the names that a glob has matched, each after what its wildcards stand for."""
     parts = enumerate(WILDCARD.split(pattern))
-    return re.compile("".join("(.*)" if odd % 2 else re.escape(part) for odd, part in parts))
+    shape = re.compile("".join("(.*)" if n % 2 else re.escape(part) for n, part in parts))
+    return [(found.groups(), name) for name in sorted(names) if (found := shape.fullmatch(name))]
 
 
-def _split_archive(place: Location | str) -> tuple[Location | str, str] | None:
-    """Split `ARCHIVE/MEMBER`. A tar archive alone has the member "", which lists the others."""
-    path = urlsplit(place).path if isinstance(place, str) else getattr(place, "path", place)
-    parts = PurePosixPath(str(path)).parts
-    for end, name in enumerate(parts, 1):
-        member = "/".join(parts[end:])
-        if not ARCHIVE.search(name) or (is_zip(name) and not member):
-            continue
-        if isinstance(place, str):
-            url = urlsplit(place)._replace(path=str(PurePosixPath(*parts[:end])))
-            return url.geturl(), unquote(member)
-        archive = place
-        for _ in parts[end:]:
-            archive = archive.parent
-        if archive.is_file():  # a folder may have such a name too
-            return archive, member
-    return None
-
-
-def _members(archive: Source, wanted: str, cache: Path) -> dict[tuple[str, ...], Source]:
-    """Find members by their paths or else by their file names, keyed as in `locate_files`."""
+def _members(archive: Source, wanted: str, cache: Path) -> dict[Wildcards, Source]:
+    """Find members by their paths, or else by their file names."""
     from fsspec.utils import glob_translate
 
-    pattern, shape = re.compile(glob_translate(wanted)), _shape(wanted)
     with naming_damage(archive.name):
-        listed = remembered(
-            [archive], "members", lambda: json.dumps(list_members(archive.path)), cache
+        text = remembered(
+            [archive], "members", lambda: "\0".join(list_members(archive.path)), cache
         )
-    members: list[str] = json.loads(listed)
+    members = [*filter(None, text.split("\0"))]
     for spell in (PurePosixPath.as_posix, lambda path: path.name):
-        names = [(spell(PurePosixPath(member)), member) for member in sorted(members)]
-        found: list[tuple[tuple[str, ...], str]]
-        found = [((), member) for name, member in names if name == wanted] or [
-            (match.groups(), member)
-            for name, member in names
-            if pattern.match(name) and (match := shape.fullmatch(name))
-        ]
+        named: dict[str, list[str]] = {}
+        for member in members:
+            named.setdefault(spell(PurePosixPath(member)), []).append(member)
+        globbed = (name for name in named if re.match(glob_translate(wanted), name))
+        matches = [((), wanted)] if wanted in named else _keyed(wanted, globbed)
+        found = [(key, member) for key, name in matches for member in named[name]]
         if len(dict(found)) < len(found):
             paths = members_text([member for _, member in found])
             raise InputError(f"{archive.name}: {wanted} could be {paths}; give its whole path")
         if found:
             return {
-                key: Source(f"{archive.name}/{PurePosixPath(member)}", archive.path, member)
-                for key, member in found
+                k: Source(f"{archive.name}/{PurePosixPath(x)}", archive.path, x) for k, x in found
             }
     cause = f"has no member {wanted}" if wanted else "name a member, as ARCHIVE/MEMBER"
     raise InputError(f"{archive.name}: {cause}; it holds {members_text(members)}")
 
 
-def _source(location: Location | str, cache: Path) -> Source:
-    if isinstance(location, str):
-        return _download(location, cache)
-    if isinstance(location, Path):
-        return Source(str(location), location)
-    path = _download_path(str(location), location.path, cache)
-    fetch(location, path)
-    return Source(str(location), path)
+def _fetched(place: str, cache: Path) -> Source:
+    """Return a local file as it is, and download any other into the cache."""
+    if isinstance(location := locate(place), Path):
+        return Source(place, location)
+    name = without_credentials(place) if is_web(place) else str(location)
+    suffixes = "".join(PurePosixPath(urlsplit(name).path).suffixes[-2:])
+    path = (
+        cache / "downloads" / (cache_key(USER.sub("", place) if is_web(place) else name) + suffixes)
+    )
+    if not is_web(place):
+        fetch(location, path)
+    elif not path.exists():
+        _download(place, name, path)
+    return Source(name, path)
 
 
-def _download_path(url: str, path: str, cache: Path) -> Path:
-    return cache / "downloads" / (cache_key(url) + "".join(PurePosixPath(path).suffixes[-2:]))
-
-
-def _download(url: str, cache: Path) -> Source:
+def _download(url: str, name: str, path: Path) -> None:
     import requests
 
-    name = without_credentials(url)
-    path = _download_path(USER.sub("", url), urlsplit(url).path, cache)
-    if not path.exists():
-        log.info("Downloading %s", name)
-        try:
-            with requests.get(url, stream=True, timeout=30) as response:
-                if not response.ok:
-                    raise InputError(f"{name}: HTTP {response.status_code} {response.reason}")
-                with atomic(path) as draft, draft.open("wb") as file:
-                    megabytes = response.iter_content(1_000_000)
-                    file.writelines(with_progress(megabytes, name, "MB", lambda _: 1))
-        except requests.RequestException as error:
-            raise InputError(
-                f"{name}: cannot be downloaded ({type(error).__name__}); "
-                "data.root may also be a folder that holds the files"
-            ) from None  # the library's error holds the whole URL
-    return Source(name, path)
+    log.info("Downloading %s", name)
+    try:
+        with requests.get(url, stream=True, timeout=30) as response:
+            if not response.ok:
+                raise InputError(f"{name}: HTTP {response.status_code} {response.reason}")
+            with atomic(path) as draft, draft.open("wb") as file:
+                megabytes = response.iter_content(1_000_000)
+                file.writelines(with_progress(megabytes, name, "MB", lambda _: 1))
+    except requests.RequestException as error:
+        raise InputError(
+            f"{name}: cannot be downloaded ({type(error).__name__}); "
+            "data.root may also be a folder that holds the files"
+        ) from None  # the library's error holds the whole URL

@@ -11,10 +11,9 @@ import pyarrow
 from numpy.typing import NDArray
 from pyarrow import compute
 
-from denoisemt.base.errors import InputError
-from denoisemt.data.cleaning import Cleaner, Mask
-from denoisemt.data.counts import Tally, reasons_text
-from denoisemt.data.normalisation import NORMALIZER, OLD_NORMALIZER
+from denoisemt.data.cleaning import Mask, TrainingText
+from denoisemt.data.counts import Count, Tally, count_of
+from denoisemt.data.normalisation import NORMALIZER, WITHOUT_ANY_MARK
 from denoisemt.data.prepared import Side
 from denoisemt.data.progress import with_progress
 from denoisemt.data.tokenizers.growth import add_characters, grow
@@ -32,28 +31,27 @@ log = logging.getLogger(__name__)
 
 
 def learn_vocabulary(
-    corpora: Sequence[Cleaner], languages: Sequence[str], settings: TokenizerSettings, version: int
+    corpora: Sequence[TrainingText], languages: Sequence[str], settings: TokenizerSettings
 ) -> Vocabulary:
     log.info("Learning a vocabulary")
     lines = _sampled_lines(corpora, languages, settings.sample_size)
     if settings.kind == "lossless":
         return learn_lossless(lines, languages, settings)
-    return learn_wordpiece(
-        lines, languages, settings, OLD_NORMALIZER if version < 3 else NORMALIZER
-    )
+    normalizer = NORMALIZER if corpora[0].rules.keep_script_marks else WITHOUT_ANY_MARK
+    return learn_wordpiece(lines, languages, settings, normalizer)
 
 
 def grow_vocabulary(
-    corpora: Sequence[Cleaner], languages: Sequence[str], parent: Vocabulary, version: int
+    corpora: Sequence[TrainingText], languages: Sequence[str], parent: Vocabulary
 ) -> Vocabulary:
     """Return a trained model's vocabulary, with tokens for what it lacks: characters, languages."""
 
     def lines_of(wanted: Sequence[str]) -> Callable[[], Iterator[str]]:
-        own = [each for each in corpora if set(each.text.languages) & set(wanted)]
+        own = [each for each in corpora if set(each.languages) & set(wanted)]
         return _sampled_lines(own, wanted, TokenizerSettings.sample_size)
 
     def with_characters(vocabulary: Vocabulary, wanted: Iterable[str]) -> Vocabulary:
-        for language in wanted if version >= 3 else ():
+        for language in wanted if corpora[0].rules.add_characters else ():
             vocabulary = add_characters(vocabulary, lines_of([language]), language)
         return vocabulary
 
@@ -67,14 +65,14 @@ def grow_vocabulary(
 
 
 def _sampled_lines(
-    corpora: Sequence[Cleaner], languages: Sequence[str], size: int
+    corpora: Sequence[TrainingText], languages: Sequence[str], size: int
 ) -> Callable[[], Iterator[str]]:
     """Take an equal sample of each corpus. Larger ones make up for any that is too small."""
     samples, room = [], size
     for done, corpus in enumerate(sorted(corpora, key=lambda each: int(each.kept.sum()))):
-        sides = len(corpus.text.languages)
+        sides = len(corpus.languages)
         sample = _sample(corpus.kept, max(1, room // (len(corpora) - done) // sides))
-        samples.append((corpus.text, sample))
+        samples.append((corpus, sample))
         room -= int(sample.sum()) * sides
 
     def lines() -> Iterator[str]:
@@ -88,11 +86,11 @@ def _sampled_lines(
 
 
 def write_tokens(
-    corpus: Cleaner, vocabulary: Vocabulary, folder: Path, index: int
-) -> dict[str, Tally]:
-    text = corpus.text
+    text: TrainingText, vocabulary: Vocabulary, folder: Path, index: int
+) -> tuple[Count, dict[str, Tally]]:
+    """Write the kept rows whose lengths fit, and count them."""
     # One script may take several times as many tokens as another, so the ratio is measured.
-    sample = text.rows(np.flatnonzero(_sample(corpus.kept, RATIO_ROWS)).tolist())
+    sample = text.rows(np.flatnonzero(_sample(text.kept, RATIO_ROWS)).tolist())
     own = [*map(vocabulary.of_language, text.languages)]
     sizes = np.stack([n for _, n in map(encode_flat, own, zip(*sample, strict=True))])
     sizes = sizes[:, sizes.all(0)]
@@ -101,13 +99,14 @@ def write_tokens(
     for language in tallies:
         Side.paths(folder, index, language)[1].write_bytes(np.zeros(1, "<i8").tobytes())
 
-    total = int(corpus.kept.sum())
-    batches = text.columns(corpus.kept)
+    total, batches = int(text.kept.sum()), text.columns(text.kept)
+    first: list[str] = []
     # The tokenizer releases the GIL, so threads encode both sides at once.
     with ThreadPoolExecutor(len(tallies)) as pool:
         for columns in with_progress(batches, text.name, "tokenized", lambda c: len(c[0]), total):
             sides = list(pool.map(encode_flat, own, columns))
-            fits = corpus.check_lengths(np.stack([lengths for _, lengths in sides]), ratio)
+            fits = text.check_lengths(np.stack([lengths for _, lengths in sides]), ratio)
+            first = first or [column[int(fits.argmax())] for column in columns if fits.any()]
             for (language, tally), (tokens, lengths) in zip(tallies.items(), sides, strict=True):
                 tokens, lengths = tokens[np.repeat(fits, lengths)], lengths[fits]
                 ends = (tally.tokens.sum() + np.cumsum(lengths)).astype("<i8")
@@ -116,19 +115,9 @@ def write_tokens(
                     with path.open("ab") as file:
                         file.write(values.tobytes())  # `tofile` can hide a full disk
                 tally.add(tokens, lengths)
-    if not tallies[text.languages[0]].sentences:
-        raise nothing_left(corpus)
-    return tallies
-
-
-def nothing_left(corpus: Cleaner) -> InputError:
-    remedies = {"too_long": "data.max_length and method.max_length", "overlap": "data.drop_overlap"}
-    keys = " and ".join(key for reason, key in remedies.items() if corpus.dropped[reason])
-    unit = "pair" if len(corpus.text.languages) > 1 else "line"
-    return InputError(
-        f"{corpus.text.name}: no {unit} is left after dropping {reasons_text(corpus.dropped)}"
-        + (f"; see {keys}" if keys else "")
-    )
+    if not first:
+        raise text.nothing_left()
+    return count_of("train", tallies, text.dropped, first), tallies
 
 
 def encode_flat(

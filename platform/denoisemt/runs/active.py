@@ -11,9 +11,10 @@ from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.counts import count_metrics, count_text, first_text
-from denoisemt.data.heldout import locate_texts, read_directions
+from denoisemt.data.heldout import read_directions
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import SPLITS
+from denoisemt.data.texts import locate_texts
 from denoisemt.evaluation.results import Results
 from denoisemt.evaluation.scoring import current_results
 from denoisemt.runs.job import Job

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from denoisemt.data.heldout import composed, locate_texts
+from denoisemt.data.heldout import composed
 from denoisemt.data.settings import DataSettings, Split, read_shard
 from denoisemt.data.sources import cache_key, remembered
-from denoisemt.data.texts import Text
+from denoisemt.data.texts import Text, locate_texts
 from denoisemt.runs.job import bundled, load_job
 from denoisemt.sweeps.space import Space
 

@@ -6,83 +6,55 @@ from pathlib import Path
 from denoisemt.base.errors import InputError
 from denoisemt.data.sources import Source, remembered
 
-HEAD_BYTES = 1 << 16
-BY_SUFFIX = {
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".csv": "csv",
-    ".json": "json",
-    ".jsonl": "json",
-    ".ndjson": "json",
-    ".parquet": "parquet",
-    ".arrow": "arrow",
-    ".tmx": "tmx",
-    ".xlf": "xliff",
-    ".xliff": "xliff",
-}
-# Most of the field's files have no telling name: `.xml` is several formats, `.de` any.
-BY_ROOT = {"tmx": "tmx", "xliff": "xliff", "dataset": "wmt", "mteval": "mteval"}
 ONE_LANGUAGE = {"mteval": "IWSLT's XML", "sgml": "SGML", "tags": "IWSLT's train.tags"}
-_MAGIC = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_ROOT = re.compile(
-    r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<(?:\w+:)?([\w-]+)[\s>/]",
-    re.DOTALL | re.IGNORECASE,
-)
-_TALK = re.compile(r"\s*(<doc\s[^<>]*>|<(url|talkid|keywords)>.*</\2>)\s*\n")
-_CATALOGUE = re.compile(r'(?:\s|#.*)*+(msgid|msgctxt|domain\s*"[^"]*"\s*msgid)\s*"')
+
+# Most of the field's files have no telling name: `.xml` is several formats, and `.de` any.
+_ROOT = r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<(?:\w+:)?"
+_SEGMENTS = rf"(?=.*<seg){_ROOT}(srcset|refset|tstset|doc|seg)[\s>/]"
+_BY_START = {
+    "po": r'(?:\s|#[^\n]*)*+(msgid|msgctxt|domain\s*"[^"]*"\s*msgid)\s*"',
+    "tmx": rf"{_ROOT}tmx[\s>/]",
+    "xliff": rf"{_ROOT}xliff[\s>/]",
+    "wmt": rf"(?=\s*<\?xml|.*<doc){_ROOT}dataset[\s>/]",
+    "mteval": rf"{_ROOT}mteval[\s>/]|(?=\s*<\?xml){_SEGMENTS}",
+    "sgml": _SEGMENTS,
+    "tags": r"\s*(<doc\s[^<>]*>|<(url|talkid|keywords)>[^\n]*</\2>)\s*\n",
+}
+_BY_MAGIC = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_BY_SUFFIX = {".tab": "tsv", ".jsonl": "json", ".ndjson": "json", ".xlf": "xliff"}
+_BY_SUFFIX |= {f".{x}": x for x in ("tsv", "csv", "json", "parquet", "arrow", "tmx", "xliff")}
 
 _EXPORT = "export it as TMX, or as a CSV with a column for each language"
-# The suffixes and first bytes of formats that are not read, and the way out of each.
-UNREAD: dict[str, tuple[str | bytes, ...]] = {
-    "workbooks are not read; save the sheet as CSV UTF-8": (
-        *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".fods", ".numbers"),
+# Each pattern is matched against a file's suffix, a space and its first bytes.
+_NOT_READ = {
+    rb"\.(xls[xmb]?|f?ods|numbers) ": "workbooks are not read; save the sheet as CSV UTF-8",
+    rb"\.(docx|odt|rtf|pdf|epub) |\S* (%PDF-|\xd0\xcf\x11\xe0)": (
+        "documents are not read; save the text as UTF-8, one sentence to a line"
     ),
-    "documents are not read; save the text as UTF-8, one sentence to a line": (
-        *(".docx", ".odt", ".rtf", ".pdf", ".epub", b"%PDF-", b"\xd0\xcf\x11\xe0"),
-    ),
-    "subtitles are not read, as their cues are not aligned sentences; align them first": (
-        *(".srt", ".vtt"),
-    ),
-    f"databases and termbases are not read; {_EXPORT}": (".sdltm", ".tbx", b"SQLite format 3\0"),
-    "compiled catalogues are not read; make a .po of it with msgunfmt": (b"\xde\x12\x04\x95",),
-    "pickles are never loaded; save the table as Parquet or CSV": (".pkl", ".pickle"),
-    "7z and RAR archives are not read; unpack it": (".7z", b"Rar!\x1a"),
-    "it is compressed or a workbook, but its name does not say so; restore its suffix": (
-        *(b"PK\3\4", b"\x1f\x8b"),
-    ),
+    rb"\.(srt|vtt) ": "subtitles are not read, as their cues are not aligned; align them first",
+    rb"\.(sdltm|tbx) |\S* SQLite format 3\0": f"databases and termbases are not read; {_EXPORT}",
+    rb"\S* \xde\x12\x04\x95": "compiled catalogues are not read; make a .po of it with msgunfmt",
+    rb"\.(pkl|pickle) ": "pickles are never loaded; save the table as Parquet or CSV",
+    rb"\.7z |\S* Rar!\x1a": "7z and RAR archives are not read; unpack it",
+    rb"\S* (PK\x03\x04|\x1f\x8b)": "it is packed, but its name does not say so; restore its suffix",
 }
 
 
 def format_of(source: Source, cache: Path) -> str:
     """Return the name of the file's format, or "" for lines that may or may not be a table."""
-    if source.member:  # finding it may take a pass over the archive
-        return remembered([source], "format", lambda: _detect(source), cache)
-    return _detect(source)
+    # Finding a member may take a pass over its archive.
+    return remembered([source], "format", lambda: _detect(source), cache)
 
 
 def _detect(source: Source) -> str:
-    with source.open() as file:
-        head = file.read(HEAD_BYTES)
-    for advice, marks in UNREAD.items():
-        if source.suffix in marks or head.startswith(
-            (*(m for m in marks if isinstance(m, bytes)),)
-        ):
+    head, by_suffix = source.head(1 << 16), _BY_SUFFIX.get(source.suffix, "")
+    for pattern, advice in _NOT_READ.items():
+        if re.match(pattern, f"{source.suffix} ".encode() + head):
             raise InputError(f"{source.name}: {advice}")
-    for magic, kind in _MAGIC.items():
-        if head.startswith(magic):
-            return kind
     # Markup is ASCII in every encoding, once UTF-16's zeros and any byte-order mark are dropped.
     start = head.replace(b"\0", b"").decode("ascii", "ignore")
-    if _CATALOGUE.match(start):
-        return "po"
-    root = found[1].lower() if (found := _ROOT.match(start)) else ""
-    declared = start.lstrip().startswith("<?xml")
-    if root in BY_ROOT and (declared or root != "dataset" or "<doc" in start):
-        return BY_ROOT[root]
-    if root in ("srcset", "refset", "tstset", "doc", "seg") and "<seg" in start.lower():
-        return "mteval" if declared else "sgml"
-    if _TALK.match(start):
-        return "tags"
-    if declared and source.suffix not in (".tmx", ".xlf", ".xliff"):
-        raise InputError(f"{source.name}: XML whose root is <{root}> is not read; {_EXPORT}")
-    return BY_SUFFIX.get(source.suffix, "")
+    found = [kind for magic, kind in _BY_MAGIC.items() if head.startswith(magic)]
+    found += [kind for kind, pattern in _BY_START.items() if re.match(f"(?is){pattern}", start)]
+    if not found and start.lstrip().startswith("<?xml") and by_suffix not in ("tmx", "xliff"):
+        raise InputError(f"{source.name}: this kind of XML is not read; {_EXPORT}")
+    return found[0] if found else by_suffix

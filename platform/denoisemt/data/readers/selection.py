@@ -1,111 +1,169 @@
 """The rule that all tables share: each language's text is identified, or the file is refused."""
 
+import functools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import re
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.language_names import CODE, Words
-from denoisemt.data.lines import LONG_SEGMENT, MAX_LINE_BYTES
-from denoisemt.data.readers import Row
-from denoisemt.data.readers.columns import expected_but_found, find_columns, find_roles
-from denoisemt.data.readers.row_codes import RowCodes, code_columns, find_row_codes, side_of
-from denoisemt.data.readers.running_text import SAMPLE_ROWS, holds_keys, sample_columns
+from denoisemt.data.language_names import CODE, is_language, spelled_as
+from denoisemt.data.lines import MAX_LINE_BYTES, TOO_LONG, on_one_line
+from denoisemt.data.readers import SAMPLE_ROWS, Labels, Row, Unit
+from denoisemt.data.readers.columns import (
+    expected_but_found,
+    filled_columns,
+    find_columns,
+    find_roles,
+    holds_keys,
+    text_columns,
+)
 from denoisemt.data.sources import Source
 
-Place = int | str  # a line's number, or words such as "record 3"
-Indices = tuple[int | None, ...]  # of each language's cell
-# The same indices for all rows, or a function that finds a row's and gives None to leave it out.
-Picker = Indices | Callable[[Row, Place], Indices | None]
+_SIDES = (r"source|src|input|^from|^sl$", r"target|tgt|trg|output|^to(?![a-z])|^to_?lang|^tl$")
+_SAYS_LANGUAGE = re.compile(r"lang|locale|pair|direction|^(from|to|sl|tl|lp)$", re.IGNORECASE)
+
+Picked = Iterator[tuple[int | str, list[Any]]]  # each row's place, and its cell for each language
 
 log = logging.getLogger(__name__)
 
 
-class Selection:
-    """A selection picks the languages' cells from one file's rows, by the cells' labels."""
+def pick(source: Source, units: Iterator[Unit], languages: Labels, chosen: Labels | None) -> Picked:
+    """Pick each language's cell by its label. A row that lacks a language gets an empty one."""
+    head, missing, others = [*islice(units, SAMPLE_ROWS)], {*range(len(languages))}, 0
+    by_codes = _row_codes(source, head, languages) if head and not chosen else None
+    seen: dict[str, None] = {}
+    for place, labels, cells in chain(head, units):
+        if by_codes:
+            labels, cells = by_codes(labels, cells)
+        found = columns_at(source, place, labels, languages, chosen)
+        if missing:
+            missing -= {side for side, index in enumerate(found) if index is not None}
+            seen |= dict.fromkeys(labels[: max(0, 100 - len(seen))])
+        if by_codes and None in found:
+            others += 1
+        else:
+            yield place, ["" if n is None else cells[n] for n in found]
+    if missing and seen:
+        cause = expected_but_found([*seen], chosen or languages)
+        raise source.error(head[0][0], f"{cause}; check the job's languages, or give columns")
+    if others:
+        log.warning("%s: %d rows name other languages, and are left out", source.name, others)
 
-    def __init__(self, source: Source, languages: Words, chosen: tuple[object, ...] | None) -> None:
-        self.source, self.languages, self.chosen = source, languages, chosen
-        self._labels: dict[str, Place] = {}  # each label, and where it is first seen
-        self._missing = set(range(len(languages)))
 
-    def error(self, place: Place, cause: object) -> InputError:
-        where = f"line {place}" if isinstance(place, int) else place
-        return InputError(f"{self.source.name}, {where}: {cause}")
+def columns_at(
+    source: Source, place: int | str, labels: Labels, languages: Labels, chosen: Labels | None
+) -> tuple[int | None, ...]:
+    try:
+        return find_columns(labels, languages, chosen)
+    except InputError as error:
+        raise source.error(place, error) from None
 
-    def indices(self, labels: Words, place: Place) -> Indices:
-        found = self._find(labels, place)
-        if self._missing:
-            self._missing -= {side for side, index in enumerate(found) if index is not None}
-            if len(self._labels) < 100:
-                self._labels |= {each: place for each in labels if each not in self._labels}
-        return found
 
-    def row(self, labels: Words, cells: Row, place: Place) -> Row:
-        """Return the languages' cells. A language that has no label gets an empty one."""
-        row = ["" if index is None else cells[index] for index in self.indices(labels, place)]
-        if max(map(len, row)) > MAX_LINE_BYTES:
-            raise self.error(place, LONG_SEGMENT)
-        return row
-
-    def labels(self, codes: Sequence[str | None], roles: Words) -> Words:
-        """Label a bilingual file's sides by its codes, or by their roles if `columns` has those."""
-        by_role = self.chosen and set(self.chosen) <= set(roles)
-        return roles if by_role else tuple(c or role for c, role in zip(codes, roles, strict=True))
-
-    def picker(self, names: Words, sample: Sequence[Row], place: Place) -> Picker:
-        """Identify a table's columns by their `names`, or else by the codes in its rows."""
-        roles = {n for side in find_roles(names) or () for n in side}
-        named = self._find(names, place)
-        if not self.chosen and (None in named or roles.intersection(named)):
-            if codes := find_row_codes(names, sample, self.languages):
-                return partial(self._by_codes, codes)
-            mistaken = roles.intersection(named, code_columns(names, sample, self.languages))
-            if mistaken or not any(names):
-                raise self.error(place, "rows name their languages, but not the text; give columns")
-        return self.indices(names, place)
-
-    def _by_codes(self, codes: RowCodes, cells: Row, place: Place) -> Indices | None:
-        found = self.indices(codes.languages(cells), place)
-        return None if None in found else tuple(codes.texts[index or 0] for index in found)
-
-    def _find(self, labels: Words, place: Place) -> Indices:
+def as_text(source: Source, rows: Picked, languages: Labels) -> Iterator[Row]:
+    """Yield rows whose cells are each one line of text."""
+    for place, row in rows:
         try:
-            return find_columns(labels, self.languages, self.chosen)
-        except InputError as error:
-            raise self.error(place, error) from None
+            joined = "".join(row)
+        except TypeError:
+            for language, cell in zip(languages, row, strict=True):
+                if not isinstance(cell, str | None):
+                    cause = f"{language} is not text, but {str(cell)[:40]}; give columns"
+                    raise source.error(place, cause) from None
+            joined = "".join(row := [cell or "" for cell in row])
+        try:
+            if len(joined.encode()) > MAX_LINE_BYTES:
+                raise source.error(place, TOO_LONG)
+        except UnicodeEncodeError:
+            raise source.error(place, "holds half of a \\u surrogate pair") from None
+        yield [*map(on_one_line, row)] if "\n" in joined or "\0" in joined else row
 
-    def require_all(self) -> None:
-        if self._missing and self._labels:
-            cause = expected_but_found(list(self._labels), self.chosen or self.languages)
-            place = next(iter(self._labels.values()))
-            raise self.error(place, f"{cause}; check the job's languages, or give columns")
 
-    def checked(self, rows: Iterable[Row | None]) -> Iterator[Row]:
-        """Yield a reader's rows, unless a language is absent or its column does not hold text."""
-        kept = self._without_other_pairs(rows)
-        head = list(islice(kept, SAMPLE_ROWS))
-        for language, cells in zip(self.languages, sample_columns(head), strict=False):
-            codes = [
-                c for c in cells if CODE.fullmatch(c) and side_of(c, self.languages) is not None
-            ]
-            if not self.chosen and (holds_keys(cells) or 2 * len(codes) > len(cells) > 1):
-                raise InputError(
-                    f"{self.source.name}: what was taken for {language} holds numbers, codes or "
-                    f"URLs such as {cells[0][:40]!r}, and not text; give columns"
-                )
-        yield from chain(head, kept)
-        self.require_all()
-
-    def _without_other_pairs(self, rows: Iterable[Row | None]) -> Iterator[Row]:
-        others = 0
-        for row in rows:
-            if row is None:
-                others += 1
-            else:
-                yield row
-        if others:
-            log.warning(
-                "%s: %d rows name other languages, and are left out", self.source.name, others
+def refuse_keys(source: Source, sample: Sequence[Row], languages: Labels) -> None:
+    """Refuse a column that does not hold text, whatever its heading says."""
+    for language, cells in zip(languages, filled_columns(sample), strict=False):
+        codes = sum(bool(CODE.fullmatch(x)) and _side(x, languages) is not None for x in cells)
+        if holds_keys(cells) or 2 * codes > len(cells) > 1:
+            raise InputError(
+                f"{source.name}: what was taken for {language} holds numbers, codes or URLs "
+                f"such as {cells[0][:40]!r}, and not text; give columns"
             )
+
+
+def code_columns(names: Labels, rows: Sequence[Row], languages: Labels) -> list[int]:
+    """Return the columns in which most cells name a language, or a pair of them."""
+
+    def holds_codes(name: str, cells: list[str]) -> bool:
+        said = _SAYS_LANGUAGE.search(name)
+        first = [_halves(cell)[0] for cell in cells]
+        codes = [x for x in first if is_language(x, languages) or (said and CODE.fullmatch(x))]
+        # A column that always says `no` is not Norwegian.
+        ours = any(_side(code, languages) is not None for code in codes)
+        return 2 * len(codes) > len(cells) and bool(ours or said or not name)
+
+    return [n for n, name in enumerate(names) if holds_codes(name, [row[n] for row in rows])]
+
+
+def _row_codes(
+    source: Source, head: list[Unit], languages: Labels
+) -> Callable[[Labels, Sequence[Any]], tuple[Labels, Sequence[Any]]] | None:
+    """If rows name their own languages, return a function that labels a row's texts by them."""
+    place, names, _ = max(head, key=lambda unit: len(unit[1]))
+
+    def in_order(labels: Labels, cells: Sequence[Any]) -> Sequence[Any]:  # records may lack keys
+        return (
+            cells if labels == names else [*map(dict(zip(labels, cells, strict=True)).get, names)]
+        )
+
+    named = columns_at(source, place, names, languages, None)
+    if len(names) < 3 or (None not in named and [[n] for n in named] != find_roles(names)):
+        return None
+    rows = [[x if isinstance(x, str) else "" for x in in_order(*unit[1:])] for unit in head]
+    if not (codes := code_columns(names, rows, languages)):
+        return None
+    rest = [n for n in range(len(names)) if n not in codes]
+    roles = [n for side in find_roles(tuple(names[n] for n in rest)) or () for n in side]
+    texts = [rest[n] for n in roles or text_columns([[row[n] for n in rest] for row in rows])]
+    texts.sort(key=lambda n: not roles and bool(re.search(_SIDES[1], names[n].lower())))
+    sides = [[n for n in codes if re.search(side, names[n].lower())][:1] for side in _SIDES]
+    if not any(sides) and len(codes) == 2:
+        sides = [codes[:1], codes[1:]]
+    pairs = [n for n in codes if any(_is_pair(names[n], row[n], languages) for row in rows)]
+    if len(texts) != 2 or not (any(sides) or pairs):
+        return None
+
+    def relabel(labels: Labels, cells: Sequence[Any]) -> tuple[Labels, Sequence[Any]]:
+        row = in_order(labels, cells)
+        if any(sides):
+            found = _completed(*(str(row[side[0]]) if side else None for side in sides), languages)
+        else:
+            found = _halves(str(row[pairs[0]]))
+        return found, [row[n] for n in texts]
+
+    return relabel
+
+
+@functools.lru_cache(maxsize=1024)
+def _completed(source: str | None, target: str | None, languages: Labels) -> Labels:
+    """If a table names the language of only one side, the other has the job's other language."""
+    if source is None or target is None:
+        side = _side(source or target or "", languages)
+        other = "" if side is None or len(languages) == 1 else languages[1 - side]
+        source, target = source or other, target or other
+    return (source, target) if source != target else (source, "")
+
+
+def _halves(cell: str) -> Labels:
+    """Split a cell such as `en-de` or `eng>deu`. Any other text stays whole."""
+    found = re.fullmatch(r"([^\W\d_]{2,20}) ?(?:->|[-_>→2/]) ?([^\W\d_][\w-]{1,20})", cell)
+    return found.groups() if found else (cell, "")
+
+
+def _is_pair(name: str, cell: str, languages: Labels) -> bool:
+    said = re.search(r"pair|direction|^lp$", name, re.IGNORECASE)
+    return bool(said) or {_side(half, languages) for half in _halves(cell)} == {0, 1}
+
+
+def _side(text: str, languages: Labels) -> int | None:
+    return next((n for n, x in enumerate(languages) if spelled_as(x, [text], languages)), None)
