@@ -6,6 +6,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import fsspec
 import pandas
@@ -30,6 +31,16 @@ from denoisemt.training.worker import train_and_test
 from sweeping import small_space, train_bare
 
 CPU = Peers(torch.device("cpu"))
+# Each root prepares its own corpus, so a few pairs serve better than the demo.
+FILES = {
+    "train": ["train.de", "train.en"],
+    "valid": ["test.de", "test.en"],
+    "test": ["test.de", "test.en"],
+}
+FEW_PAIRS = {
+    "data.root": Path(__file__).parents[1] / "stored/1/text",
+    "data.parallel": [{"languages": ["de", "en"], **FILES}],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +87,7 @@ def test_an_unknown_kind_of_storage_is_named():
 
 
 def test_a_run_behind_a_uri_resumes_on_another_node_and_is_read_from_there(root, tmp_path):
-    settings = {"train.steps": 12, "train.checkpoint_every": 5, "decode.lengths": 1}
+    settings = FEW_PAIRS | {"train.steps": 12, "train.checkpoint_every": 5, "decode.lengths": 1}
     local = small_job(root, "beside-a-uri", overrides=settings)
     save_config(local)
     digests = train_and_test(local.plan(local.prepare().folder), CPU)
@@ -98,10 +109,11 @@ def test_a_run_behind_a_uri_resumes_on_another_node_and_is_read_from_there(root,
     assert denoisemt.evaluate(uri, split="valid") == denoisemt.evaluate(local.folder, split="valid")
     assert (tmp_path / "runs/run/eval/valid/scores.json").exists()
     assert {row.difference for row in denoisemt.compare(uri, local.folder)} == {0}
-    tuned = small_job(root, "from-a-uri", overrides={"train.init_from": uri})
+    tuned = small_job(root, "from-a-uri", overrides=FEW_PAIRS | {"train.init_from": uri})
     assert Trainer(tuned.plan(tuned.prepare().folder), CPU).trained.config.earlier_pairs
 
 
+@pytest.mark.slow
 def test_a_sweep_behind_a_uri_gives_its_report(tmp_path):
     space = small_space(axes={"train.learning_rate": [1e-6, 0.02]}, settings={"train.steps": 30})
     train_bare(space, {"run.root": f"local://{tmp_path}"})
@@ -209,7 +221,7 @@ def test_the_lease_of_a_dead_launch_expires(tmp_path, monkeypatch):
 
 
 def test_workers_that_outlive_their_launch_write_nothing(place):
-    job = small_job(str(place), "run", overrides={"train.checkpoint_every": 1})
+    job = small_job(str(place), "run", overrides=FEW_PAIRS | {"train.checkpoint_every": 1})
     with lock_folder(job.folder) as held:
         orphan = Trainer(job.plan(job.prepare().folder, held), CPU)
         orphan.advance()

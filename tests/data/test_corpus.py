@@ -65,7 +65,7 @@ def test_stray_blank_lines_are_given_as_the_cause(tmp_path):
 def test_bytes_that_are_not_utf_8_are_refused_before_training(tmp_path):
     job = pair_job(tmp_path, b"gut\n" * 499 + b"caf\xe9\n" + b"gut\n", b"good\n" * 501)
     with pytest.raises(InputError, match=r"train\.de, line 500: byte 0xe9 is not UTF-8"):
-        denoisemt.train(job)
+        denoisemt.train(job, {"cluster.workers": 1})
     assert not (tmp_path / "runs/run").exists()
 
 
@@ -179,6 +179,7 @@ def test_batches_by_length_hold_little_padding(demo):
     assert padding(examples_of(demo, 0, by_length=False)) > 0.25
 
 
+@pytest.mark.slow
 def test_real_corpora_give_their_published_counts(real_data, tmp_path):
     assert len(list(read_lines(next((real_data / "wmt").glob("newstest2009.de*"))))) == 2525
     overrides = {"data.root": real_data / "multi30k", "run.root": tmp_path}

@@ -26,8 +26,8 @@ def test_the_languages_differ_in_order_and_agreement():
     ]
 
 
-def test_no_sentence_is_in_two_sets(tmp_path):
-    folder = demo_folder(tmp_path)
+def test_no_sentence_is_in_two_sets(root):
+    folder = demo_folder(root / ".cache")
     for language, total in (("en", 44_600), ("de", 28_600), ("fr", 32_600)):
         lines = [line for path in folder.glob(f"*.{language}") for line in read_lines(path)]
         assert len(set(map(normalise, lines))) == len(lines) == total

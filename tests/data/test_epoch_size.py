@@ -19,7 +19,8 @@ def job_of(folder, **sizes):
         entries.append({"languages": [language, "en"], "train": f"{language}.tsv"})
     (folder / "alone.txt").write_text("".join(f"line {n}\n" for n in range(1000)))
     data = {"root": str(folder), "parallel": entries, "hold_out": 0}
-    return {"run": {"root": str(folder)}, "data": data, "method": {"name": "autoregressive"}}
+    job = {"run": {"root": str(folder)}, "data": data, "cluster": {"workers": 1}}
+    return job | {"method": {"name": "autoregressive"}}
 
 
 ALONE = {"data.monolingual": [{"language": "en", "train": "alone.txt"}]}

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,7 +14,6 @@ import pytest
 import torch
 from sacrebleu import DATASETS
 
-import commands
 from bare import pair_job, pairs_of, prepared, records, trainer_for
 from denoisemt import InputError
 from denoisemt.data.batch import Batch
@@ -96,11 +98,19 @@ def hub_server(folder, asked):
     return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 
 
+READ_TRAINING_ROWS = """
+import json, pathlib, sys
+from denoisemt.data.settings import ParallelSettings, SourceSettings
+from denoisemt.data.texts import locate_text
+
+source = SourceSettings(hub="lab/pairs", config="de-en", revision="v2", split="test")
+entry, root = ParallelSettings(("en", "de"), source), sys.argv[1]
+print(json.dumps([*locate_text(entry, "train", root, pathlib.Path(root, "cache")).rows()]))
+"""
+
+
 def test_only_the_wanted_split_is_fetched_from_a_hub_and_only_once(tmp_path):
     write_data_set(tmp_path / "served", {"de-en": SPLITS})
-    job = hub_job(tmp_path, revision="v2", split="test")
-    job["data"]["parallel"][0] |= {"valid": None, "test": None}
-    (tmp_path / "job.yaml").write_text(json.dumps(job))
     asked = []
     with hub_server(tmp_path / "served", asked) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -110,12 +120,14 @@ def test_only_the_wanted_split_is_fetched_from_a_hub_and_only_once(tmp_path):
             "HF_UPDATE_DOWNLOAD_COUNTS": "0",
             "no_proxy": "127.0.0.1",
         }
-        first = commands.denoisemt("prepare", tmp_path / "job.yaml", env=env).stdout
+        # `datasets` reads these variables when it is imported, so this needs a new process.
+        command = [sys.executable, "-c", READ_TRAINING_ROWS, tmp_path]
+        rows = json.loads(subprocess.check_output(command, env=os.environ | env))
         server.shutdown()
-    assert first.startswith("en-de train: 3 kept, 0 dropped\n  en: 2.0 tokens a line, 2 at most")
+    assert rows == [[row["en"], row["de"]] for row in SPLITS["test"]]
     fetched = {path.rpartition("/")[2] for _, path in asked if path.endswith(".parquet")}
     assert fetched == {"test-00000-of-00001.parquet"}
-    assert commands.denoisemt("prepare", tmp_path / "job.yaml", env=env).stdout == first
+    assert json.loads(subprocess.check_output(command, env=os.environ | env)) == rows
 
 
 def keep_sets_in(folder, monkeypatch):
@@ -145,6 +157,7 @@ def test_a_named_set_has_its_own_text_in_each_direction(tmp_path, monkeypatch):
             prepared(job, {"data.parallel.0.test": {"sacrebleu": name}})
 
 
+@pytest.mark.slow
 def test_newstest2014_keeps_all_its_lines(real_data, tmp_path, monkeypatch):
     write_stand_in(real_data, tmp_path)
     keep_sets_in(tmp_path / "sacrebleu", monkeypatch)
@@ -155,6 +168,7 @@ def test_newstest2014_keeps_all_its_lines(real_data, tmp_path, monkeypatch):
     assert [len(way.references) for way in corpus.directions("test")] == [3003] * 4 + [1701] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["diffusion-paper", "diffusion", "unsupervised"])
 def test_each_wmt_job_made_small_trains_and_is_scored(real_data, tmp_path, monkeypatch, name):
     write_stand_in(real_data, tmp_path, most=24)

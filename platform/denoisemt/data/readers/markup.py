@@ -53,9 +53,8 @@ def read_elements(source: Source, *tags: str, lenient: bool = False) -> Iterator
                         while each.getprevious() is not None:
                             del each.getparent()[0]
                 if pending > MAX_UNIT_BYTES:
-                    raise source.error(
-                        line or 1, f"a unit is over the limit of {MAX_UNIT_BYTES:,} bytes"
-                    )
+                    cause = f"a unit is over the limit of {MAX_UNIT_BYTES:,} bytes"
+                    raise source.error(line or 1, cause)
         except etree.XMLSyntaxError as error:
             raise source.error(error.lineno or 1, f"not valid XML: {error.msg}") from error
 

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 from denoisemt.base.errors import InputError
@@ -54,7 +54,7 @@ def _parse(text: str, source: Source, line: int) -> Any:
 def read_columnar(source: Source, kind: str) -> Iterator[Unit]:
     import pyarrow.parquet  # slow to import
 
-    places = map("row {}".format, count(1))
+    places = (f"row {number}" for number in count(1))
     with source.open() as file:
         try:
             if kind == "parquet":  # Without buffering ahead, one row group is in memory at a time.
@@ -68,8 +68,8 @@ def read_columnar(source: Source, kind: str) -> Iterator[Unit]:
                     table = table.select(["translation"]).flatten()
                 names = tuple(name.removeprefix("translation.") for name in table.column_names)
                 for batch in table.to_batches(BATCH_ROWS):
-                    for cells in zip(*map(_cells, batch.columns), strict=True):
-                        yield next(places), names, cells
+                    rows = zip(*map(_cells, batch.columns), strict=True)
+                    yield from zip(islice(places, len(batch)), repeat(names), rows, strict=False)
         except pyarrow.ArrowException as error:
             raise InputError(f"{source.name}: {error}") from error
 

@@ -34,11 +34,12 @@ def pick(source: Source, units: Iterator[Unit], languages: Labels, chosen: Label
     head, missing, others = [*islice(units, SAMPLE_ROWS)], {*range(len(languages))}, 0
     by_codes = _row_codes(source, head, languages) if head and not chosen else None
     seen: dict[str, None] = {}
+    known: Labels | None = None
     for place, labels, cells in chain(head, units):
         if by_codes:
             labels, cells = by_codes(labels, cells)
-        found = columns_at(source, place, labels, languages, chosen)
-        if missing:
+        if labels != known:
+            known, found = labels, columns_at(source, place, labels, languages, chosen)
             missing -= {side for side, index in enumerate(found) if index is not None}
             seen |= dict.fromkeys(labels[: max(0, 100 - len(seen))])
         if by_codes and None in found:
