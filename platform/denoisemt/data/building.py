@@ -162,8 +162,8 @@ def _hold_out(data: DataSettings, corpora: Corpora, round_trip: Lines) -> list[D
                 "too few to hold some out; name a valid file"
             )
     directions = []
-    for languages, rows in pairs.items():
-        directions += heldout.both_directions(languages, [f"held-out {x}" for x in languages], rows)
+    for pair, rows in pairs.items():
+        directions += heldout.both_directions(pair, [f"held-out {x}" for x in pair], rows)
     return directions
 
 

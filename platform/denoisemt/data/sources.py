@@ -10,8 +10,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 from urllib.parse import quote, unquote, urlsplit
 
 from denoisemt.base.errors import InputError
@@ -72,7 +73,7 @@ class Source:
 
         def compute() -> str:
             with self.open() if self.member else self.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
         return remembered([self], "sha256", compute, cache)
 

@@ -106,7 +106,8 @@ def locate_texts(entry: Entry, split: Split, root: str, cache: Path) -> list[Tex
 
 def locate_text(entry: Entry, split: Split, root: str, cache: Path) -> Text:
     """Locate any source but a sacreBLEU set, which may have a text for each direction."""
-    given, languages = entry.source(split), entry.languages
+    given = entry.source(split)
+    languages: Labels = entry.languages
     assert given
     scored = split != "train" and len(languages) > 1  # only then are further references of use
     if isinstance(given, tuple):

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models
 
 from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.storage.locations import Location
-from denoisemt.data.languages import matching
+from denoisemt.data.languages import matching, spelled_as
 
 # Tensors are padded with zeros, so this is the only id that is the same in every vocabulary.
 PAD = 0
@@ -83,8 +83,6 @@ class Vocabulary:
             return language
         if not (found := matching(language, self.languages)):
             with suppress(ModuleNotFoundError):  # without Babel, the model's own codes still work
-                from denoisemt.data.language_names import spelled_as
-
                 found = spelled_as(language, self.languages, self.languages)
         if len(found) > 1:
             raise InputError(f"{language!r} could be the model's {' or '.join(found)}")

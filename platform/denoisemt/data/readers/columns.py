@@ -8,16 +8,16 @@ from statistics import median
 from typing import NamedTuple
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.language_names import (
+from denoisemt.data.languages import (
     CODE,
     LONGEST_NAME,
+    base_language,
     is_language,
     runs_of,
     spelled_as,
     standard_code,
     words_of,
 )
-from denoisemt.data.languages import base_language
 from denoisemt.data.normalisation import normalise
 from denoisemt.data.readers import Labels, Row
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html.entities import name2codepoint
-from itertools import zip_longest
-from typing import NamedTuple
+from itertools import combinations, zip_longest
+from typing import Any, NamedTuple
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.language_names import spelled_as
+from denoisemt.data.languages import spelled_as
 from denoisemt.data.lines import MAX_LINE_BYTES, TOO_LONG, blank_lines_hint, on_one_line
 from denoisemt.data.readers import Row
 from denoisemt.data.readers.markup import inherited, not_expanded, read_elements
@@ -62,10 +62,11 @@ class SideFile:
 
 def aligned_rows(sides: Sequence[SideFile], languages: Sequence[str]) -> Iterator[Row]:
     marked = any(side.markup for side in sides)
-    alike = [
-        (a, b) for b, side in enumerate(sides) for a in range(b) if side.markup == sides[a].markup
-    ]
-    rows = zip_longest(*(side.segments() if marked else side.lines() for side in sides))
+    pairs = combinations(range(len(sides)), 2)
+    alike = [(a, b) for a, b in pairs if sides[a].markup == sides[b].markup]
+    rows: Iterator[Any] = zip_longest(
+        *(side.segments() if marked else side.lines() for side in sides)
+    )
     for number, row in enumerate(rows):
         if None in row:
             raise _unequal(sides)

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.language_names import CODE, is_language, spelled_as
+from denoisemt.data.languages import CODE, is_language, spelled_as
 from denoisemt.data.lines import MAX_LINE_BYTES, TOO_LONG, on_one_line
 from denoisemt.data.readers import SAMPLE_ROWS, Labels, Row, Unit
 from denoisemt.data.readers.columns import (

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from denoisemt.base.errors import InputError
-from denoisemt.data.language_names import is_language
+from denoisemt.data.languages import is_language
 from denoisemt.data.readers import SAMPLE_ROWS, Labels, Unit
 from denoisemt.data.readers.columns import expected_but_found, looks_like_header, text_columns
 from denoisemt.data.readers.delimited import DOUBLED, Record, is_quoted, split, table_lines
@@ -69,7 +69,7 @@ class Table:
                 return separator
             if (usual := _usual(records)) and usual[0][1][1:] and 2 * len(usual) >= len(records):
                 counts[separator] = len(usual)
-        best, *equal = sorted(x for x in counts if counts[x] == max(counts.values())) or ","
+        best, *equal = sorted(x for x in counts if counts[x] == max(counts.values())) or [","]
         if equal:
             cause = f"{best!r} and {equal[0]!r} could each separate its columns"
             raise InputError(f"{self.source.name}: {cause}; give it a header, or a separator")
