@@ -37,13 +37,4 @@ per_job: # sized for two cores
       train.max_minutes: 20
       decode: {sampler: posterior, steps: 4}
 
-published:
-  source: Nachmani and Dovrat (2021), Table I
-  data: WMT14
-  same_data: [wmt14-diffusion-paper]
-  scores: # The paper's references are in lower case and without accents.
-    timesteps=1000:
-      bleu: {de-en: 7.17, en-de: 3.54, fr-en: 8.62, en-fr: 7.56, de-fr: 4.17, fr-de: 2.96}
-      uncased_sacrebleu: {de-en: 8.13, en-de: 4.54, fr-en: 9.93, en-fr: 9.02, de-fr: 5.06, fr-de: 4.04}
-      uncased_ter: {de-en: 93.1, en-de: 102.3, fr-en: 88.4, en-fr: 90.7, de-fr: 94.7, fr-de: 98.1}
-      uncased_chrf: {de-en: 34.7, en-de: 33.5, fr-en: 37.8, en-fr: 37.5, de-fr: 31.4, fr-de: 31.4}
+published: diffusion-steps

@@ -29,11 +29,15 @@ def serving(root, port, **options):
 
 
 @contextmanager
-def opened(link, screenshot):
-    """Yield the page as a new visitor sees it, and save a screenshot at the end."""
+def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 700})
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@contextmanager
+def opened(browser, link, screenshot):
+    """Yield the page as a new visitor sees it, and save a screenshot at the end."""
+    with browser.new_page(viewport={"width": 1280, "height": 700}) as page:
         page.set_default_timeout(TIMEOUT)
         page.goto(link)
         try:
@@ -56,10 +60,10 @@ def table_row(page, index, *columns):
     return name, [float(cell.inner_text()) for cell in cells]
 
 
-def scatter_plot(page):
-    """Return the first chart's axis titles and its points."""
-    plot = on_screen(page.locator(".js-plotly-plot").first)
-    on_screen(plot.locator(".point").first)
-    titles = [plot.locator(f".{axis}title").text_content() for axis in "xy"]
-    points = plot.evaluate("({data: [{x, y}]}) => x.map((value, row) => [value, y[row]])")
-    return titles, dict(points)
+def plot(page, index):
+    """Return a chart's axis titles, and the points of each of its traces."""
+    chart = on_screen(page.locator(".js-plotly-plot").nth(index))
+    on_screen(chart.locator(".point").first)
+    titles = chart.locator(".xtitle, .ytitle").all_text_contents()
+    points = "({data}) => data.map(({x, y}) => x.map((value, row) => [value, y[row]]))"
+    return titles, [*map(dict, chart.evaluate(points))]

@@ -1,6 +1,18 @@
 """Train and compare translators that learn by denoising."""
 
-from denoisemt.api import compare, evaluate, load, prepare, report, score, sweep, train, ui
+from denoisemt.api import (
+    compare,
+    evaluate,
+    load,
+    prepare,
+    report,
+    reproduce,
+    score,
+    score_sentences,
+    sweep,
+    train,
+    ui,
+)
 from denoisemt.base.errors import InputError, TrainingError
 
 __version__ = "0.1.0"
@@ -13,7 +25,9 @@ __all__ = [
     "load",
     "prepare",
     "report",
+    "reproduce",
     "score",
+    "score_sentences",
     "sweep",
     "train",
     "ui",

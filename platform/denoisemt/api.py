@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.locations import Location, locate
 
 if TYPE_CHECKING:
-    from denoisemt.evaluation.metrics import Scores
+    from denoisemt.evaluation.metrics import Scores, SentenceScores
     from denoisemt.evaluation.results import DirectionScores
-    from denoisemt.evaluation.significance import Difference
+    from denoisemt.evaluation.significance import Comparison
     from denoisemt.runs.training import Run
     from denoisemt.sweeps.report import Report
+    from denoisemt.sweeps.reproduction import Reproduction
     from denoisemt.sweeps.running import Sweep
     from denoisemt.translation.translator import Translator
 
@@ -30,12 +32,9 @@ def train(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Run
 
     `job` is a YAML file, a bundled job's name, or a mapping of sections.
     """
-    from denoisemt.runs.adapting import adapted_job
-    from denoisemt.runs.job import load_job
-    from denoisemt.runs.training import check_job, train_job
+    from denoisemt.runs.training import train_job
 
-    check_job(load_job(job, overrides))  # Adapting it may download its text.
-    return train_job(*adapted_job(job, overrides))
+    return train_job(job, overrides)
 
 
 def prepare(job: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> list[dict[str, Any]]:
@@ -53,7 +52,7 @@ def load(
     device: str = "auto",
     precision: str = "float32",
 ) -> Translator:
-    """Open a run folder or a model folder. `decode.*` and `run.seed` may be overridden.
+    """Open a run, a model or a sweep's best trial. `decode.*` and `run.seed` may be overridden.
 
     A `precision` of `bfloat16` or `int8` translates faster, and a little differently.
     """
@@ -62,7 +61,7 @@ def load(
     from denoisemt.translation.precision import at_precision
     from denoisemt.translation.translator import Translator
 
-    trained = load_model(ModelFolder.find(locate(run)), overrides, device)
+    trained = load_model(ModelFolder.find(_locate_run(run)), overrides, device)
     return Translator(at_precision(trained, precision))
 
 
@@ -81,7 +80,7 @@ def evaluate(
     """
     from denoisemt.runs.evaluation import evaluate_model, known_split
 
-    folder, known = locate(run), known_split(split)
+    folder, known = _locate_run(run), known_split(split)
     return evaluate_model(folder, known, overrides, shuffle_sources, via, device).scores
 
 
@@ -104,6 +103,16 @@ def score(
 
     lines = read_aligned(hypotheses, [references, *more])
     return standard_scores(*lines, language=language, tokenize=tokenize, uncased=uncased)
+
+
+def score_sentences(
+    hypotheses: Lines, references: Lines, *more: Lines, **options: Any
+) -> list[SentenceScores]:
+    """Return each line's SacreBLEU and chrF. The arguments are those of `score`."""
+    from denoisemt.evaluation.files import read_aligned
+    from denoisemt.evaluation.metrics import sentence_scores
+
+    return sentence_scores(*read_aligned(hypotheses, [references, *more]), **options)
 
 
 def sweep(space: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:
@@ -130,6 +139,18 @@ def report(
     return make_report([*map(locate, (sweep, *more))], locate(output) if output else None)
 
 
+def reproduce(
+    scale: str, overrides: Overrides = (), *, tables: Sequence[str] = (), seeds: int = 0
+) -> Reproduction:
+    """Return the papers' tables with our scores in them, after training whatever is missing.
+
+    `tables` names some of them. `seeds` sets the number of seeds of every job and sweep.
+    """
+    from denoisemt.sweeps import reproduction
+
+    return reproduction.reproduce(scale, tables, overrides, seeds)
+
+
 def compare(
     first: str | Location,
     second: str | Location,
@@ -139,25 +160,30 @@ def compare(
     reference: str | Path | Sequence[str | Path] = (),
     language: str = "",
     tokenize: str | None = None,
-) -> list[Difference]:
+    show: int = 0,
+) -> Comparison:
     """Run a paired bootstrap for each direction and metric. `data.*` can locate moved data.
 
     With one or more `reference` files, `first` and `second` are files of translations, not runs,
-    and `language` and `tokenize` are as in `score`.
+    and `language` and `tokenize` are as in `score`. The result's `lines` are the `show` lines on
+    which each most beats the other.
     """
-    references = [reference] if isinstance(reference, str | Path) else reference
-    if references:
-        from denoisemt.evaluation.files import compare_files
+    from denoisemt.evaluation.files import read_aligned
+    from denoisemt.evaluation.significance import Output, compare_outputs
 
+    if references := [reference] if isinstance(reference, str | Path) else reference:
         if overrides or split != "test":
             raise InputError("overrides and --set are for runs; with --reference, leave them out")
         files = [Path(str(each)).expanduser() for each in (first, second, *references)]
-        return compare_files(files[0], files[1], files[2:], language, tokenize)
+        texts = [read_aligned(file, files[2:]) for file in files[:2]]
+        outputs = [Output(lines, targets, True, language, tokenize) for lines, *targets in texts]
+        return compare_outputs({language: outputs}, show)
     if language or tokenize:
         raise InputError("--language and --tokenize are for files, and need --reference")
-    from denoisemt.runs.comparison import compare_runs
+    from denoisemt.runs.comparison import paired_outputs
 
-    return compare_runs(locate(first), locate(second), split, overrides)
+    pairs = paired_outputs(_locate_run(first), _locate_run(second), split, overrides)
+    return compare_outputs(pairs, show)
 
 
 def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -> None:
@@ -169,3 +195,11 @@ def ui(root: str | Path = "runs", *, uri: str | None = None, port: int = 5000) -
     if (database := sqlite_path(resolved)) and not database.is_file():
         raise InputError(f"{database} does not exist: train a job first, or name its run.root")
     serve(resolved, port, lambda link: print(link, flush=True))
+
+
+def _locate_run(run: str | Location) -> Location:
+    """A sweep's folder stands for its best trial."""
+    from denoisemt.sweeps.trial_store import best_trial
+
+    folder = locate(run)
+    return best_trial(folder) if (folder / SWEEP_FILE).exists() else folder

@@ -58,7 +58,7 @@ def test_an_error_keeps_its_cause():
 def test_a_run_keeps_its_mlflow_id_from_when_the_query_was_stored(tmp_path):
     uri = f"https://host?auth={SECRET}"
     runs = {f"{uri} my runs": "id"}
-    assert Store(uri, "my runs", tmp_path).run_key(runs) == "id"
+    assert Store(uri, "my runs", tmp_path).run_keys(runs) == ["id"]
     assert runs == {"https://host my runs": "id"}
 
 

@@ -227,7 +227,7 @@ def test_reproduce_runs_as_a_job_and_stops_when_asked(bed):
     small = "train.steps=20", "method.width=16", "method.layers=1"
     places = f"run.root={ROOT}/papers", f"tracking.uri={TRACKING}", "tracking.experiment=papers"
     job = bed.jobs.submit("papers", "jobs/reproduce.py", "demo", *places, *small)
-    assert any("samples (Table III)" in line for line in job.stdout)
+    assert any("Sweeping " in line for line in job.stdout)
     bed.jobs.call("stop", "papers").communicate()
     assert "Traceback" not in job.communicate(timeout=120)[0]
     assert denoisemt.load(f"{ROOT}/papers/demo").languages == ("de", "en", "fr")

@@ -57,8 +57,8 @@ def test_each_reason_is_counted_once_and_logged_to_mlflow(tmp_path):
     client = open_client(f"sqlite:///{tmp_path}/runs/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("denoisemt").experiment_id])
     assert (run.info.run_name, run.info.status) == ("run (prepare)", "FINISHED")
-    assert run.data.metrics["data/de-en/train/dropped_overlap"] == 3
-    assert run.data.metrics["data/de-en/train/de/max_length"] == max(lengths)
+    assert run.data.params["data/de-en/train/dropped_overlap"] == "3"
+    assert run.data.params["data/de-en/train/de/max_length"] == str(max(lengths))
 
     lenient = ["data.max_ratio=null", "data.drop_duplicates=false", "data.drop_overlap=false"]
     assert prepared(job, lenient).counts[0]["reasons"] == {"empty": 2, "too_long": 1}

@@ -43,6 +43,8 @@ def test_rows_are_the_scores_of_what_translate_gives(trained, root, german, name
     assert row.signature == f"{expected.signature} refs:{label}"
     assert ("against the raw" in scores_markdown(rows)) == (label == "raw")
     assert "de-fr (zero-shot)" in scores_markdown(rows)
+    assert re.match(r"\| Direction +\| +SacreBLEU \| +chrF \| +TER \|", scores_markdown(rows))
+    assert ["mean" in scores_markdown(each) for each in (rows, rows[:1], rows[3:])] == [1, 0, 0]
 
 
 def test_via_scores_the_other_directions_and_spares_the_runs_own_scores(run, root, german):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from sacrebleu import BLEU, CHRF
+from sacrebleu import BLEU, CHRF, sentence_bleu, sentence_chrf
 
 import denoisemt
 from commands import denoisemt as command
@@ -37,7 +37,7 @@ def test_compare_tests_two_files(files):
     assert {row["metric"]: row["better"] for row in rows} == dict.fromkeys(
         ("bleu", "sacrebleu", "ter", "chrf"), "second"
     )
-    assert rows[1]["first"] == denoisemt.score(FAR, REFERENCES, tokenize="none").sacrebleu
+    assert rows[0]["first"] == denoisemt.score(FAR, REFERENCES, tokenize="none").sacrebleu
     assert command(*arguments, cwd=files).stdout.startswith("| Metric")
     same = denoisemt.compare(files / "far", files / "far", reference=files / "reference")
     assert {(row.difference, row.better) for row in same} == {(0, None)}
@@ -49,3 +49,23 @@ def test_compare_names_a_mistake(files):
         denoisemt.compare(files / "far", files / "short", reference=files / "reference")
     with pytest.raises(InputError, match="give --reference"):
         denoisemt.compare(files / "far", files / "close")
+
+
+def test_score_gives_sacrebleus_scores_of_each_sentence(files):
+    output = command("score", "close", "reference", "far", "--sentences", cwd=files).stdout
+    assert [*map(json.loads, output.splitlines())] == [
+        {"line": n, "sacrebleu": sentence_bleu(x, ys).score, "chrf": sentence_chrf(x, ys).score}
+        for n, (x, *ys) in enumerate(zip(CLOSE, REFERENCES, FAR, strict=True), 1)
+    ]
+    (short,) = denoisemt.score_sentences(["Café"], ["cafe"], uncased=True)
+    assert (short.sacrebleu, short.chrf) == pytest.approx((100, 100))
+
+
+def test_compare_shows_the_lines_that_each_file_wins_by_most(files):
+    (files / "mixed").write_text("\n".join([REFERENCES[0], "\x1b[2J", FAR[2], *CLOSE[3:]]) + "\n")
+    paths = files / "close", files / "mixed"
+    found = denoisemt.compare(*paths, reference=files / "reference", show=3).lines
+    assert [(x["better"], x["line"]) for x in found] == [("first", 2), ("first", 3), ("second", 1)]
+    output = command("compare", *paths, "--reference", files / "reference", "--show", 1).stdout
+    assert f"  reference   {REFERENCES[1]}\n  first       {CLOSE[1]}\n  second       [2J" in output
+    assert (output.count(" is better: line "), "source" in output) == (2, False)

@@ -1,10 +1,7 @@
-import shutil
-import subprocess
-
-import pandas
 import pytest
 
 from denoisemt.evaluation import formats
+from typesetting import compiled, needs_latex
 
 LABELS = {
     "α ≥ 0.5": r"$\alpha$ $\geq$ 0.5",
@@ -19,30 +16,22 @@ LABELS = {
 }
 
 
-def latex_of(labels, caption):
-    cells = pandas.DataFrame({"Candidate": labels, "Δ BLEU": "+1.00 ± 0.50†"})
-    return formats.latex([formats.Table("Summary", cells, caption)])
+def latex_of(labels, note):
+    rows = [{"Candidate": label, "Δ BLEU": formats.Best("+1.00 ± 0.50†")} for label in labels]
+    return formats.latex({note: formats.Table("Summary", rows, note, details=[f"a\n{note}"])})
 
 
 @pytest.mark.parametrize("label", LABELS)
-def test_a_label_or_caption_is_written_with_latexs_commands(label):
+def test_a_label_or_note_is_written_with_latexs_commands(label):
     text = latex_of([label], label)
-    assert f"\n {LABELS[label]} " in text
-    assert f"{{Summary. {LABELS[label]}}}" in text
+    assert f"\n{LABELS[label]} & \\textbf{{+1.00" in text
+    assert f"linewidth}}{{{LABELS[label]}}}" in text
     assert (r"\def\dmtchar" in text) == (r"\dmtchar" in LABELS[label])
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_any_character_compiles_with_booktabs_alone(tmp_path):
     ranges = (0x20, 0x700), (0x1E00, 0x2800), (0x3000, 0x3100), (0xFB00, 0xFB10), (0xFF00, 0xFF60)
     text = "".join(chr(code) for each in ranges for code in range(*each))
     lines = [text[start : start + 40] for start in range(0, len(text), 40)]
-    (tmp_path / "report.tex").write_text(latex_of([*LABELS, *lines], " ".join(LABELS)), "utf-8")
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}"
-        r"\begin{document}\listoftables\input{report}\end{document}"
-    )
-    for _ in range(2):  # the second pass reads the list of tables
-        command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "paper"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
-        assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+    compiled(latex_of([*LABELS, *lines], " ".join(LABELS)), tmp_path)

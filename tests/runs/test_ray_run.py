@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 
 import commands
 import denoisemt
@@ -105,7 +106,7 @@ def test_mlflow_holds_settings_fingerprints_and_curves(launch):
 
 
 def test_mlflow_holds_the_tables_and_a_model_that_gives_them(launch, tmp_path):
-    model = launch.client.download_artifacts(launch.id, "model", tmp_path)
+    model = download_artifacts(f"{launch.run.info.artifact_uri}/model", dst_path=tmp_path)
     rows = denoisemt.evaluate(model)
     table, samples = (
         launch.client.load_table(launch.run.info.experiment_id, f"tables/{name}.json", [launch.id])
@@ -113,8 +114,8 @@ def test_mlflow_holds_the_tables_and_a_model_that_gives_them(launch, tmp_path):
     )
     assert table.via.isna().all()
     assert table.assign(via=None).to_dict("records") == [pytest.approx(vars(row)) for row in rows]
-    assert launch.run.data.metrics["test/de-fr/chrf"] == rows[4].chrf
-    assert launch.run.data.metrics["test/bleu"] == pytest.approx(sum(r.bleu for r in rows[:4]) / 4)
+    assert launch.run.data.metrics["test/de-fr/chrf"] == round(rows[4].chrf, 2)
+    assert launch.run.data.metrics["test/chrf"] == round(sum(r.chrf for r in rows[:4]) / 4, 2)
     for sample in samples.itertuples():
         answer = denoisemt.load(model).translate([sample.input], *sample.direction.split("-"))
         assert answer == [sample.prediction]
@@ -203,4 +204,4 @@ def test_more_steps_go_on_in_the_same_mlflow_run(launch):
     assert steps == [1, *range(20, 241, 20)]
     data = launch.client.get_run(launch.id).data
     assert (data.params["train.steps"], data.tags["resumed.train.steps"]) == ("200", "240")
-    assert data.metrics["test/de-en/bleu"] == run.scores[0].bleu
+    assert data.metrics["test/de-en/chrf"] == round(run.scores[0].chrf, 2)

@@ -12,6 +12,7 @@ import pytest
 import torch
 import yaml
 from mlflow import MlflowClient
+from mlflow.artifacts import list_artifacts
 
 import commands
 import denoisemt
@@ -165,9 +166,9 @@ def test_a_tracking_server_gets_the_run_and_its_model(tmp_path):
         assert server.stdout.readline()
         uri = f"http://127.0.0.1:{port}"
         settings = {"run.root": tmp_path / "runs", "train.steps": 20, "tracking.uri": uri}
-        run = denoisemt.train("demo", SMALL | settings)
+        denoisemt.train("demo", SMALL | settings)
         assert only_run(uri).info.status == "FINISHED"
-        assert len(MlflowClient(uri).list_artifacts(run.mlflow_run_id, "model")) == 8
+        assert len(list_artifacts(f"{only_run(uri).info.artifact_uri}/model")) == 8
         assert not (tmp_path / "runs/mlflow.db").exists()
     finally:
         server.terminate()
@@ -220,8 +221,8 @@ def test_reproduce_prints_every_table(tmp_path):
     small = ["train.steps=20", "method.width=16", "method.layers=1", "cluster.workers=1"]
     command = [sys.executable, script, "demo", f"run.root={tmp_path}", *small]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.decode()
-    assert len(re.findall("^# ", output, re.MULTILINE)) == 7
-    assert output.count("1 finished") == 2 + 2 + 7
+    assert len(re.findall("^## ", output, re.MULTILINE)) == 6
+    assert len(list(tmp_path.glob("*/*/eval/test"))) == 2 + 2 + 7
 
 
 @pytest.mark.cuda

@@ -11,8 +11,7 @@ import yaml
 import denoisemt
 from denoisemt.runs.active import parameters_of
 from denoisemt.runs.job import load_job
-from denoisemt.tracking.artifacts import write_mlflow_model
-from denoisemt.translation.model_folder import ModelFolder
+from denoisemt.tracking.artifacts import save_mlflow_model
 
 STORED = Path(__file__).parents[1] / "stored"
 SPANS, MASKS = STORED / "3ff943e/spans", STORED / "3ff943e/mask"
@@ -29,8 +28,8 @@ SPANS, MASKS = STORED / "3ff943e/spans", STORED / "3ff943e/mask"
 )
 def test_mlflow_names_the_method_of_a_run_and_of_its_model(run, title, tmp_path):
     job = load_job(run / "config.yaml")
-    assert parameters_of(job, SimpleNamespace(fingerprints={}))["method"] == title
-    write_mlflow_model(tmp_path, ModelFolder.find(run).config())
+    assert parameters_of(job, SimpleNamespace(fingerprints={}, counts=[]))["method"] == title
+    save_mlflow_model(run / "model", tmp_path)
     assert yaml.safe_load((tmp_path / "MLmodel").read_text())["metadata"]["method"] == title
 
 

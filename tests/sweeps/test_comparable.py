@@ -1,6 +1,5 @@
 """Only scores that compare are ranked together, or set side by side."""
 
-import gzip
 import json
 import shutil
 from pathlib import Path
@@ -8,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import denoisemt
-from denoisemt.sweeps.resuming import open_trial_store
+from denoisemt.data.heldout import read_directions, scored
+from denoisemt.runs.job import load_job
+from denoisemt.sweeps.published import find_published
 from denoisemt.sweeps.space import Space
-from sweeping import open_sweep, small_space
+from sweeping import small_space
 
 STORED = Path(__file__).parents[1] / "stored/1"
 
@@ -47,7 +48,6 @@ def test_a_stored_sweep_keeps_its_metric(stored):
 def test_each_test_set_has_its_own_column_and_uncased_scores(stored):
     runs = [stored / name for name in ("diffusion", "autoregressive", "diffusion-paper")]
     english, german = (stored / f"text/test.{language}" for language in ("en", "de"))
-    lines = len(english.read_text().splitlines())
     denoisemt.evaluate(runs[1])
     assert "test set" not in denoisemt.report(*runs).markdown
 
@@ -59,12 +59,11 @@ def test_each_test_set_has_its_own_column_and_uncased_scores(stored):
     header, _, first, second = ([cell.strip() for cell in line.split("|")] for line in table[:4])
     own, other = header.index("de-en, test set 1"), header.index("de-en, test set 2")
     assert (first[own], first[other], second[own]) == (f"{row.chrf:.2f}", "", "")
-    assert report.scores.groupby("run", sort=False).lines.max().tolist() == [5, lines, lines]
 
     uncased = denoisemt.score(runs[0] / "eval/test/de-en.txt", english, uncased=True)
     assert (row.uncased_ter, row.uncased_chrf) == (uncased.ter, uncased.chrf)
     assert row.uncased_chrf != row.chrf
-    assert f"{row.uncased_chrf:.2f}" in report.markdown.partition("## Uncased chrF")[2]
+    assert f"{row.uncased_chrf:.1f}" in report.markdown.partition("## Uncased chrF")[2]
 
 
 def test_scores_from_an_earlier_bleu_are_compared_afresh(stored):
@@ -76,38 +75,39 @@ def test_scores_from_an_earlier_bleu_are_compared_afresh(stored):
     assert denoisemt.compare(*runs) == expected
 
 
-def has_same_data(tmp_path, same_data, root, suffix=""):
-    files = {split: [f"{split}.{x}{suffix}" for x in ("de", "en")] for split in ("train", "test")}
-    data = {"data.root": str(root), "data.parallel": [{"languages": ["de", "en"], **files}]}
-    published = {"source": "A paper", "data": "News", "scores": {}, "same_data": same_data}
-    source = small_space(seeds=[1], published=published, settings=data)
-    return open_sweep(source, {"run.root": tmp_path / "runs"})[1].has_published_data
+def test_a_figure_stands_only_beside_a_score_on_its_test_text(stored):
+    for trial in stored.glob("sweep/0*"):
+        denoisemt.evaluate(trial)
+    scores = denoisemt.report(stored / "sweep").scores
+    (known,) = set(scores[scores.direction == "de-en"].test_set)
+    content = json.loads((path := stored / "sweep/sweep.json").read_text())
+    figures = {"steps=20": {"uncased_chrf": {"de-en": 34.7, "en-de": 33.5}}}
+    paper = {"source": "A paper", "data": "News", "scores": figures, "same_data": [known]}
+    content["space"]["published"] = paper
+    path.write_text(json.dumps(content))
+    # When this sweep was stored, `same_data` named jobs, and hid no figure.
+    assert list(denoisemt.report(path.parent).scores.published.dropna()) == [34.7, 33.5]
+
+    del content["has_published_data"]
+    path.write_text(json.dumps(content))
+    report = denoisemt.report(path.parent)
+    assert list(report.scores.published.dropna()) == [34.7]
+    assert "In brackets: A paper, on News, with the same test text." in report.markdown
 
 
-def test_the_same_data_is_decided_by_the_hash_of_its_text(stored, tmp_path, caplog):
-    caplog.set_level("INFO", "denoisemt")
-    text = stored / "text"
-    assert not has_same_data(tmp_path, ["unknown"], text)
-    digest = caplog.text.partition("training and test text is ")[2].split()[0]
-    for file in [*text.iterdir()]:
-        content = file.read_bytes()
-        Path(f"{file}.gz").write_bytes(gzip.compress(content.replace(b"\n", b"\r\n")))
-        if file.stem == "train":
-            file.write_bytes(content.partition(b"\n")[2])
-    assert has_same_data(tmp_path, [digest], text, ".gz")
-    assert not has_same_data(tmp_path, [digest], text)
-
-
-def test_a_small_local_copy_is_not_the_papers_data(stored, tmp_path):
-    for name in ("train", "val", "test_2016_flickr"):
-        for code in ("de", "en"):
-            lines = (stored / f"text/{'train' if name == 'train' else 'test'}.{code}").read_bytes()
-            (tmp_path / f"{name}.{code}.gz").write_bytes(gzip.compress(lines))
-    overrides = {"job": "multi30k-unsupervised-paper-de", "data.root": str(tmp_path)}
-    space = Space("lambda-ablation", overrides | {"run.root": tmp_path / "runs"})
-    assert not open_trial_store(space, {}).has_published_data
-
-
-def test_the_papers_multi30k_has_the_listed_hash(real_data, tmp_path):
-    overrides = {"data.root": str(real_data / "multi30k"), "run.root": tmp_path}
-    assert open_trial_store(Space("lambda-ablation", overrides), {}).has_published_data
+@pytest.mark.parametrize(
+    ("table", "stem", "languages"),
+    [
+        ("scores", "wmt/newstest2014.de-en", ["de", "en"]),
+        ("vocab-size", "wmt/newstest2014.fr-en", ["fr", "en"]),
+        ("diffusion-steps", "wmt/newstest2019.de-fr", ["de", "fr"]),
+        ("unsupervised", "multi30k/test_2016_flickr", ["en", "fr"]),
+        ("lambda-ablation", "multi30k/test_2016_flickr", ["en", "de"]),
+    ],
+)
+def test_the_papers_test_sets_have_the_listed_hashes(real_data, tmp_path, table, stem, languages):
+    files = [f"{stem}.{each}.gz" for each in languages]
+    entry = {"languages": languages, "train": files, "test": files}
+    data = load_job({"data": {"root": str(real_data), "parallel": [entry]}}).data
+    there, back = scored(read_directions(data, "test", tmp_path), data, "test")
+    assert {there.digest(), back.digest()} <= set(find_published(table).same_data)

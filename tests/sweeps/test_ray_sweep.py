@@ -1,4 +1,4 @@
-"""One real sweep: Tune and ASHA on two CPUs, recorded on an MLflow server, seen in a browser."""
+"""One real sweep: Tune and ASHA on two CPUs, recorded on an MLflow server."""
 
 import re
 import subprocess
@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 
 import commands
 from bare import records
-from browser import needs_chromium, opened, scatter_plot, serving, table_row
+from browser import serving
 from sweeping import small_space
 
 # Two workers take both CPUs, so `good` starts only if the stopped trial has released them.
@@ -89,24 +89,8 @@ def test_the_parent_holds_the_report_and_its_children_the_same_metrics(sweep):
     files = {each.path for each in sweep.client.list_artifacts(parent.info.run_id, "report")}
     assert files > {f"report/{name}" for name in ("report.md", "report.tex", "scores.png")}
     assert parent.data.tags["sweep.best"] == "good"
-
-
-@needs_chromium
-def test_the_printed_links_show_the_trials_side_by_side(sweep, tmp_path):
-    links = dict(re.findall(r"^- (\w+): (http\S+)$", sweep.output.stdout, re.MULTILINE))
-    with opened(links["Table"], tmp_path / "table.png") as page:
-        page.set_viewport_size({"width": 2400, "height": 900})
-        for index, name in enumerate(("good", "fair")):
-            run, columns = sweep.runs[name], ("params.`train.learning_rate`", "metrics.`test/bleu`")
-            shown, (rate, bleu) = table_row(page, index, *columns)
-            assert shown == run.info.run_name
-            assert rate == SPACE["variants"][name]["train.learning_rate"]
-            assert bleu == pytest.approx(run.data.metrics["test/bleu"], abs=0.01)
-    with opened(links["Comparison"], tmp_path / "comparison.png") as page:
-        titles, points = scatter_plot(page)
-    assert titles == ["train.learning_rate", "sweep/score"]
-    scored = {"0.006": "fair", "1e-06": "poor", "0.02": "good"}  # a failed trial has no score
-    assert points == {x: sweep.runs[name].data.metrics["sweep/score"] for x, name in scored.items()}
+    assert sweep.output.stdout.count(parent.info.run_id) == 3  # the links
+    assert "05-good-seed1: finished (5 of 5 trials have ended)" in sweep.output.stderr
 
 
 TOGETHER = """
@@ -123,7 +107,7 @@ def start(name):
     ready.wait()
     store = TrackingSettings(experiment="together").store(root)
     with LogQueue(store.uri) as log_queue:
-        Tracker(log_queue, store, root / name, name, {}).check()
+        Tracker(log_queue, store, [name], name).check()
 
 with forking.Pool(8) as pool:
     pool.map(start, [f"run{n}" for n in range(8)], chunksize=1)

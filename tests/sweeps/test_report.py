@@ -23,7 +23,7 @@ from sweeping import small_space, train_bare
 
 ODD = "=slow | $x_1$ & 50% <b>"
 SPACE = small_space(
-    settings={"train.steps": 120, "decode.steps": 2, "method.timesteps": 6},
+    settings={"train.steps": 120, "decode.steps": 2, "method.noise": "mask", "method.timesteps": 6},
     variants={"quick": {}, ODD: {"train.learning_rate": 0.0002, "train.muon_rate": 0.0002}},
     seeds=[1, 2],
     decodings={"all T": {"decode.steps": None}},
@@ -74,10 +74,10 @@ def test_the_best_is_chosen_on_validation(swept):
     assert swept.report.best == "quick"
 
 
-def test_published_figures_are_marked_as_from_other_data(swept):
+def test_published_figures_stand_in_brackets(swept):
     assert swept.report.scores.published.dropna().tolist() == [93.1]
     assert re.search(r"\| quick +\| [\d.]+ ± [\d.]+ \(93.10\) \|", swept.report.markdown)
-    assert swept.report.markdown.count("A paper, on other data (News)") == 1
+    assert swept.report.markdown.count("A paper, on News.") == 1
 
 
 def test_a_decoding_scores_the_first_lines_with_all_t_steps(swept):
@@ -118,6 +118,33 @@ def test_the_report_has_the_largest_p_of_the_seeds(swept):
     assert "†" in swept.report.markdown
 
 
+def test_compare_shows_the_lines_that_each_run_wins_by_most(swept):
+    runs = trials(swept, 1)
+    source, reference = (swept.folder.parent / f".cache/demo/test.{x}" for x in ("de", "en"))
+    first, second = (
+        [x.chrf for x in denoisemt.score_sentences(run / "eval/test/de-en.txt", reference)]
+        for run in runs
+    )
+    lines = denoisemt.compare(*runs, show=200).lines
+    top = next(x for x in lines if (x["direction"], x["better"]) == ("de-en", "first"))
+    assert top["first_chrf"] - top["second_chrf"] == max(map(float.__sub__, first, second))
+    for side, path in {"source": source, "reference": reference}.items():
+        assert top[side] == path.read_text(encoding="utf-8").splitlines()[top["line"] - 1]
+
+
+def test_a_sweeps_folder_stands_for_its_best_trial(swept, tmp_path):
+    table = swept.report.trials
+    best = swept.folder / table.name[table[table.candidate == "quick"].score.idxmax()]
+    german = (swept.folder.parent / ".cache/demo/test.de").read_text(encoding="utf-8").splitlines()
+    answers = denoisemt.load(swept.folder).translate(german, "de", "en")
+    assert answers == (best / "eval/test/de-en.txt").read_text(encoding="utf-8").splitlines()
+    assert denoisemt.evaluate(swept.folder)[0].chrf == stored(best, "chrf")["de-en"]
+    text = (swept.folder / "sweep.json").read_text().replace('"finished"', '"running"')
+    (tmp_path / "sweep.json").write_text(text)
+    with pytest.raises(InputError, match="no candidate whose trials all finished"):
+        denoisemt.load(tmp_path)
+
+
 def test_a_run_does_not_differ_from_itself(swept):
     first = trials(swept, 1)[0]
     assert {(row.p, row.better) for row in denoisemt.compare(first, first)} == {(1.0, None)}
@@ -126,7 +153,8 @@ def test_a_run_does_not_differ_from_itself(swept):
 def test_only_outputs_with_the_same_references_get_a_p_value():
     lines = [f"The cat number {n} sat down." for n in range(20)]
     others = [Output(lines, [lines], False), Output(lines, [lines[::-1]], True)]
-    assert paired_bootstrap(Output(lines, [lines], True), others) == [{"bleu": 1.0}, {}]
+    (only,), none = paired_bootstrap(Output(lines, [lines], True), others)
+    assert (only.metric, only.p, none) == ("bleu", 1.0, [])
 
 
 def test_compare_refuses_other_references_and_missing_scores(swept):
@@ -142,7 +170,7 @@ def test_a_moved_sweep_gives_the_same_report_in_every_format(swept, tmp_path):
     output = commands.denoisemt("report", moved, "--format", "csv")
     assert output.stdout == swept.report.csv == (moved / "report/scores.csv").read_text()
     assert (moved / "report/report.md").read_text().startswith(swept.report.markdown)
-    assert (moved / "report/report.tex").read_text().count(r"\bottomrule") == 6
+    assert (moved / "report/report.tex").read_text().count(r"\label{tab:reported-") == 6
     for plot in ("scores", "curves"):
         assert (moved / f"report/{plot}.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(InputError, match="is not a sweep's folder"):
@@ -164,7 +192,7 @@ def test_a_finished_sweep_repeats_no_trial_and_logs_all_to_a_new_store(swept, pl
         query = f"tags.mlflow.parentRunId = '{each.mlflow_run_id}'"
         children = MlflowClient(each.tracking_uri).search_runs(["1"], query)
         scores = sorted(run.data.metrics["sweep/score"] for run in children)
-        assert scores == sorted(swept.report.trials.score)
+        assert scores == sorted(round(each, 4) for each in swept.report.trials.score)
     assert not (swept.folder / "ray.log").exists()
 
 

@@ -191,10 +191,11 @@ def recorded(tmp_path_factory):
         # Let MLflow keep up with trials this short, and Optuna's model guide the third sample.
         patch.setattr("denoisemt.tracking.log_queue.SEND_SECONDS", 0.05)
         patch.setattr("denoisemt.sweeps.trial_queue.STARTUP_SAMPLES", 2)
-        # Plots, links and repeated bootstraps would take most of the time. Other tests cover them.
+        # Plots, links, models and repeated bootstraps would take most of the time.
         patch.setattr("denoisemt.sweeps.scores.paired_bootstrap", cached_bootstrap)
         patch.setattr("denoisemt.sweeps.report.save_plots", lambda *_: [])
         patch.setattr("denoisemt.tracking.parent.ParentRun.links", lambda *_: {})
+        patch.setattr("denoisemt.tracking.artifacts.save_mlflow_model", lambda _, x: x.mkdir())
         yield cache(lambda search: RecordedSweep(tmp_path_factory.mktemp(search), search, database))
 
 

@@ -12,7 +12,7 @@ import denoisemt
 from denoisemt import InputError
 from denoisemt.cluster.resources import Allotment
 from denoisemt.runs.job import bundled, load_job
-from denoisemt.sweeps.published import has_published_data
+from denoisemt.sweeps.published import find_published
 from denoisemt.sweeps.settings import SweepSettings
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_queue import TrialQueue
@@ -150,28 +150,26 @@ def test_a_bundled_space_gives_each_trial_an_equal_budget_and_names_real_rows(na
     space = Space(name, ["run.defaults=fixed"])  # Otherwise it would download its text.
     (budget,) = {(e.job.train.steps, e.job.train.max_minutes) for e in space.listed}
     assert (budget[1] is None) == (name != "diffusion-ladder")
-    if published := space.settings.published:
+    if published := find_published(space.settings.published):
         assert set(published.scores) <= set(labels(space))
         assert space.settings.asha is None
 
 
 @pytest.mark.parametrize(
-    ("name", "job", "same_data"),
+    ("name", "job"),
     [
-        ("vocab-size", "wmt14-diffusion-paper", True),
-        ("diffusion-steps", "wmt14-diffusion-paper", True),
-        ("optimizer", "wmt14-diffusion-paper", False),
-        ("lambda-ablation", "wmt14-unsupervised-paper", False),
-        ("lambda-search", "wmt14-unsupervised-paper", False),
+        ("vocab-size", "wmt14-diffusion-paper"),
+        ("diffusion-steps", "wmt14-diffusion-paper"),
+        ("optimizer", "wmt14-diffusion-paper"),
+        ("lambda-ablation", "wmt14-unsupervised-paper"),
+        ("lambda-search", "wmt14-unsupervised-paper"),
     ],
 )
-def test_another_job_keeps_its_own_sizes(name, job, same_data):
+def test_another_job_keeps_its_own_sizes(name, job):
     space = Space(name, [f"job={job}"])
     own = load_job(job, ["method.criterion=fluent_round_trip"] * (name == "lambda-search"))
     assert (space.base.method, space.base.train) == (own.method, own.train)
     assert space.base.run.name == f"{name}-{job}"
-    if same_data:  # Any other job's text would be downloaded, to hash it.
-        assert has_published_data(space)
 
 
 def searched(root, search, samples, resumed=None):

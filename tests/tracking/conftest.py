@@ -1,4 +1,5 @@
 import shutil
+from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,10 +22,12 @@ def logged(tmp_path_factory):
     pair = {"languages": ["de", "en"], "valid": FILES["test"], **FILES}
     space = small_space(
         axes={"train.learning_rate": [0.001, 0.005, 0.02]},
-        settings=TEXT | {"train.steps": 30, "data.parallel": [pair]},
+        settings=TEXT | {"train.steps": 30, "train.validate_every": 15, "data.parallel": [pair]},
     )
     train_bare(space, {"run.root": root})
     sweep = denoisemt.sweep(space, {"run.root": root})
+    with chdir(STORED):  # The stored run names its text from there, and lacks the uncased scores.
+        denoisemt.evaluate(config.parent)
     run = denoisemt.train(config, place)
     denoisemt.prepare(config, place)
     return SimpleNamespace(root=root, run=run, sweep=sweep, space=space, text=STORED / "text")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 import yaml
@@ -23,7 +24,7 @@ import mlflow, sqlalchemy
 from denoisemt.tracking.settings import TrackingSettings
 from denoisemt.tracking.store import open_experiment
 
-root, fault, creator = sys.argv[1:]
+root, fault = sys.argv[1:]
 if fault == "full disk":
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 else:
@@ -32,9 +33,7 @@ else:
         if "CREATE TABLE experiment_tags" in statement:
             os.kill(os.getpid(), signal.SIGKILL)
 
-store = TrackingSettings().store(pathlib.Path(root))
-# Version 0.1 let MLflow create the database in place.
-open_experiment(store) if creator == "denoisemt" else mlflow.MlflowClient(store.uri)
+open_experiment(TrackingSettings().store(pathlib.Path(root)))
 """
 
 
@@ -51,24 +50,14 @@ def files_in(root):
     return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(
-    ("fault", "creator"),
-    [
-        ("kill", "denoisemt"),
-        ("kill", "mlflow"),
-        pytest.param("full disk", "denoisemt", marks=pytest.mark.slow),
-        pytest.param("full disk", "mlflow", marks=pytest.mark.slow),
-    ],
-)
-def test_a_root_is_usable_after_its_database_was_left_half_made(tmp_path, fault, creator):
-    command = [sys.executable, "-B", "-c", INTERRUPTED, tmp_path, fault, creator]
+@pytest.mark.parametrize("fault", ["kill", pytest.param("full disk", marks=pytest.mark.slow)])
+def test_a_root_is_usable_after_the_creation_of_its_database_was_interrupted(tmp_path, fault):
+    command = [sys.executable, "-B", "-c", INTERRUPTED, tmp_path, fault]
     failed = subprocess.run(command, capture_output=True, text=True)
     assert failed.returncode == -9 if fault == "kill" else "disk" in failed.stderr
-    left_behind = (tmp_path / "mlflow.db").exists()
     client, experiment = store_in(tmp_path)
     client.create_run(experiment, run_name="next")
     assert list(runs_in(tmp_path)) == ["next"]
-    assert left_behind == (creator == "mlflow")
     assert {path.name for path in tmp_path.iterdir()} == {"mlflow.db", ".mlflow.db.lock"}
 
 
@@ -115,8 +104,11 @@ def test_runs_and_sweeps_go_on_where_the_root_now_lies(logged, elsewhere):
         folder = Path(each.data.tags["folder"])
         assert folder.is_relative_to(elsewhere)
         if "test/bleu" in each.data.metrics:
-            weights = client.download_artifacts(each.info.run_id, "model/model.safetensors")
-            assert Path(weights).read_bytes() == (folder / "model/model.safetensors").read_bytes()
+            (output,) = each.outputs.model_outputs
+            place = client.get_logged_model(output.model_id).artifact_location
+            weights = Path(unquote(urlsplit(place).path), "model.safetensors")
+            assert weights.is_relative_to(elsewhere)
+            assert weights.read_bytes() == (folder / "model/model.safetensors").read_bytes()
 
 
 def test_a_stored_config_resumes_the_run_that_it_lies_in(logged, elsewhere):
@@ -144,7 +136,8 @@ def test_a_stored_config_finds_the_origin_and_the_text_that_moved_with_it(logged
 
 def test_a_database_that_moves_without_its_runs_keeps_their_artifacts(logged, tmp_path):
     shutil.copy(logged.root / "mlflow.db", tmp_path)
-    assert store_in(tmp_path)[0].list_artifacts(logged.run.mlflow_run_id, "model")
+    run = store_in(tmp_path)[0].get_run(logged.run.mlflow_run_id)
+    assert run.info.artifact_uri.startswith(logged.root.as_uri())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the printed links show in a browser. The screenshots stay in pytest's temporary folder."""
 
+import re
 import shutil
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -9,22 +10,35 @@ from playwright.sync_api import expect
 
 import commands
 import denoisemt
-from browser import needs_chromium, on_screen, opened, scatter_plot, serving, table_row
+from browser import chromium, needs_chromium, on_screen, opened, plot, serving, table_row
 from denoisemt import InputError
 from denoisemt.tracking.store import open_client
 
-SCORES = ("test/bleu", "test/ter", "test/chrf")
+SCORES = ("test/sacrebleu", "test/chrf", "test/ter")
 
 
 @pytest.fixture(scope="module")
 def ui(logged, tmp_path_factory):
-    """`denoisemt ui` on a copy of the root, which nothing else has opened."""
+    """`denoisemt ui` on a copy of the root, whose run stands in for the demo job's."""
     root = shutil.copytree(logged.root, tmp_path_factory.mktemp("ui") / "copy")
+    shutil.copytree(root / "diffusion", root / "demo")
+    tables = denoisemt.reproduce("demo", {"run.root": root}, tables=["scores"])
     port = commands.free_port()
     with serving(root, port, env={"MLFLOW_SERVER_ALLOWED_HOSTS": f"127.0.0.1:{port}"}) as link:
         uri = f"http://127.0.0.1:{port}"
         runs = {run.info.run_name: run for run in open_client(uri).search_runs(["1"])}
-        yield SimpleNamespace(root=root, port=port, uri=uri, link=link, runs=runs)
+        links = {"first": link, **logged.sweep.links, **tables.links}
+        yield SimpleNamespace(root=root, port=port, uri=uri, links=links, runs=runs)
+
+
+@pytest.fixture(scope="module")
+def visit(ui):
+    with chromium() as browser:
+        yield lambda name: opened(
+            browser,
+            f"{ui.uri}/#{urlsplit(ui.links[name]).fragment}",
+            ui.root.parent / f"{name}.png",
+        )
 
 
 def test_ui_serves_the_artifacts_of_the_copy(ui):
@@ -33,30 +47,56 @@ def test_ui_serves_the_artifacts_of_the_copy(ui):
 
 def test_ui_prints_the_same_link_for_a_server(ui, capsys):
     denoisemt.ui(uri=ui.uri)
-    assert capsys.readouterr().out.strip() == ui.link
+    assert capsys.readouterr().out.strip() == ui.links["first"]
 
 
+@pytest.mark.slow
 @needs_chromium
-def test_the_first_screen_shows_each_trained_run_with_its_scores(ui, tmp_path):
-    with opened(ui.link, tmp_path / "runs.png") as page:
+def test_the_first_screen_shows_each_trained_run_with_its_scores(ui, visit):
+    with visit("first") as page:
         columns = [f"metrics.`{name}`" for name in SCORES]
         rows = dict(table_row(page, index, *columns) for index in range(4))
-        on_screen(page.get_by_text("4 matching runs"))  # not the sweep's parent, nor `prepare`
+        on_screen(page.get_by_text("4 matching runs"))  # no parent, paper or `prepare`
         expect(page.get_by_role("link", name="Prompts")).to_have_count(0)  # GenAI mode has it
     assert next(iter(rows)) == "diffusion"  # the newest
     for name, scores in rows.items():
-        expected = [ui.runs[name].data.metrics[key] for key in SCORES]
-        assert scores == pytest.approx(expected, abs=0.06)
+        assert scores == [ui.runs[name].data.metrics[key] for key in SCORES]
 
 
 @needs_chromium
-def test_a_sweeps_comparison_opens_on_its_axis_against_its_score(ui, logged, tmp_path):
-    link = f"{ui.uri}/#{urlsplit(logged.sweep.links['comparison']).fragment}"
-    with opened(link, tmp_path / "comparison.png") as page:
-        titles, points = scatter_plot(page)
+def test_a_sweeps_table_and_its_report_rank_the_trials_alike(ui, visit):
+    with visit("table") as page:
+        columns = [f"metrics.`{name}`" for name in ("sweep/score", *SCORES)]
+        rows = dict(table_row(page, index, *columns) for index in range(3))
+    with visit("report") as page:
+        on_screen(page.get_by_role("columnheader").filter(has_text="SacreBLEU").first)
+        on_screen(page.get_by_role("cell").filter(has_text="(best)"))
+        ranked = re.findall(r"learning_rate=[\d.]+", page.locator("body").inner_text())[:3]
+    assert [ui.runs[name].data.params["sweep.candidate"] for name in rows] == ranked
+    assert ranked[0] == ui.runs["sweep"].data.tags["sweep.best"]
+    assert [*rows] != sorted(rows)  # the order in which they ran
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_a_sweeps_comparison_opens_on_its_score_by_axis_and_by_step(logged, visit):
+    with visit("comparison") as page:
+        (titles, (points,)), (_, curves) = plot(page, 0), plot(page, 1)
     assert titles == ["train.learning_rate", "sweep/score"]
     scores = logged.sweep.report.trials.score
-    assert points == pytest.approx(dict(zip(("0.001", "0.005", "0.02"), scores, strict=True)))
+    assert points == dict(zip(("0.001", "0.005", "0.02"), scores.round(4), strict=True))
+    assert {(*curve,) for curve in curves} == {(15, 30)}
+    assert sorted({max(curve.values()) for curve in curves}) == pytest.approx(sorted(scores))
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_the_link_of_reproduce_shows_the_papers_row_and_ours(logged, visit):
+    with visit("scores") as page:
+        column = "metrics.`test/de-en/uncased_sacrebleu`"
+        rows = dict(table_row(page, index, column) for index in range(2))
+    ours = pytest.approx(logged.run.scores[0].uncased_sacrebleu, abs=0.005)
+    assert rows == {"Published: diffusion": [8.13], "diffusion": [ours]}
 
 
 def test_a_server_that_refuses_our_host_name_gets_its_remedy_named(ui, logged, tmp_path):

@@ -10,11 +10,11 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
-from zipfile import ZipFile
 
 import pytest
 import requests
 from mlflow import pyfunc
+from mlflow.artifacts import download_artifacts
 
 import commands
 import denoisemt
@@ -51,8 +51,9 @@ utc_time_created: '2026-12-29 07:02:26.414910'
 
 @pytest.fixture(scope="module")
 def model(logged, tmp_path_factory):
-    client, target = open_client(logged.run.tracking_uri), tmp_path_factory.mktemp("download")
-    return Path(client.download_artifacts(logged.run.mlflow_run_id, "model", target))
+    run = open_client(logged.run.tracking_uri).get_run(logged.run.mlflow_run_id)
+    target = tmp_path_factory.mktemp("download")
+    return Path(download_artifacts(f"{run.info.artifact_uri}/model", dst_path=target))
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,7 @@ def post(model, tmp_path_factory):
     (here / "bin/uvicorn").write_text(f'#!/bin/sh\nexec "{here}/bin/python" -m uvicorn "$@"')
     (here / "bin/uvicorn").chmod(0o755)
     env = os.environ | {"PATH": f"{here}/bin:{os.defpath}", "PYTHONPATH": ""}
+    env["PYTHONDONTWRITEBYTECODE"] = "1"  # else the model's folder gains files with local paths
     command = [sys.executable, "-m", "mlflow", "models", "serve", "--env-manager=local"]
     server = subprocess.Popen(
         [*command, f"--model-uri={model}", f"--port={port}"], env=env, cwd=here
@@ -179,9 +181,7 @@ def test_it_requires_the_versions_in_use_and_never_denoisemt_by_name(model):
 
 def test_the_files_added_to_the_model_hold_no_local_path(model, logged):
     own = {path.name for path in (logged.run.folder / "model").iterdir()}
-    texts = [path.read_bytes() for path in model.iterdir() if path.name not in own]
-    with ZipFile(model / "code.zip") as code:
-        texts += [name.encode() + code.read(name) for name in code.namelist()]
+    texts = [x.read_bytes() for x in model.rglob("*") if x.is_file() and x.name not in own]
     for path in (logged.root.parent, Path(denoisemt.__file__).parent, sys.prefix):
         assert not any(os.fsencode(path) in text for text in texts)
 

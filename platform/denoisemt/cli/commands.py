@@ -8,6 +8,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,12 +20,15 @@ from denoisemt.base.errors import InputError
 from denoisemt.base.storage.locations import Location
 
 Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
-Run = Annotated[str, Argument(metavar="RUN", help="A run, a model or a checkpoint, or its URI.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run, model, checkpoint or sweep, or its URI.")]
 Overrides = Annotated[
     list[str] | None,
     Argument(metavar="[KEY=VALUE]...", help="Settings to override.", show_default=False),
 ]
 Split = Annotated[str, Option("--set", help="test or valid.")]
+Format = Annotated[
+    Literal["markdown", "csv", "latex"], Option("--format", help="The format to print.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Language = Annotated[str, Option(help="The text's language: zh, ja and ko have tokenizers.")]
 Tokenize = Annotated[
@@ -35,6 +39,9 @@ Target = Annotated[str, Option("--to", help="The target language.")]
 BatchSize = Annotated[int, Option(help="Sentences that go through the model together.")]
 Via = Annotated[str | None, Option(help="A pivot language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]
+TABLES = (
+    "scores, samples, vocab-size, diffusion-steps, unsupervised or lambda-ablation; repeatable."
+)
 
 app = Typer(
     no_args_is_help=True,
@@ -62,11 +69,8 @@ def options(
 @app.command()
 def train(job: Job, overrides: Overrides = None) -> None:
     """Train on Ray Train, then score the test sets. Run it again to resume."""
-    try:
+    with _resumable():
         run = api.train(job, overrides or ())
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
-        raise
 
     from denoisemt.evaluation.tables import samples_text, scores_markdown
     from denoisemt.training.history import History
@@ -217,18 +221,22 @@ def score(
     references: Annotated[list[Path], Argument(metavar="REF...", help="Their references.")],
     language: Language = "",
     tokenize: Tokenize = None,
+    uncased: Annotated[
+        bool, Option("--uncased", help="Score as the diffusion paper does.")
+    ] = False,
+    sentences: Annotated[bool, Option("--sentences", help="Print JSON for each line.")] = False,
     as_json: Json = False,
 ) -> None:
     """Score translations with sacreBLEU's defaults, on the text as given."""
-    scores = api.score(hypotheses, *references, language=language, tokenize=tokenize)
-    if as_json:
-        print(json.dumps(asdict(scores), indent=2))
+    options: dict[str, Any] = {"language": language, "tokenize": tokenize, "uncased": uncased}
+    if sentences:
+        for row in api.score_sentences(hypotheses, *references, **options):
+            print(json.dumps(asdict(row)))
         return
-    print(
-        f"SacreBLEU {scores.sacrebleu:.2f}  TER {scores.ter:.2f}  chrF {scores.chrf:.2f}  "
-        f"chrF++ {scores.chrfpp:.2f}"
-    )
-    print(*scores.signature.split(" "), sep="\n")
+    scores = api.score(hypotheses, *references, **options)
+    line = "SacreBLEU {sacrebleu:.2f}  chrF {chrf:.2f}  TER {ter:.2f}  chrF++ {chrfpp:.2f}"
+    text = "\n".join([line.format(**vars(scores)), *scores.signature.split(" ")])
+    print(json.dumps(asdict(scores), indent=2) if as_json else text)
 
 
 @app.command()
@@ -239,18 +247,13 @@ def sweep(
     overrides: Overrides = None,
 ) -> None:
     """Run a search space on Ray Tune, and report on it. Run it again to resume."""
-    try:
+    with _resumable():
         done = api.sweep(space, overrides or ())
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes, and repeats no trial.", file=sys.stderr)
-        raise
     print(done.report.markdown, "## In MLflow\n", sep="\n")
     for name, link in done.links.items():
         print(f"- {name.capitalize()}: {link}", flush=True)
     print(f"\nTables and plots:  {_shell_path(done.report.folder or done.folder)}", file=sys.stderr)
-    if not done.tracking_uri.startswith("http"):
-        ui = _ui_command(done.tracking_uri, done.folder.parent)
-        print(f"Serve the links:   {ui}", file=sys.stderr)
+    _say_how_to_serve(done.tracking_uri, done.folder.parent)
 
 
 @app.command()
@@ -259,9 +262,7 @@ def report(
         list[str],
         Argument(metavar="SWEEP | RUN...", help="Each a folder or URI, or a name in runs/."),
     ],
-    form: Annotated[
-        Literal["markdown", "csv", "latex"], Option("--format", help="The format to print.")
-    ] = "markdown",
+    form: Format = "markdown",
     output: Annotated[str | None, Option(help="Where to write, if not in SWEEP/report.")] = None,
 ) -> None:
     """Print the tables of a sweep or of ordinary runs. Also write a sweep's, with plots."""
@@ -269,6 +270,23 @@ def report(
     print(getattr(written, form), end="", flush=True)
     if written.folder:
         print(f"\nTables and plots:  {_shell_path(written.folder)}", file=sys.stderr)
+
+
+@app.command()
+def reproduce(
+    scale: Annotated[str, Argument(metavar="SCALE", help="demo, multi30k, wmt-small or wmt.")],
+    overrides: Overrides = None,
+    table: Annotated[list[str] | None, Option(metavar="NAME", help=TABLES)] = None,
+    form: Format = "markdown",
+    seeds: Annotated[int, Option(min=0, metavar="N", help="Train everything with N seeds.")] = 0,
+) -> None:
+    """Train what is missing, and print the papers' tables with our scores beside theirs."""
+    with _resumable():
+        done = api.reproduce(scale, overrides or (), tables=table or (), seeds=seeds)
+    print(getattr(done, form), end="", flush=True)
+    for name, link in done.links.items():
+        print(f"In MLflow, {name}: {link}", file=sys.stderr)
+    _say_how_to_serve(done.tracking_uri, done.root)
 
 
 @app.command()
@@ -282,21 +300,21 @@ def compare(
     language: Language = "",
     tokenize: Tokenize = None,
     split: Split = "test",
+    show: Annotated[
+        int, Option(min=0, metavar="N", help="Show the N lines on which each most beats the other.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Test whether the scores of two runs or files differ, by sacreBLEU's paired bootstrap."""
-    from denoisemt.evaluation.tables import differences_markdown
+    from denoisemt.evaluation.tables import comparison_text
 
-    rows = api.compare(
-        first,
-        second,
-        overrides or (),
-        split=split,
-        reference=reference or (),
-        language=language,
-        tokenize=tokenize,
+    options: dict[str, Any] = {"language": language, "tokenize": tokenize, "show": show}
+    found = api.compare(
+        first, second, overrides or (), split=split, reference=reference or (), **options
     )
-    print(json.dumps([*map(asdict, rows)], indent=2) if as_json else differences_markdown(rows))
+    rows = [*map(asdict, found)]
+    content = {"differences": rows, "lines": found.lines} if show else rows
+    print(json.dumps(content, indent=2) if as_json else comparison_text(found))
 
 
 @app.command()
@@ -307,6 +325,20 @@ def ui(
 ) -> None:
     """Serve MLflow's UI, and print the link to the runs."""
     api.ui(root, uri=uri, port=port)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
+        raise
+
+
+def _say_how_to_serve(uri: str, root: Location) -> None:
+    if not uri.startswith("http"):
+        print(f"Serve the links:   {_ui_command(uri, root)}", file=sys.stderr)
 
 
 def _shell_path(path: Location) -> str:

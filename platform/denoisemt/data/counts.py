@@ -82,8 +82,8 @@ def first_text(count: Count) -> str:
     return f"first: {', '.join(shown)}"
 
 
-def count_metrics(counts: Sequence[Count]) -> dict[str, float]:
-    """Name the counts as metrics: `data/de-en/train/kept`, and `de-en.2` for a second corpus."""
+def count_parameters(counts: Sequence[Count]) -> dict[str, float]:
+    """Name the counts for MLflow: `data/de-en/train/kept`, and `de-en.2` for a second corpus."""
     metrics: dict[str, float] = {}
     seen = []
     for count in counts:

@@ -1,4 +1,4 @@
-"""Scoring and comparing translations that are given as plain files, or as lists of lines."""
+"""Read translations that are given as plain files, or as lists of lines."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 from denoisemt.base.errors import InputError
 from denoisemt.data.lines import read_lines
 from denoisemt.evaluation import metrics
-from denoisemt.evaluation.significance import Difference, Output, paired_bootstrap
 
 Lines = str | Path | Iterable[str]
 
@@ -25,18 +24,3 @@ def read_aligned(hypotheses: Lines, references: Sequence[Lines]) -> list[list[st
     for each in lines[1:]:
         metrics.warn_of_mixed_accents(lines[0], each)
     return lines
-
-
-def compare_files(
-    first: Path, second: Path, references: Sequence[Path], language: str, tokenize: str | None
-) -> list[Difference]:
-    outputs = []
-    for file in (first, second):
-        lines, *targets = read_aligned(file, references)
-        outputs.append(Output(lines, targets, True, language, tokenize))
-    before, after = (each.scores() for each in outputs)
-    (p_values,) = paired_bootstrap(outputs[0], outputs[1:])
-    return [
-        Difference.of(language, metric, before[metric], after[metric], p)
-        for metric, p in p_values.items()
-    ]

@@ -47,7 +47,16 @@ class Scores:
     chrfpp: float  # chrF++, which also counts words and pairs of words
 
 
-def standard_metrics(language: str = "", tokenize: str | None = None) -> dict[str, Metric]:
+@dataclass(frozen=True)
+class SentenceScores:
+    line: int
+    sacrebleu: float
+    chrf: float
+
+
+def standard_metrics(
+    language: str = "", tokenize: str | None = None, *, by_sentence: bool = False
+) -> dict[str, Metric]:
     """Return the metrics. Unless `tokenize` names BLEU's tokenizer, `language` picks it."""
     if tokenize not in (None, *BLEU.TOKENIZERS):
         raise InputError(f"tokenize must be one of {', '.join(BLEU.TOKENIZERS)}, not {tokenize!r}")
@@ -55,7 +64,7 @@ def standard_metrics(language: str = "", tokenize: str | None = None) -> dict[st
         tokenize = tokenize or "char"  # sacreBLEU has no tokenizer for their words
     try:
         # `force` silences a warning about tokenized input; it changes no score.
-        bleu = BLEU(force=True, tokenize=tokenize, trg_lang=language)
+        bleu = BLEU(force=True, tokenize=tokenize, trg_lang=language, effective_order=by_sentence)
     except ImportError as error:  # the SentencePiece tokenizers need another package
         raise InputError(f"sacreBLEU cannot load {tokenize}: {one_line(error)}") from error
     return {"BLEU": bleu, "TER": FastTer(), "chrF": CHRF()}
@@ -80,6 +89,24 @@ def standard_scores(
     *scores, chrfpp = (each.corpus_score(hypotheses, given).score for each in metrics.values())
     signature = " ".join(f"{name}|{each.get_signature()}" for name, each in metrics.items())
     return Scores(scores[0], scores[1], scores[2], signature + " text:uncased" * uncased, chrfpp)
+
+
+def sentence_scores(
+    hypotheses: Sequence[str],
+    *references: Sequence[str],
+    language: str = "",
+    tokenize: str | None = None,
+    uncased: bool = False,
+) -> list[SentenceScores]:
+    language, sides = scored_as(language, references[0]), (hypotheses, *references)
+    bleu, _, chrf = standard_metrics(language, tokenize, by_sentence=True).values()
+    lines, *targets = (normalised(side, language) if uncased else side for side in sides)
+    scores = []
+    for number, (line, *row) in enumerate(zip(lines, *without_blanks(targets), strict=True), 1):
+        given = [each for each in row if each is not None]
+        values = (metric.sentence_score(line, given).score for metric in (bleu, chrf))
+        scores.append(SentenceScores(number, *values))
+    return scores
 
 
 def chrf(

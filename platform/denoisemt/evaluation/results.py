@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, dataclass, field
 
+from denoisemt.base.migrate_reports import with_uncased_scores
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
 
 FORMAT_VERSION = 1
 FILE = "scores.json"
-UNCASED = ("uncased_sacrebleu", "uncased_ter", "uncased_chrf")
+LEADING = ("sacrebleu", "chrf", "ter")  # the scores that are shown first
+UNCASED = tuple(f"uncased_{name}" for name in LEADING)
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,8 @@ class DirectionScores:
     repetition_rate: float  # the fraction of words that repeat the one before
     zero_resource: bool  # no parallel text, but trained on back-translated pairs
     via: str | None
-    chrfpp: float | None = None  # chrF++, which the scores of release 0.1.0 lack
-    # With both sides normalised as in the diffusion paper. Earlier releases lack these too.
+    chrfpp: float | None = None  # chrF++
+    # These are made with both sides normalised as in the diffusion paper.
     uncased_sacrebleu: float | None = None
     uncased_ter: float | None = None
     uncased_chrf: float | None = None
@@ -56,9 +58,6 @@ class Results:
         if not (folder / FILE).exists():
             return None
         content = read_versioned(folder / FILE, FORMAT_VERSION)
-        for row in content["scores"]:
-            if "refs:normalised" in row["signature"]:  # its ordinary scores are uncased
-                row |= {name: row.get(name, row[name.removeprefix("uncased_")]) for name in UNCASED}
-        scores = [DirectionScores(**row) for row in content["scores"]]
+        scores = [DirectionScores(**with_uncased_scores(row)) for row in content["scores"]]
         samples = [Sample(**row) for row in content["samples"]]
         return cls(content["weights"], scores, samples, content.get("texts", {}))

@@ -20,6 +20,7 @@ from denoisemt.evaluation.language import LanguageIdentifier
 from denoisemt.evaluation.loss import batch_losses, held_out_batches
 from denoisemt.evaluation.results import DirectionScores, Results, Sample
 from denoisemt.evaluation.round_trip import CrossEntropy, fluency, score_round_trip
+from denoisemt.evaluation.significance import Output
 from denoisemt.translation.decoding import translate_lines
 from denoisemt.translation.model_folder import ModelFolder, TrainedModel
 
@@ -160,6 +161,15 @@ def direction_bleu(hypotheses: Sequence[str], direction: Direction) -> float:
 
 def translations_file(output: Location, direction: str) -> Location:
     return output / f"{direction}.txt"
+
+
+def read_output(output: Location, scores: DirectionScores, direction: Direction) -> Output:
+    """Return the stored translations of a direction, and the text that they were scored on."""
+    text = translations_file(output, direction.name).read_bytes().decode(errors="replace")
+    raw = "refs:raw" in scores.signature
+    tokenize = "none" if "|tok:none|" in scores.signature else None
+    lines, references = text.split("\n")[:-1], direction.all_references
+    return Output(lines, references, raw, direction.target, tokenize, direction.sources)
 
 
 def current_results(output: Location) -> Results | None:

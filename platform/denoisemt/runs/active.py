@@ -1,17 +1,19 @@
 """A run that is being trained: its folder, and the copy of its results in MLflow."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from denoisemt.base.errors import StorageError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.storage.locks import RunLock
-from denoisemt.data.counts import count_metrics, count_text, first_text
-from denoisemt.data.heldout import read_directions
+from denoisemt.data.counts import count_parameters, count_text, first_text
+from denoisemt.data.heldout import read_directions, scored
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import SPLITS
 from denoisemt.data.texts import locate_texts
@@ -19,8 +21,10 @@ from denoisemt.evaluation.results import Results
 from denoisemt.evaluation.scoring import current_results
 from denoisemt.runs.job import Job
 from denoisemt.runs.record import open_record, save_config
+from denoisemt.tracking.artifacts import HEADLINE, log_results
 from denoisemt.tracking.log_queue import LogQueue
-from denoisemt.tracking.tracker import STATUS, Tracker
+from denoisemt.tracking.parent import STATUS
+from denoisemt.tracking.tracker import Tracker
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History, HistoryWriter, Record
 from denoisemt.training.lexicon.stored import keep_lexicon
@@ -43,11 +47,11 @@ class ActiveRun:
         extra_parameters: Mapping[str, str] | None = None,
     ) -> None:
         """Open the run. A sweep gives its trials a `parent` and `extra_parameters` in MLflow."""
-        self.job, self._lock = job, lock
+        self.job, self._corpus, self._lock = job, corpus, lock
         self._record, self._store = open_record(job, corpus.fingerprints), job.store
         progress = self.progress()
 
-        key = self._store.run_key(self._record.mlflow_runs)
+        keys = self._store.run_keys(self._record.mlflow_runs)
         self._record.save(job.folder)
         save_config(job)
         self.plan = job.plan(corpus.folder, lock)
@@ -57,8 +61,12 @@ class ActiveRun:
 
         parameters = parameters_of(job, corpus) | dict(extra_parameters or {})
         tags = {STATUS: "running"} if parent else {}
-        self.tracker = Tracker(log_queue, self._store, job.folder, key, parameters, tags, parent)
-        self.tracker.add([counts_record(corpus)])
+        self.tracker = Tracker(
+            log_queue, self._store, keys, job.folder.name, job.folder, parameters, tags, parent
+        )
+        self.tracker.add_datasets(job.tree()["data"], corpus.fingerprints)
+        if any(entry.test for entry in job.data.parallel):
+            self.tracker.add([{"step": 0, "time": time.time(), HEADLINE: math.nan}])
 
     @property
     def records(self) -> list[Record]:
@@ -100,17 +108,16 @@ class ActiveRun:
         self, results: Results, digests: Sequence[str], tags: Mapping[str, str] | None = None
     ) -> None:
         self.tracker.add(self._history.read_new())
-        self.tracker.finish(results, self.progress().step, self.records)
+        directions = scored(self._corpus.directions("test"), self.job.data, "test")
+        folder = RunFolder(self.job.folder)
+        self.tracker.upload(partial(log_results, folder, results, directions, self.records))
         ranks = {f"weights.rank.{rank}": digest for rank, digest in enumerate(digests)}
         self.tracker.end("FINISHED", None, ranks | dict(tags or {}))
 
 
-def counts_record(corpus: PreparedCorpus) -> Record:
-    return {"step": 0, "time": time.time(), **count_metrics(corpus.counts)}
-
-
 def parameters_of(job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
-    return flatten(job.tree()) | flatten(corpus.fingerprints, "sha256.") | {"method": job.title}
+    data = flatten(corpus.fingerprints, "sha256.") | count_parameters(corpus.counts)
+    return flatten(job.tree()) | data | {"method": job.title}
 
 
 def describe(job: Job, corpus: PreparedCorpus) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
@@ -21,7 +22,7 @@ from denoisemt.data.settings import DataSettings, Split
 from denoisemt.data.sharing import MANIFEST
 from denoisemt.evaluation.results import Results
 from denoisemt.evaluation.scoring import Scorer
-from denoisemt.runs.job import cache_folder, load_job, with_absolute_root
+from denoisemt.runs.job import cache_folder, stored_section, with_absolute_root
 from denoisemt.runs.record import RunRecord
 from denoisemt.runs.relocation import relocated
 from denoisemt.runs.stored import load_model
@@ -100,7 +101,11 @@ def held_out_directions(run: RunFolder, data: DataSettings, split: Split) -> lis
         own = run.record.exists() and is_writable(run.path)
         cache = local_cache(cache_folder(run.path.parent)) if own else Path(scratch)
         stored = run.record.exists() and run.config.exists()
-        if stored and re.search("https?://", repr(data)) and data == load_job(run.config).data:
+        if (
+            stored
+            and re.search("https?://", repr(data))
+            and data == stored_section(run.config, "data")
+        ):
             found = _downloaded_directions(run, data, split, cache)
         else:
             found = read_directions(data, split, cache)
@@ -112,16 +117,21 @@ def held_out_directions(run: RunFolder, data: DataSettings, split: Split) -> lis
     return directions
 
 
+def cached_corpora(run: RunFolder, cache: Path) -> Iterator[PreparedCorpus]:
+    """Yield each prepared corpus that was made from the files of this run."""
+    fingerprints = RunRecord.read(run.path).fingerprints
+    for manifest in cache.glob(f"prepared/*/corpus/{MANIFEST}"):
+        if json.loads(manifest.read_bytes())["fingerprints"].items() <= fingerprints.items():
+            yield PreparedCorpus(manifest.parent)
+
+
 def _downloaded_directions(
     run: RunFolder, data: DataSettings, split: Split, cache: Path
 ) -> list[Direction]:
     """Return the text that a run downloaded, as its stored URLs may lack part of their query."""
-    fingerprints = RunRecord.read(run.path).fingerprints
-    for manifest in cache.glob(f"prepared/*/corpus/{MANIFEST}"):
-        if json.loads(manifest.read_bytes())["fingerprints"].items() <= fingerprints.items():
-            corpus = PreparedCorpus(manifest.parent)
-            held_out = corpus.held_out() if split == "valid" else []
-            return [each for each in corpus.directions(split) if each not in held_out]
+    for corpus in cached_corpora(run, cache):
+        held_out = corpus.held_out() if split == "valid" else []
+        return [each for each in corpus.directions(split) if each not in held_out]
     advice = "a URL's password and query are not stored, so give the whole URL again as an override"
     try:
         directions = read_directions(data, split, cache)

@@ -3,17 +3,16 @@
 import logging
 from dataclasses import dataclass
 
-from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.settings.document import Overrides
 from denoisemt.base.storage.locations import Location
 from denoisemt.base.storage.locks import lock_folder
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.evaluation.results import DirectionScores, Sample
 from denoisemt.runs.active import ActiveRun, describe
-from denoisemt.runs.adapting import Choice
+from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.display import ProgressDisplay
-from denoisemt.runs.job import Job
+from denoisemt.runs.job import JobSource
 from denoisemt.tracking.log_queue import LogQueue
-from denoisemt.tracking.settings import Store
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +29,9 @@ class Run:
     mlflow_run_id: str | None  # None if the store was down throughout
 
 
-def check_job(job: Job) -> tuple[Placement, Store]:
-    """Return where the job will train and log, or raise InputError. Nothing is written."""
-    return Placement.of(job.cluster), job.store
-
-
-def train_job(job: Job, choice: Choice) -> Run:
-    (placement, store), corpus = check_job(job), job.prepare()
+def train_job(source: JobSource, overrides: Overrides = ()) -> Run:
+    job, choice = adapted_job(source, overrides)
+    placement, store, corpus = Placement.of(job.cluster), job.store, job.prepare()
     with lock_folder(job.folder) as lock, LogQueue(store.uri) as log_queue:
         run, digests = ActiveRun(job, corpus, lock, log_queue), []
         run.tracker.check()
@@ -65,8 +60,8 @@ def train_job(job: Job, choice: Choice) -> Run:
         job.data.trained_directions,
         results.scores,
         results.samples,
-        without_credentials(store.uri),
-        run.tracker.run_id,
+        log_queue.uri,
+        run.tracker.run_id or None,
     )
 
 

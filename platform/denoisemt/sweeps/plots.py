@@ -42,20 +42,18 @@ def _best(trials: pandas.DataFrame, count: int) -> list[str]:
 
 
 def _scores(results: SweepScores, baseline: str) -> Figure:
-    scores = results.test("bleu")
+    scores = results.test("sacrebleu")
     labels = [each for each in _best(results.trials, MAX_ROWS) if each in set(scores.candidate)]
-    panels = scores.groupby("direction", sort=False)
+    panels = scores.dropna(subset="label").groupby("direction", sort=False)
     figure = Figure((2.1 * len(panels), 1.0 + 0.32 * len(labels)))
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (direction, cells) in zip(row, panels, strict=True):
         cells = cells.set_index("candidate")
         if baseline in cells.index:
-            axes.axvline(cells["mean"][baseline], color="0.7", linestyle=":")
+            axes.axvline(cells.value[baseline], color="0.7", linestyle=":")
         cells = cells.reindex(labels)
-        axes.errorbar(
-            cells["mean"], range(len(labels)), xerr=cells.sd.fillna(0), fmt="o", capsize=3
-        )
-        axes.set(title=direction, xlabel="test BLEU")
+        axes.errorbar(cells.value, range(len(labels)), xerr=cells.sd.fillna(0), fmt="o", capsize=3)
+        axes.set(title=direction, xlabel="test SacreBLEU")
     row[0].set_yticks(range(len(labels)), labels)
     row[0].set_ylim(len(labels) - 0.5, -0.5)
     return figure

@@ -9,7 +9,6 @@ from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.runs.job import stored_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
-from denoisemt.sweeps.published import has_published_data
 from denoisemt.sweeps.space import Space
 from denoisemt.sweeps.trial_store import TrialStore
 
@@ -20,18 +19,11 @@ def open_trial_store(space: Space, fingerprints: dict[str, str]) -> TrialStore:
     # Pass the settings through JSON, so that they compare equal to stored ones.
     settings = json.loads(json.dumps(without_credentials(asdict(space.settings)), default=str))
     new = TrialStore(
-        settings,
-        space.job_name,
-        space.metric,
-        space.note,
-        space.changed,
-        has_published_data(space),
-        fingerprints,
+        settings, space.job_name, space.metric, space.note, space.changed, fingerprints
     )
     if not ((folder / SWEEP_FILE).exists() and (folder / BASE_JOB_FILE).exists()):
         return new
     old = TrialStore.read(folder)
-    old.space = without_credentials(old.space)  # earlier releases stored more of a URL's query
     changes = [
         *changes_between(stored_job(folder / BASE_JOB_FILE), space.base, also=BUDGET),
         *other_text(old.fingerprints, fingerprints),

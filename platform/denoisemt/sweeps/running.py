@@ -15,8 +15,9 @@ from denoisemt.base.storage.locks import RunLock, lock_folder
 from denoisemt.cluster.launch import Driver, Placement
 from denoisemt.cluster.requests import Halving, TrialRequest, Tuning
 from denoisemt.runs.active import ActiveRun
+from denoisemt.runs.display import ProgressDisplay
 from denoisemt.runs.record import save_config
-from denoisemt.sweeps.display import TrialsDisplay
+from denoisemt.sweeps.published import find_published
 from denoisemt.sweeps.report import Report, write_report
 from denoisemt.sweeps.resuming import open_trial_store
 from denoisemt.sweeps.space import Space
@@ -24,8 +25,9 @@ from denoisemt.sweeps.status import Validation, has_scores, update_statuses
 from denoisemt.sweeps.trial_queue import TrialQueue
 from denoisemt.sweeps.trial_store import Status, Trial, TrialStore
 from denoisemt.tracking.log_queue import LogQueue
-from denoisemt.tracking.parent import SCORE, ParentRun
-from denoisemt.tracking.tracker import STATUS
+from denoisemt.tracking.parent import STATUS, ParentRun
+from denoisemt.tracking.published import log_published
+from denoisemt.tracking.views import SCORE
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +59,10 @@ def run_sweep(space: Space) -> Sweep:
         described = {key: store.space[key] for key in ("axes", "search", "asha", "seeds")}
         described |= {"variants": [*settings.variants], "job": store.job, "metric": store.metric}
         parameters = {key: value for key, value in flatten(described, "sweep.").items() if value}
-        run_key = mlflow.run_key(store.mlflow_runs)
+        run_keys = mlflow.run_keys(store.mlflow_runs)
         store.save(folder)
         save_config(base, BASE_JOB_FILE)
-        parent = ParentRun(log_queue, mlflow, folder, run_key, parameters)
+        parent = ParentRun(log_queue, mlflow, run_keys, folder.name, folder, parameters)
         parent.check()
         with parent.recording_failure():
             runner = _TrialRunner(space, store, queue, curves, lock, log_queue, parent)
@@ -69,15 +71,16 @@ def run_sweep(space: Space) -> Sweep:
             if not any(trial.status == "finished" for trial in store.trials):
                 causes = (trial.cause for trial in store.trials if trial.cause)
                 raise TrainingError(f"no trial finished: {next(causes, 'no sample was valid')}")
-        assert report.folder
-        parent.finish_sweep(report.folder, report.markdown, report.best)
-        links = parent.links([*settings.varied, "run.seed"])
+        if paper := find_published(settings.published):
+            log_published(log_queue, mlflow, paper.source, paper.scores)
+        parent.finish(folder / "report", report.markdown, report.best)
+        links = parent.links([*settings.varied, "run.seed"], store.metric)
         for run in runner.without_run_id:
             run.note_run_id(lock)
         store.mlflow_runs[mlflow.name] = parent.key
         lock.check()
         store.save(folder)
-    return Sweep(folder, report, without_credentials(mlflow.uri), parent.run_id, links)
+    return Sweep(folder, report, log_queue.uri, parent.run_id or None, links)
 
 
 @dataclass
@@ -103,22 +106,24 @@ class _TrialRunner:
         log.info("Sweeping %s on %s", self.lock.folder, placement)
         with ExitStack() as stack:
             stack.callback(self._interrupt_active)
-            display = stack.enter_context(TrialsDisplay(self.store.metric, self.space.size))
+            display = stack.enter_context(ProgressDisplay())
             driver = stack.enter_context(Driver(self._tuning(), placement, self.lock))
             slots = None
             while slots is None or self.active:
                 message = driver.receive()
                 slots = message.get("room", slots)
                 for trial, run, _ in self.active.values():
-                    if run.follow():
+                    display.show(records := run.follow(), trial.name)
+                    if records:
                         trial.read_history(run.records, self.store.metric)
                 if "ended" in message:
+                    trial = self.active[message["ended"]][0]
                     self._close(message["ended"], message.get("digests"), message.get("cause"))
+                    ended = f"{sum(each.ended for each in self.store.trials)} of {self.space.size}"
+                    display.end(trial.name, f"{trial.status} ({ended} trials have ended)")
                 while len(self.active) < (slots or 0) and (upcoming := self.queue.next()):
                     if request := self._open(upcoming):
                         driver.send(request)
-                histories = {name: run.records for name, (_, run, _) in self.active.items()}
-                display.show(self.store.trials, histories)
 
     def _tuning(self) -> Tuning:
         if not (asha := self.space.settings.asha):
@@ -166,7 +171,8 @@ class _TrialRunner:
             else:
                 self._record(trial, "failed" if cause else "stopped", cause)
             if trial.score is not None and trial.status != "failed":
-                run.tracker.add([{"step": trial.steps, "time": time.time(), SCORE: trial.score}])
+                score = round(trial.score, 4)
+                run.tracker.add([{"step": trial.steps, "time": time.time(), SCORE: score}])
             tags = {STATUS: trial.status}
             if results and trial.status == "finished":
                 run.finish(results, digests or [], tags)

@@ -4,11 +4,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from denoisemt.base.settings.fields import Section, flatten, setting
+from denoisemt.sweeps.published import Published, find_published
 
 Changes = dict[str, Any]  # values of a job's settings, by dotted key
-Metric = Literal[
-    "bleu", "sacrebleu", "ter", "chrf", "uncased_sacrebleu", "uncased_ter", "uncased_chrf"
-]
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,6 @@ class PerJob(Section):
 
 
 @dataclass(frozen=True)
-class Published(Section):
-    source: str
-    data: str
-    scores: dict[str, dict[Metric, dict[str, float]]]
-    same_data: tuple[str, ...] = ()  # hashes of the paper's data, or bundled jobs that download it
-
-
-@dataclass(frozen=True)
 class SweepSettings(Section):
     job: str = setting("", "The base job: a bundled one, or a path from the space's folder.")
     name: str | None = setting(None, "The sweep's folder in `run.root`. If null, the file's stem.")
@@ -92,7 +82,9 @@ class SweepSettings(Section):
     decoding_lines: int = setting(
         100, "The number of lines that `decodings` score, per direction.", ge=1
     )
-    published: Published | None = setting(None, "A paper's figures, to print beside the sweep's.")
+    published: str | Published | None = setting(
+        None, "A paper's figures, or the name of a bundled table, to print beside the sweep's."
+    )
 
     def __post_init__(self) -> None:
         if not self.job:
@@ -104,6 +96,8 @@ class SweepSettings(Section):
         for name in (*self.variants, *self.decodings):
             if not (name.strip() and name.isprintable() and len(name) <= 100):
                 raise ValueError(f"{name!r} is not a valid name: use 1 to 100 printable characters")
+        if isinstance(self.published, str):
+            find_published(self.published)
         if "test" in self.decodings:
             raise ValueError("a decoding cannot be named test, which names the whole test set")
         search = self.search or ("random" if self.sampled else "grid")

@@ -43,7 +43,7 @@ def update_statuses(
             continue
         run = RunFolder(folder / trial.name)
         trial.read_history(History(run.path).read_new(), store.metric)
-        if has_scores(run, trial) and (trial.status == "finished" or _is_trained(run)):
+        if has_scores(run, trial) and (trial.status == "finished" or is_trained(run)):
             trial.set_status("finished")
         elif not trial.ended and asha_stops(asha, trial, curves):
             trial.set_status("stopped")
@@ -58,7 +58,7 @@ def has_scores(run: RunFolder, trial: Trial) -> bool:
     return all(map(current_results, outputs))
 
 
-def _is_trained(run: RunFolder) -> bool:
+def is_trained(run: RunFolder) -> bool:
     """Scores alone do not say so: `denoisemt evaluate` also writes them in mid-training."""
     progress = _progress(run.path)
     return not progress or (

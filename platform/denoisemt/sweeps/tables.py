@@ -1,96 +1,107 @@
-"""The tables of a sweep's report: a row for each candidate, with the spread over its seeds."""
+"""The tables of a report: a row for each candidate or run, with the spread over seeds."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas
 
 from denoisemt.evaluation.formats import Table
-from denoisemt.evaluation.results import UNCASED
-from denoisemt.evaluation.significance import LEVEL, METRICS
-from denoisemt.evaluation.tables import TITLES, metric_notes
-from denoisemt.sweeps.scores import MEAN, TEST, SweepScores
+from denoisemt.evaluation.results import LEADING, UNCASED
+from denoisemt.evaluation.significance import LEVEL
+from denoisemt.evaluation.tables import (
+    MEAN,
+    NORMALISED,
+    TITLES,
+    plus_minus,
+    score_table,
+    signature_lines,
+)
+from denoisemt.sweeps.published import Published, find_published
+from denoisemt.sweeps.scores import TEST, SweepScores, mixes_case
 from denoisemt.sweeps.space import as_text
 from denoisemt.sweeps.trial_store import TrialStore
 
 
-def report_tables(store: TrialStore, results: SweepScores) -> list[Table]:
-    failed = results.trials[results.trials.status == "failed"][["name", "cause"]]
+def sweep_tables(store: TrialStore, results: SweepScores) -> list[Table]:
+    scores, paper = results.scores, find_published(store.space["published"])
+    decoded = scores[(scores.set != TEST) & (scores.direction == MEAN)]
+    decoded = decoded.assign(label=MEAN, title=decoded.metric.map(TITLES))
+    rows = {"candidate": "Candidate", "set": "Decoding"}
+    lines = store.space["decoding_lines"]
+    note = f"The mean of the trained directions, on the first {lines:,} test lines of each."
+    failed = [
+        {"Trial": x.name, "Cause": x.cause or ""} for x in store.trials if x.status == "failed"
+    ]
     tables = [
         _summary(store, results),
-        *(_by_direction(store, results, metric) for metric in (*METRICS, *UNCASED)),
-        _decodings(results.scores, store.space["decoding_lines"]),
-        Table("Failures", failed.set_axis(["Trial", "Cause"], axis=1), "", 2),
+        *metric_tables(scores[scores.set == TEST], "Candidate", paper),
+        score_table("Decodings", decoded, rows, "title")._replace(note=note),
+        Table("Failures", failed, "", 2),
     ]
-    return [table for table in tables if len(table.cells)]
+    return [table for table in tables if table.rows]
+
+
+def metric_tables(
+    scores: pandas.DataFrame, heading: str, paper: Published | None = None
+) -> Iterator[Table]:
+    """Yield a table for each metric, with a column for each direction."""
+    for metric, own in scores.groupby("metric", sort=False):
+        notes, details = [], []
+        if metric == "bleu":
+            notes.append("Without case or accents, so more lenient than most published BLEU.")
+        elif metric in UNCASED:
+            notes.append(NORMALISED)
+        else:
+            name = "BLEU" if metric == "sacrebleu" else TITLES[metric]
+            details = [
+                x for x in signature_lines(own.signature) if x.startswith((f"{name}|", "refs"))
+            ]
+            if mixes_case(own):
+                notes.append("Some rows are against raw references and some are not.")
+        if (own.p < LEVEL).any():
+            notes.append(
+                f"† differs from the baseline at every seed (paired bootstrap, p < {LEVEL})."
+            )
+        if paper and own.published.notna().any():
+            same = ", with the same test text" if paper.same_data else ""
+            notes.append(f"In brackets: {paper.source}, on {paper.data}{same}.")
+        table = score_table(TITLES[metric], own, {"candidate": heading}, "label")
+        yield table._replace(note=" ".join(notes), details=details)
 
 
 def _summary(store: TrialStore, results: SweepScores) -> Table:
-    means = results.test("bleu").query("direction == @MEAN").set_index("candidate")
+    """Rank the candidates by the score that MLflow has as `sweep/score`."""
+    shown = UNCASED if mixes_case(results.scores) else LEADING
+    means = pandas.concat(map(results.test, shown)).query(f"direction == '{MEAN}'")
+    trials = results.trials.assign(
+        score=results.trials.score.mask(results.trials.status == "failed")
+    )
+    ranked = trials.groupby("candidate", sort=False).score.mean()
     rows, roles = [], {"baseline": store.baseline, "best": store.best()}
-    for label, trials in results.trials.groupby("candidate", sort=False):
+    for label in ranked.sort_values(ascending=False, kind="stable").index:
         marks = ", ".join(role for role, holder in roles.items() if holder == label)
-        counts, scores = trials.status.value_counts(), trials[trials.status != "failed"].score
-        least, most = trials.steps.min(), trials.steps.max()
+        own, tested = trials[trials.candidate == label], means[means.candidate == label]
         row = {
             "Candidate": f"{label} ({marks})" if marks else label,
-            "Method": trials.method.max(),
-            "Trials": ", ".join(f"{count} {status}" for status, count in counts.items()),
-            "Steps": f"{least:,}" + (f" to {most:,}" if most > least else ""),
-            store.metric: _plus_minus(scores.mean(), scores.std()),
+            "Method": own.method.max(),
+            "Trials": ", ".join(f"{n} {status}" for status, n in own.status.value_counts().items()),
+            "Steps": span(own.steps, ","),
+            f"Best {store.metric}": plus_minus(own.score.mean(), own.score.std()),
         }
-        if label in means.index:
-            test = means.loc[label]
-            row["Test BLEU"] = _plus_minus(test["mean"], test.sd)
-            row["Δ BLEU"] = _plus_minus(test.difference, test.error, "+")
+        row |= {
+            TITLES[cell.metric]: plus_minus(cell.value, cell.sd) for cell in tested.itertuples()
+        }
+        for cell in tested[:1].itertuples():
+            row[f"Δ {TITLES[cell.metric]}"] = plus_minus(cell.difference, cell.error, "+.2f")
         rows.append(row)
-    changed = ", ".join(f"{key}={as_text(value)}" for key, value in store.changed.items())
-    caption = [
-        f"The job is {store.job}" + (f", with {changed}." if changed else "."),
-        store.note,
-        f"The best candidate has the highest {store.metric} among those whose trials all finished.",
-        "Test BLEU is the mean of the trained directions. Δ BLEU is the difference from the "
-        "baseline. ± is the standard deviation over seeds; for Δ BLEU it is the standard error.",
-    ]
-    return Table("Summary", pandas.DataFrame(rows), " ".join(filter(None, caption)), 2)
+    note = (
+        f"{store.note} The best candidate has the highest {store.metric} among those whose trials "
+        "all finished. Test scores are means of the trained directions, and Δ is the difference "
+        "from the baseline. ± is the standard deviation over seeds; for Δ it is the standard error."
+    )
+    changed = [f"{key}={as_text(value)}" for key, value in store.changed.items()]
+    return Table("Summary", rows, note.strip(), 2, [" ".join([f"job={store.job}", *changed])])
 
 
-def _by_direction(store: TrialStore, results: SweepScores, metric: str) -> Table:
-    rows = [
-        {"Candidate": label} | {cell.label: _cell(cell) for cell in cells.itertuples()}
-        for label, cells in results.test(metric).groupby("candidate", sort=False)
-    ]
-    return Table(TITLES[metric], pandas.DataFrame(rows), " ".join(_notes(store, results, metric)))
-
-
-def _notes(store: TrialStore, results: SweepScores, metric: str) -> Iterator[str]:
-    yield from metric_notes(metric, results.signatures)
-    scores = results.test(metric)
-    if scores.p.notna().any():
-        which = "†" if (scores.p < LEVEL).any() else "None"
-        yield f"{which} differs from the baseline at every seed (paired bootstrap, p < {LEVEL})."
-    if scores.published.notna().any():
-        paper, data = store.space["published"], "the same" if store.has_published_data else "other"
-        yield f"In brackets: {paper['source']}, on {data} data ({paper['data']})."
-
-
-def _decodings(scores: pandas.DataFrame, lines: int) -> Table:
-    means = scores[(scores.set != TEST) & (scores.direction == MEAN) & scores.metric.isin(METRICS)]
-    rows = [
-        {"Candidate": label, "Decoding": name}
-        | {TITLES[cell.metric]: _cell(cell) for cell in cells.itertuples()}
-        for (label, name), cells in means.groupby(["candidate", "set"], sort=False)
-    ]
-    caption = f"The mean of the trained directions, on the first {lines:,} test lines of each."
-    return Table("Decodings", pandas.DataFrame(rows), caption, 2)
-
-
-def _cell(cell: Any) -> str:
-    paper = "" if pandas.isna(cell.published) else f" ({cell.published:.2f})"
-    return _plus_minus(cell.mean, cell.sd) + ("†" if cell.p < LEVEL else "") + paper
-
-
-def _plus_minus(value: float, spread: float, sign: str = "") -> str:
-    if pandas.isna(value):
-        return ""
-    return f"{value:{sign}.2f}" + ("" if pandas.isna(spread) else f" ± {spread:.2f}")
+def span(values: pandas.Series, form: str) -> str:
+    """Write the least and the greatest value, or one if they look the same."""
+    return " to ".join(dict.fromkeys(f"{each:{form}}" for each in (values.min(), values.max())))

@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import Any, Literal
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.migrate_reports import update_sweep
 from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
-from denoisemt.training.history import Record
 
 FORMAT_VERSION = 1
 
@@ -34,7 +34,7 @@ class Trial:
     def ended(self) -> bool:
         return self.status not in ("waiting", "running")
 
-    def read_history(self, records: list[Record], metric: str) -> None:
+    def read_history(self, records: list[dict[str, Any]], metric: str) -> None:
         """Set `steps` and `score` from all the records of the run."""
         validations = [record for record in records if "valid/best_step" in record]
         scores = {record["step"]: record.get(metric) for record in validations}
@@ -55,7 +55,6 @@ class TrialStore:
     metric: str = ""
     note: str = ""
     changed: dict[str, Any] = field(default_factory=dict)  # settings unlike the job file's
-    has_published_data: bool = False
     fingerprints: dict[str, str] = field(default_factory=dict)
     draws: list[dict[str, Any]] = field(default_factory=list)  # the samples of the random axes
     trials: list[Trial] = field(default_factory=list)
@@ -65,6 +64,7 @@ class TrialStore:
     def read(cls, folder: Location) -> "TrialStore":
         content = read_versioned(folder / SWEEP_FILE, FORMAT_VERSION)
         try:
+            update_sweep(content)
             content["trials"] = [Trial(**each) for each in content["trials"]]
             return cls(**content)
         except (KeyError, TypeError) as error:
@@ -103,3 +103,11 @@ class TrialStore:
             if all(trial.status == "finished" for trial in trials)
         }
         return max(scores, key=scores.__getitem__, default=None)
+
+
+def best_trial(sweep: Location) -> Location:
+    """Return the folder of the best candidate's trial with the highest score."""
+    store = TrialStore.read(sweep)
+    if (best := store.best()) is None:
+        raise InputError(f"{sweep} has no candidate whose trials all finished; name one trial")
+    return sweep / max(store.by_candidate()[best], key=lambda trial: trial.score or 0.0).name

@@ -1,87 +1,168 @@
-"""Upload a finished run's files, tables and model to MLflow."""
+"""Log a finished run's scores, model, files and tables to MLflow."""
 
 import json
-import platform
+import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from importlib import metadata, resources
-from importlib.resources.abc import Traversable
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zipfile import ZIP_DEFLATED, ZipFile
 
-import yaml
+import pandas
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import RunFolder
-from denoisemt.base.storage.files import local_copy
+from denoisemt.base.storage.files import local_copy, write_text
 from denoisemt.base.storage.locations import Location
+from denoisemt.data.heldout import Direction
 from denoisemt.evaluation import tables
 from denoisemt.evaluation.results import Results
+from denoisemt.evaluation.scoring import read_output
 from denoisemt.models.registry import method_title
 from denoisemt.training.history import Record
 from denoisemt.training.iterations import iterations_frame, iterations_markdown
 from denoisemt.translation.batches import BATCH_SIZE
-from denoisemt.translation.model_folder import ModelConfig, ModelFolder
+from denoisemt.translation.model_folder import ModelFolder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
-# What serving a model imports. denoisemt is not on PyPI, so the model carries that as CODE.
+# What serving a model imports. denoisemt is not on PyPI, so the model carries its code.
 REQUIREMENTS = ("mlflow-skinny", "numpy", "pandas", "safetensors", "tokenizers", "torch")
-CODE = "code.zip"
+# A browser loads the table of sentences whole, for each run that it compares.
+MAX_SENTENCES = 3000
+MAX_CHARACTERS = 1000
+# MLflow's Compare page plots the metric that a run logged first. So a run starts with this one, as
+# NaN, and it becomes `test/sacrebleu` at the end.
+HEADLINE = "SacreBLEU"
 
 
 def log_results(
-    client: "MlflowClient", run_id: str, run: RunFolder, results: Results, records: Sequence[Record]
+    folder: RunFolder,
+    results: Results,
+    directions: Sequence[Direction],
+    records: Sequence[Record],
+    client: "MlflowClient",
+    run: "Run",
 ) -> None:
-    """Upload everything. A local file that is damaged or unreadable raises `InputError`."""
+    """Log everything. A local file that is damaged or unreadable raises `InputError`."""
+    _log_model(folder, results, records, client, run)
     with tempfile.TemporaryDirectory() as scratch:
-        write_mlflow_model(Path(scratch), ModelFolder(run.model).config())
-        log_files(client, run_id, run.config)
-        for folder in (run.model, run.lexicon, run.evaluation()):
-            if folder.exists():
-                name = str(folder).removeprefix(str(run.path)).strip("/")
-                log_files(client, run_id, folder, name)
-        log_files(client, run_id, Path(scratch), run.model.name)
-
-    frames, pages = {}, {}
-    if results.scores:
-        pages["scores"] = tables.scores_markdown(results.scores)
-        frames["scores"] = tables.frame(results.scores)
-        frames["samples"] = tables.frame(results.samples)
-    if len(iterations := iterations_frame(records)):
-        frames["iterations"], pages["iterations"] = iterations, iterations_markdown(iterations)
-    for name, page in pages.items():
-        client.log_text(run_id, page + "\n", f"tables/{name}.md")
-    client.set_tag(run_id, "mlflow.note.content", "\n\n".join(pages.values()))
-    # Write what `log_table` would, because it appends to the rows of a resumed run.
-    for name, frame in frames.items():
-        client.log_text(run_id, frame.to_json(orient="split", index=False), f"tables/{name}.json")
+        copy = RunFolder(Path(scratch))
+        write_text(copy.config, folder.config.read_text(encoding="utf-8"))
+        copy_folder(folder.lexicon, Path(scratch, "lexicon"))
+        copy_folder(folder.evaluation(), Path(scratch, "eval/test"))
+        frames, pages = {}, {}
+        if results.scores:
+            frames["sentences"] = _sentences(copy.evaluation(), results, directions)
+            frames["scores"] = pandas.DataFrame(map(asdict, results.scores))
+            frames["samples"] = pandas.DataFrame(map(asdict, results.samples))
+            pages["scores"] = tables.scores_markdown(results.scores)
+        if len(iterations := iterations_frame(records)):
+            frames["iterations"], pages["iterations"] = iterations, iterations_markdown(iterations)
+        # Write what `log_table` would, because it appends to the rows of a resumed run.
+        for name, frame in frames.items():
+            text = frame.to_json(orient="split", index=False)
+            write_text(copy.path / f"tables/{name}.json", text)
+        for name, page in pages.items():
+            write_text(copy.path / f"tables/{name}.md", page + "\n")
+        upload_folder(client, scratch, run.info.artifact_uri)
     listed = [{"path": f"tables/{name}.json", "type": "table"} for name in frames]
-    client.set_tag(run_id, "mlflow.loggedArtifacts", json.dumps(listed))
+    client.set_tag(run.info.run_id, "mlflow.loggedArtifacts", json.dumps(listed))
+    client.set_tag(run.info.run_id, "mlflow.note.content", "\n\n".join(pages.values()))
 
 
-def log_files(
-    client: "MlflowClient", run_id: str, source: Location, name: str | None = None
+def copy_folder(source: Location, target: Path) -> None:
+    """Copy a folder, if it exists. Reading first tells a bad file from a failing store."""
+
+    def copy_file(file: str, copy: str) -> None:
+        try:
+            Path(file).open("rb").close()
+        except OSError as error:
+            raise InputError(f"{file}: cannot be read ({error.strerror})") from error
+        shutil.copyfile(file, copy)
+
+    if source.exists():
+        with local_copy(source) as local:
+            hidden = shutil.ignore_patterns(".*")
+            shutil.copytree(local, target, False, hidden, copy_file, dirs_exist_ok=True)
+
+
+def upload_folder(client: "MlflowClient", folder: str, uri: str) -> None:
+    """Upload by URI. The client would cache it by run id, which a copied store shares."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    get_artifact_repository(uri, tracking_uri=client.tracking_uri).log_artifacts(folder)
+
+
+def _log_model(
+    folder: RunFolder,
+    results: Results,
+    records: Sequence[Record],
+    client: "MlflowClient",
+    run: "Run",
 ) -> None:
-    """Upload a file, or the files in a folder, into the artifact folder `name`."""
-    with local_copy(source) as copy:
-        for path in copy.glob("[!.]*") if copy.is_dir() else [copy]:
-            if path.is_dir():
-                log_files(client, run_id, path, f"{name}/{path.name}")
-                continue
-            try:
-                path.open("rb").close()
-            except OSError as error:
-                raise InputError(f"{path}: cannot be read ({error.strerror})") from error
-            client.log_artifact(run_id, str(path), name)
+    """Do what `pyfunc.log_model` does, without its need of a process-wide store and active run."""
+    from mlflow.entities import LoggedModelOutput, Metric
+
+    run_id, experiment = run.info.run_id, run.info.experiment_id
+    step = max((each["step"] for each in records), default=0)
+    title = method_title(ModelFolder(folder.model).config().method)
+    search = f"source_run_id = '{run_id}' AND tags.weights = '{results.weights}'"
+    model = next(iter(client.search_logged_models([experiment], search)), None)
+    if not model:  # its name makes `runs:/ID/model` find it
+        tags, parameters = {"weights": results.weights}, {"method": title}
+        model = client.create_logged_model(experiment, "model", run_id, tags, parameters)
+    # The store ignores a point that it already has, so the time must be the same at each launch.
+    scores = [
+        Metric(name, value, model.creation_timestamp, step, model_id=model.model_id)
+        for name, value in _kept_scores(results, records).items()
+    ]
+    client.log_batch(run_id, scores)
+    if model.status != "READY":
+        with tempfile.TemporaryDirectory() as scratch:
+            save_mlflow_model(folder.model, saved := Path(scratch, "model"))
+            upload_folder(client, str(saved), model.artifact_location)
+            # A client finds a logged model only in the process-wide store, but this copy in any.
+            upload_folder(client, scratch, run.info.artifact_uri)
+        client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step)])
+        client.finalize_logged_model(model.model_id, "READY")
 
 
-def write_mlflow_model(folder: Path, config: ModelConfig) -> None:
-    """Write the files that make a model folder an MLflow model. None of them is a pickle."""
+def _kept_scores(results: Results, records: Sequence[Record]) -> dict[str, float]:
+    """Return the test and validation scores of the model that the run kept, rounded."""
+    scores = {
+        f"test/{row.direction}/{row.metric}".replace(f"/{tables.MEAN}/", "/"): row.value
+        for row in tables.score_rows(results.scores).itertuples()
+    }
+    scores |= {HEADLINE: scores["test/sacrebleu"]} if "test/sacrebleu" in scores else {}
+    validations = {each["step"]: each for each in records if "valid/best_step" in each}
+    best = validations[max(validations)]["valid/best_step"] if validations else None
+    for name, value in validations.get(best, {}).items():
+        if name.count("/") == 1 and name != "valid/best_step":
+            scores[name.replace("/", "/best_")] = value
+    return {name: round(value, 2 if abs(value) > 1 else 4) for name, value in scores.items()}
+
+
+def _sentences(
+    output: Location, results: Results, directions: Sequence[Direction]
+) -> pandas.DataFrame:
+    """Return the first test lines of each direction, with their translations and chrF."""
+    count, named = MAX_SENTENCES // len(results.scores), {each.name: each for each in directions}
+    frames = [
+        read_output(output, row, named[row.direction].first(count)).sentences(row.direction)
+        for row in results.scores
+    ]
+    frame = pandas.concat(frames).round(2)
+    return frame.map(lambda cell: cell[:MAX_CHARACTERS] if isinstance(cell, str) else cell)
+
+
+def save_mlflow_model(model: Location, target: Path) -> None:
+    """Write a copy of a model folder that is also an MLflow model. It holds no pickle."""
+    from mlflow import pyfunc
     from mlflow.models import Model, ModelSignature
-    from mlflow.pyfunc import add_to_model
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     # There is no input schema, because MLflow would then reject either lists or tables.
@@ -92,31 +173,15 @@ def write_mlflow_model(folder: Path, config: ModelConfig) -> None:
         ParamSpec("score_pairs", "boolean", False),
     ]
     signature = ModelSignature(outputs=Schema([ColSpec("string")]), params=ParamSchema(parameters))
-    described = {"languages": config.languages, "method": method_title(config.method)}
-    model = Model(signature=signature, metadata=described)
-    files = {"conda_env": "conda.yaml", "python_env": "python_env.yaml"}
-    add_to_model(model, "denoisemt.tracking.pyfunc", code=CODE, **files)
-    model.save(folder / "MLmodel")
-
+    config = ModelFolder(model).config()
     # PyPI has no versions with a local label, such as torch's `+cpu`.
     pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIREMENTS]
-    python = platform.python_version()
-    conda = [f"python={python}", "pip", {"pip": pins}]
-    for name, text in {
-        "requirements.txt": "\n".join(pins) + "\n",
-        "python_env.yaml": yaml.dump({"python": python, "dependencies": ["-r requirements.txt"]}),
-        "conda.yaml": yaml.dump({"channels": ["conda-forge"], "dependencies": conda}),
-    }.items():
-        (folder / name).write_text(text)
-    # Python imports from a zip file, and one file uploads much faster than a hundred.
-    with ZipFile(folder / CODE, "w", ZIP_DEFLATED) as archive:
-        for name, content in _sources(resources.files("denoisemt"), "denoisemt"):
-            archive.writestr(name, content)
-
-
-def _sources(package: Traversable, name: str) -> Iterator[tuple[str, bytes]]:
-    for entry in package.iterdir():
-        if entry.is_dir():
-            yield from _sources(entry, f"{name}/{entry.name}")
-        elif entry.name.endswith(".py"):
-            yield f"{name}/{entry.name}", entry.read_bytes()
+    pyfunc.save_model(
+        str(target),
+        "denoisemt.tracking.pyfunc",
+        code_paths=[str(Path(__file__).parents[1])],
+        mlflow_model=Model(signature=signature),
+        pip_requirements=pins,
+        metadata={"languages": config.languages, "method": method_title(config.method)},
+    )
+    copy_folder(model, target)

@@ -22,12 +22,11 @@ URI_COLUMNS = (
 
 
 def make_usable(database: Path) -> None:
-    """Create or repair the database. The caller holds its lock."""
-    if database.exists():
+    """Create the database, or update its paths. The caller holds its lock."""
+    if database.exists() and database.stat().st_size:
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-            if not _is_unfinished(connection):
-                _relocate(connection, database.parent)
-                return
+            _relocate(connection, database.parent)
+        return
     from mlflow import MlflowClient
 
     # MLflow builds its tables in many transactions, and cannot continue after a failed one.
@@ -42,17 +41,10 @@ def make_usable(database: Path) -> None:
             leftover.unlink()
 
 
-def _is_unfinished(connection: sqlite3.Connection) -> bool:
-    """Return whether MLflow began to create this database and stored nothing in it."""
-    tables = {name for (name,) in connection.execute("SELECT tbl_name FROM sqlite_master")}
-    if tables and "experiments" not in tables:  # MLflow creates this table first
-        return False
-    tables -= {"alembic_version", "workspaces"}  # filled by the migrations themselves
-    return not any(connection.execute(f'SELECT 1 FROM "{name}"').fetchone() for name in tables)
-
-
 def _relocate(connection: sqlite3.Connection, folder: Path) -> None:
     """Point the artifact URIs and folder tags at `folder`, where the database now lies."""
+    if not connection.execute("PRAGMA table_info(experiments)").fetchall():
+        return  # MLflow has not used this database yet
     new_uri = (folder / ARTIFACTS).as_uri()
     query = "SELECT DISTINCT artifact_location FROM experiments WHERE artifact_location GLOB ?"
     for (old_uri,) in connection.execute(query, (f"file:///*{ARTIFACTS}",)).fetchall():

@@ -1,14 +1,13 @@
 """The `tracking` section of a job, and the MLflow store that it names."""
 
 import os
-import sqlite3
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 from uuid import uuid4
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.migrate_reports import update_store_names
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, is_url, lasting
@@ -16,7 +15,6 @@ from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, is_url, las
 SQLITE = "sqlite:///"
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
-KEY_TAG = "denoisemt.key"
 
 
 @dataclass(frozen=True)
@@ -30,27 +28,14 @@ class Store:
         """Return the name under which `run.json` holds a run's id in this store."""
         return f"{without_credentials(self.uri)} {self.experiment}"
 
-    def run_key(self, mlflow_runs: dict[str, str]) -> str:
-        """Return a run's MLflow id, or a key to tag a new run with, and add it to `mlflow_runs`."""
-        for name in [*mlflow_runs]:  # earlier releases stored more of a URI's query
-            uri, space, experiment = name.partition(" ")
-            mlflow_runs[without_credentials(uri) + space + experiment] = mlflow_runs.pop(name)
-        if self.name not in mlflow_runs:
-            # A database that was moved or copied holds the run under the id from its old path.
-            keys = [
-                key for name, key in mlflow_runs.items() if name.endswith(f" {self.experiment}")
-            ]
-            mlflow_runs[self.name] = next(filter(self._holds, reversed(keys)), uuid4().hex)
-        return mlflow_runs[self.name]
+    def run_keys(self, mlflow_runs: dict[str, str]) -> list[str]:
+        """Return the ids or tags that a run may have here, and add a new one to `mlflow_runs`.
 
-    def _holds(self, key: str) -> bool:
-        database = sqlite_path(self.uri)
-        if database and database.is_file():
-            query = "SELECT 1 FROM tags WHERE key = ? AND ? IN (run_uuid, value)"
-            # An unusable database is reported when MLflow opens it.
-            with suppress(sqlite3.Error), closing(sqlite3.connect(database, 60)) as connection:
-                return bool(connection.execute(query, (KEY_TAG, key)).fetchone())
-        return False
+        A database that was moved or copied holds the run under the id from its old path.
+        """
+        update_store_names(mlflow_runs)
+        own = mlflow_runs.setdefault(self.name, uuid4().hex)
+        return [*dict.fromkeys([own, *reversed(mlflow_runs.values())])]
 
 
 @dataclass(frozen=True)

@@ -21,18 +21,16 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # else a model takes along files of the working directory
 }
 
 
 def open_client(uri: str) -> "MlflowClient":
-    """Return a client. A SQLite database is first created or repaired, if it needs that."""
+    """Return a client. A SQLite database is first created, or told that it has moved."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
-    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
-    # MLflow caches artifact folders by run id, which a copied store shares with its original.
-    _artifact_repos_cache.clear()
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
     database = sqlite_path(uri)
     if database:
@@ -63,6 +61,12 @@ def open_experiment(store: Store) -> tuple["MlflowClient", str]:
 
 def is_server(uri: str) -> bool:
     return uri.startswith(("http", "databricks"))
+
+
+def is_outage(error: Exception) -> bool:
+    """Return whether the store was unreachable, as opposed to rejecting the request."""
+    status = getattr(error, "get_http_status_code", lambda: 0)()
+    return isinstance(error, OSError) or status >= 500 or "OperationalError" in repr(error)
 
 
 def explain(error: object) -> str:

@@ -3,85 +3,103 @@
 import json
 import logging
 import os
-import time
+import subprocess
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from shutil import which
+from typing import TYPE_CHECKING, Any
 
-from denoisemt.base.errors import InputError, StorageError
-from denoisemt.base.run_folder import RunFolder
+import denoisemt
+from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location
-from denoisemt.evaluation import tables
-from denoisemt.evaluation.results import Results
-from denoisemt.tracking.artifacts import log_results
+from denoisemt.data.sources import cache_key
 from denoisemt.tracking.database import FOLDER_TAG
-from denoisemt.tracking.log_queue import LogQueue, is_outage
-from denoisemt.tracking.settings import KEY_TAG, Store, sqlite_path
-from denoisemt.tracking.store import explain, open_experiment
+from denoisemt.tracking.log_queue import LogQueue
+from denoisemt.tracking.settings import Store, sqlite_path
+from denoisemt.tracking.store import explain, is_outage, open_experiment
 from denoisemt.training.history import Record
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
 BATCH_METRICS = 1000  # MLflow's limit
+KEY_TAG = "denoisemt.key"
 PARENT = "mlflow.parentRunId"
-STATUS = "sweep.status"
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
 class Tracker:
-    """A tracker logs one run through the queue's thread. Only `check` waits for the store."""
+    """A tracker logs one run through the queue's thread. Only `check` waits for the store.
 
-    def __init__(
-        self,
-        log_queue: LogQueue,
-        store: Store,
-        folder: Location,
-        key: str,
-        parameters: Mapping[str, Any],
-        tags: Mapping[str, str] | None = None,
-        parent: "Tracker | None" = None,
-    ) -> None:
-        """Continue the MLflow run that has `key` as its id or tag, or else start a new one."""
-        self._log_queue, self._store, self._folder, self._parent = log_queue, store, folder, parent
-        self._parameters, self._tags = parameters, {FOLDER_TAG: str(folder), **(tags or {})}
-        # The caller stores the key first, so a launch killed at any moment leaves no second run.
-        self.key = key
-        self.run_id: str | None = None  # until the store has answered; it then replaces the key
-        self.file_error: InputError | None = None  # why the run's files could not be uploaded
+    It continues the MLflow run that has one of `keys` as its id or tag, or else starts one. The
+    caller stores the first key beforehand, so a launch killed at any moment leaves no second run.
+    """
+
+    log_queue: LogQueue
+    store: Store
+    keys: Sequence[str]
+    name: str
+    folder: Location | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    parent: "Tracker | None" = None
+    run_id: str = ""  # empty until the store has answered
+    file_error: InputError | None = None  # why the run's files could not be uploaded
+
+    def __post_init__(self) -> None:
         self._points: deque[tuple[str, float, int, int]] = deque()
-        self._calls: deque[Callable[[], object]] = deque()
-        self._last_steps: dict[str, int] = {}
-        self._warned = False
-        log_queue.post(self._send_all)
+        self.log_queue.post(self, self._open)
+
+    @property
+    def key(self) -> str:
+        return self.run_id or self.keys[0]
 
     def check(self) -> None:
-        """Raise an error if the store rejects the run. Only warn if a server is down."""
-        database = sqlite_path(self._store.uri)
+        """Raise an error if the store rejects the run. A server that is down is no error."""
+        database, queue = sqlite_path(self.store.uri), self.log_queue
         if database and not database.exists() and os.access(database.parent, os.W_OK):
-            self._log_queue.flush(wait=False)  # creating it takes seconds, so do it as Ray starts
-            return
-        self._warned = True  # keeps the queue's thread from warning as well
-        if self._log_queue.flush():
-            self._warned = False
-            return
-        error, uri = self._log_queue.error, self._store.uri
-        if error and (database or not is_outage(error)):
-            self._log_queue.close()
-            if isinstance(error, InputError):
-                raise error
-            raise InputError(f"cannot use MLflow at {without_credentials(uri)}: {explain(error)}")
-        self._warn(error)
+            queue.flush(wait=False)  # creating it takes seconds, so do it as Ray starts
+        elif not queue.flush() and (error := queue.error) and (database or not is_outage(error)):
+            queue.closed = True
+            raise InputError(f"cannot use MLflow at {queue.uri}: {explain(error)}")
 
     def add(self, records: Iterable[Record]) -> None:
-        self._points.extend(
+        points = [
             (name, value, int(record["time"] * 1000), record["step"])
             for record in records
             for name, value in record.items()
             if name not in ("step", "time")
-        )
-        if self._points:
-            self._log_queue.post(self._send_all)
+        ]
+        if points:
+            self._points.extend(points)
+            self.log_queue.post(self, self._send_points)
+
+    def add_datasets(self, data: Mapping[str, Any], fingerprints: Mapping[str, str]) -> None:
+        """Log each split of each corpus in the job's `data` section as an input of the run."""
+
+        def send() -> None:
+            from mlflow.entities import Dataset, DatasetInput, InputTag
+
+            inputs = []
+            sides = (key.split(".", 4) for key in fingerprints if key.startswith("data."))
+            for (_, kind, index, split), keys in groupby(sides, lambda parts: parts[:4]):
+                digests = {parts[4]: fingerprints[".".join(parts)] for parts in keys}
+                source = {"root": data["root"], "files": data[kind][int(index)][split]}
+                name, digest = f"{'-'.join(digests)} {split}", cache_key(digests)[:16]
+                dataset = Dataset(name, digest, "code", json.dumps({"tags": source}))
+                inputs.append(DatasetInput(dataset, [InputTag("mlflow.data.context", split)]))
+            self.client.log_inputs(self.run_id, inputs)
+
+        self.log_queue.post(self, send)
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -95,12 +113,19 @@ class Tracker:
             self.end("KILLED")
             raise
 
-    def finish(self, results: Results, step: int, records: Sequence[Record]) -> None:
-        """Log the test scores, and upload the run's files and tables."""
-        scores = {f"test/{k}": v for k, v in tables.score_metrics(results.scores).items()}
-        self.add([{"step": step, "time": time.time(), **scores}])
-        folder = RunFolder(self._folder)
-        self._upload(lambda run_id: log_results(self._client, run_id, folder, results, records))
+    def upload(self, upload: "Callable[[MlflowClient, Run], None]") -> None:
+        """Queue a call that may take long. It raises `InputError` if a local file is at fault."""
+
+        def send() -> None:
+            run = self.client.get_run(self.run_id)  # a dead server must fail within the timeout
+            self.log_queue.reset_timeout(slow_call=True)
+            try:
+                upload(self.client, run)
+            except InputError as error:  # retrying cannot help
+                self.file_error = error
+                log.warning("The files of %s were not uploaded: %s", self.name, error)
+
+        self.log_queue.post(self, send)
 
     def end(
         self, status: str, failure: str | None = None, tags: Mapping[str, str] | None = None
@@ -112,106 +137,71 @@ class Tracker:
             if self.file_error:  # without its status tag, a resumed sweep uploads a trial again
                 outcome, final = "FAILED", {"failure": str(self.file_error)}
             for name, value in final.items():
-                self._client.set_tag(self._open(), name, without_credentials(value))
-            self._client.set_terminated(self._open(), outcome)
+                self.client.set_tag(self.run_id, name, without_credentials(value))
+            self.client.set_terminated(self.run_id, outcome)
 
-        self._later(send)
-
-    def _upload(self, upload: Callable[[str], None]) -> None:
-        def send() -> None:
-            self._client.get_run(self._open())  # a dead server must fail while there is a timeout
-            self._log_queue.reset_timeout(slow_call=True)
-            try:
-                upload(self._open())
-            except InputError as error:  # a local file is at fault, so retrying cannot help
-                self.file_error = error
-                log.warning("The files of %s were not uploaded: %s", self._folder.name, error)
-
-        self._later(send)
-
-    def _later(self, call: Callable[[], object]) -> None:
-        self._calls.append(call)
-        self._log_queue.post(self._send_all)
-
-    def _send_all(self) -> None:
-        try:
-            self._open()
-            # Points may arrive meanwhile, and must be sent before the calls queued after them.
-            while self._points or self._calls:
-                if self._points:
-                    self._send_points()
-                else:
-                    self._calls[0]()
-                    self._calls.popleft()
-                self._log_queue.reset_timeout()
-        except Exception as error:
-            if not self._warned:
-                self._warn(error)
-            raise
-        self._warned = False
-
-    def _warn(self, error: Exception | None) -> None:
-        self._warned = True
-        cause = f"MLflow at {without_credentials(self._store.uri)}"
-        log.warning(
-            "%s failed; work goes on, and what MLflow misses is sent later: %s",
-            *("The run's storage" if isinstance(error, StorageError) else cause, explain(error)),
-        )
+        self.log_queue.post(self, send)
 
     def _open(self) -> str:
         """Find or create the MLflow run, log its parameters, and return its id."""
         if self.run_id:
             return self.run_id
-        tags = self._tags | ({PARENT: self._parent._open()} if self._parent else {})
+        tags = {**self.tags, **({FOLDER_TAG: str(self.folder)} if self.folder else {})}
+        tags |= {PARENT: self.parent._open()} if self.parent else {}
         # A SQLite database may have to be created first.
-        self._log_queue.reset_timeout(slow_call=bool(sqlite_path(self._store.uri)))
-        self._client, self._experiment_id = client, experiment = open_experiment(self._store)
+        self.log_queue.reset_timeout(slow_call=bool(sqlite_path(self.store.uri)))
+        self.client, self.experiment = client, experiment = open_experiment(self.store)
         from mlflow.entities import Param, RunTag
 
         found = (
             run
+            for key in self.keys
             for column in ("attributes.run_id", f"tags.`{KEY_TAG}`")
-            for run in client.search_runs([experiment], f"{column} = '{self.key}'")
+            for run in client.search_runs([experiment], f"{column} = '{key}'")
         )
-        run = next(found, None) or client.create_run(
-            experiment, tags={KEY_TAG: self.key, "mlflow.runName": self._folder.name, **tags}
-        )
-        run_id = str(run.info.run_id)
-        for name in run.data.metrics:
-            self._last_steps[name] = max(m.step for m in client.get_metric_history(run_id, name))
-            self._log_queue.reset_timeout()
+        first = {KEY_TAG: self.key, **tags, **(_version_tags() if self.folder else {})}
+        run = next(found, None) or client.create_run(experiment, tags=first, run_name=self.name)
+        self._last_steps = {metric.key: metric.step for metric in run.data.to_proto().metrics}
 
-        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self._parameters.items()}
-        stored = run.data.params
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self.parameters.items()}
+        run_id, stored = str(run.info.run_id), run.data.params
         # MLflow does not let a parameter change, so a new value is logged as a tag.
         tags |= {
             f"resumed.{key}": text
             for key, text in texts.items()
             if stored.get(key, text) != text or f"resumed.{key}" in run.data.tags
         }
-        client.log_batch(
-            run_id,
-            params=[Param(key, text) for key, text in texts.items() if key not in stored],
-            tags=[RunTag(*each) for each in tags.items()],
-        )
+        parameters = [Param(key, text) for key, text in texts.items() if key not in stored]
+        client.log_batch(run_id, params=parameters, tags=[RunTag(*each) for each in tags.items()])
         if "failure" in run.data.tags:
             client.delete_tag(run_id, "failure")
         client.update_run(run_id, "RUNNING")
-        self.key = self.run_id = run_id
+        self.run_id = run_id
         return run_id
 
     def _send_points(self) -> None:
-        """Send one batch of metrics, without the steps that a resumed run has already logged."""
+        """Send the metrics, without the steps that a resumed run has already logged."""
         from mlflow.entities import Metric
 
-        points = [self._points[n] for n in range(min(len(self._points), BATCH_METRICS))]
-        steps, batch = dict(self._last_steps), []
-        for name, value, when, step in points:
-            if step > steps.get(name, -1):
-                steps[name] = step
-                batch.append(Metric(name, value, when, step))
-        if batch:
-            self._client.log_batch(self._open(), batch)
-        self._last_steps = steps
-        for _ in points:
-            self._points.popleft()
+        while count := min(len(self._points), BATCH_METRICS):
+            steps, batch = dict(self._last_steps), []
+            for name, value, when, step in (self._points[n] for n in range(count)):
+                if step > steps.get(name, -1):
+                    steps[name] = step
+                    batch.append(Metric(name, value, when, step))
+            self.client.log_batch(self.run_id, batch)
+            self._last_steps = steps
+            for _ in range(count):
+                self._points.popleft()
+            self.log_queue.reset_timeout()
+
+
+@cache
+def _version_tags() -> dict[str, str]:
+    """Return denoisemt's version, and its commit if it runs from a checkout."""
+    tags, checkout = {"denoisemt.version": denoisemt.__version__}, Path(__file__).parents[3]
+    if (checkout / "platform/denoisemt").exists() and (checkout / ".git").exists() and which("git"):
+        command = ["git", "-C", str(checkout), "rev-parse", "HEAD"]
+        if commit := subprocess.run(command, capture_output=True, text=True).stdout.strip():
+            tags["mlflow.source.git.commit"] = commit
+    return tags

@@ -11,21 +11,11 @@ from collections.abc import Callable
 from denoisemt.base.errors import InputError
 from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.tracking.store import ENVIRONMENT, explain, is_server, open_client
-from denoisemt.tracking.views import TEST_SCORES, TRAINING_MODE, save_view, table_view
+from denoisemt.tracking.views import HOST, SCORE, TEST_SCORES, TRAINING_MODE, View, address
 
-HOST = "127.0.0.1"
-PORT = 5000
-TRAINED = "params.`run.name` LIKE '%'"  # neither `prepare` runs nor sweeps' parents have it
-NEWEST = "attributes.`created`"  # under its other name, `start_time`, the UI hides nested runs
-SCORES = table_view(TRAINED, NEWEST, [*TEST_SCORES, "valid/bleu"], ["method", "sweep.name"])
+TRAINED = "params.`run.name` LIKE '%'"  # `prepare` runs, sweeps' parents and papers lack it
 
 log = logging.getLogger(__name__)
-
-
-def address(uri: str) -> str:
-    """Return the address of a store's UI: its own server's, or the default one of `serve`."""
-    own = uri.startswith("http")
-    return without_credentials(uri).rstrip("/") if own else f"http://{HOST}:{PORT}"
 
 
 def serve(uri: str, port: int, announce: Callable[[str], None]) -> None:
@@ -67,7 +57,10 @@ def _first_page(uri: str) -> str:
         client = open_client(uri)
         experiments = [each.experiment_id for each in client.search_experiments()]
         for run in client.search_runs(experiments, TRAINED, max_results=1):
-            return save_view(client, run.info.experiment_id, "denoisemt", SCORES)
+            # After a sweep, the trials are ranked as in its report.
+            ranked = "sweep.name" in run.data.params
+            view = View(TRAINED, [*TEST_SCORES, SCORE], ["method", "sweep.name"], ranked)
+            return view.save(client, run.info.experiment_id, "denoisemt")
     except ModuleNotFoundError:
         raise
     except Exception as error:  # a store that is read-only can still be browsed

@@ -14,7 +14,7 @@ from denoisemt.translation.spans import CLOSING, OPAQUE
 ABBREVIATION = re.compile(r"(?i)(?<!\w)(\w|\d\d|[b-df-hj-np-tv-xz]{2,4}|prof|mme|mlle|ca) ?\Z")
 OPENING = re.compile(rf"\W{{0,6}}?([\w{OPAQUE}])")
 CLAUSE_ENDS = tuple(".!?,;:")
-MOST_NAMED = 20  # lines, in one warning
+MOST_NAMED = 3  # lines, in one warning
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +85,7 @@ def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first:
 
 
 def warn_of(finding: str, places: Sequence[str]) -> None:
-    """Name every place, some in each warning."""
-    for start in range(0, len(places), MOST_NAMED):
-        log.warning("%s: %s", finding, ", ".join(places[start : start + MOST_NAMED]))
+    """Name the first places, and count the others."""
+    if places:
+        more = f" and {len(places) - MOST_NAMED:,} more" if places[MOST_NAMED:] else ""
+        log.warning("%s: %s%s", finding, ", ".join(places[:MOST_NAMED]), more)
