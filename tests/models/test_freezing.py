@@ -13,7 +13,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.models.autoregressive import Autoregressive, AutoregressiveSettings
 from denoisemt.models.diffusion.model import Diffusion
 from denoisemt.models.diffusion.settings import DiffusionSettings
-from denoisemt.models.layers.freezing import freeze
+from denoisemt.models.layers.freezing import FrozenWeight, freeze
 from denoisemt.models.spans.model import SpanDiffusion
 from denoisemt.models.spans.settings import SpanSettings
 
@@ -46,6 +46,17 @@ def test_it_translates_and_scores_as_before_in_each_language_and_after_pickling(
         for batch in map(BATCH.rows, (slice(1), slice(1, 2), slice(2), slice(1))):
             assert torch.equal(model.translate(batch, decode), plain.translate(batch, decode))
             torch.testing.assert_close(model.score(batch), plain.score(batch))
+
+
+@pytest.mark.parametrize("shape", [(0,), (1,), (3, 2), (16,), (64,), (2, 32), (7, 19)])
+@pytest.mark.parametrize("gelu", [False, True])
+def test_a_frozen_weight_multiplies_any_number_of_rows(shape, gelu):
+    """With AVX-512, this also shows that torch still has the oneDNN operators that are used."""
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(64, 3001).requires_grad_(False), torch.randn(64, *shape)
+    inputs = inputs.movedim(0, -1)
+    expected = torch.nn.functional.gelu(layer(inputs)) if gelu else layer(inputs)
+    torch.testing.assert_close(FrozenWeight(layer.weight)(inputs, layer.bias, gelu=gelu), expected)
 
 
 def test_a_loaded_model_is_frozen():

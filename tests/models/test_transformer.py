@@ -11,7 +11,8 @@ from bare import first_batch, small_job, small_vocabulary, trainer_for
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.base import IMPOSSIBLE
-from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
+from denoisemt.models.layers.copying import CopyingEncoderDecoder
+from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
 from denoisemt.models.layers.search import SearchSettings
 from denoisemt.models.layers.transformer import Attention
@@ -26,14 +27,13 @@ COUNTS = torch.tensor([[0, 0, 0, 0, 0, 9, 0, 0, 1, 0, 2, 4], [0, 0, 0, 0, 0, 0, 
 def network(request):
     torch.manual_seed(0)
     settings = EncoderDecoderSettings(width=16, layers=2, dropout=0.0, convolution=request.param)
-    return EncoderDecoder(
-        settings, small_vocabulary("[PAD] [UNK] [MASK] <de> <en> a b c d e f g"), COUNTS
-    )
+    vocabulary = small_vocabulary("[PAD] [UNK] [MASK] <de> <en> a b c d e f g")
+    return CopyingEncoderDecoder(settings, vocabulary, COUNTS, copy=False)
 
 
 def causal_states(network):
     contexts = network.decoder.contexts(network.encode(SOURCE))
-    return network.decoder.causal(network.embed(TARGET, SIZES), contexts)[0], contexts
+    return network.decoder(network.embed(TARGET, SIZES), None, source=contexts), contexts
 
 
 def test_the_cache_gives_the_states_of_a_whole_pass(network):
@@ -41,7 +41,7 @@ def test_the_cache_gives_the_states_of_a_whole_pass(network):
     past = ()
     for place in range(TARGET.shape[1]):
         embedded = network.embed(TARGET[:, place, None], SIZES, place)
-        states, past = network.decoder.causal(embedded, contexts, past)
+        states, past = network.decode_step(embedded, None, contexts, past)
         torch.testing.assert_close(states[:, 0], whole[:, place])
 
 

@@ -113,7 +113,8 @@ def test_the_validation_loss_is_the_mean_cross_entropy_of_the_references(root, t
         batch = Batch.collate([Example(0, languages, *pair)], CPU)
         source, inputs = network.encode(batch), torch.tensor([[vocabulary.tags[1], *pair[1]]])
         embedded = network.embed(inputs, source.present.sum(1))
-        states, _ = network.decode(embedded, network.contexts(batch, source))
+        contexts = network.contexts(batch, source)
+        states = network.copied(network.decoder(embedded, None, source=contexts), contexts)
         logits = network.output_layer()(states[0], torch.tensor([languages[1]]))
         scores = functional.log_softmax(logits, 1)
         for row, label in zip(scores, [*pair[1], 0], strict=True):

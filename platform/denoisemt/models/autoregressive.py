@@ -24,14 +24,6 @@ class AutoregressiveSettings(EncoderDecoderSettings):
     copy_source: bool = setting(False, "Add an attention head that can copy a source token.")
 
 
-class Network(CopyingEncoderDecoder):
-    def decode(
-        self, embedded: Tensor, contexts: Sequence[Context], past: Sequence[Past] = ()
-    ) -> tuple[Tensor, list[Past]]:
-        states, cache = self.decoder.causal(embedded, contexts, past)
-        return self.copied(states, contexts), cache
-
-
 @register("autoregressive")
 class Autoregressive(LeftToRight):
     """The decoder's first input is the target language's tag.
@@ -42,13 +34,15 @@ class Autoregressive(LeftToRight):
     Settings = AutoregressiveSettings
     optimizer = "muon"
 
-    network: Network
+    network: CopyingEncoderDecoder
 
     def __init__(
         self, settings: AutoregressiveSettings, vocabulary: Vocabulary, token_counts: Tensor
     ) -> None:
         super().__init__(settings, vocabulary, token_counts)
-        self.network = Network(settings, vocabulary, token_counts, copy=settings.copy_source)
+        self.network = CopyingEncoderDecoder(
+            settings, vocabulary, token_counts, copy=settings.copy_source
+        )
 
     def start_from_vectors(self, vectors: Tensor) -> None:
         self.network.start_from_vectors(vectors, self.token_counts)
@@ -74,7 +68,8 @@ class Autoregressive(LeftToRight):
         inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
         labels = functional.pad(batch.target, (0, 1), value=END)
         embedded = network.tagged(network.embed(inputs, source.present.sum(1)), languages)
-        states, _ = network.decode(embedded, network.contexts(batch, source))
+        contexts = network.contexts(batch, source)
+        states = network.copied(network.decoder(embedded, None, source=contexts), contexts)
         present = inputs != PAD
         scored = present.nonzero(as_tuple=True)
         return present, (states[scored], languages[scored[0]], labels[scored])
@@ -89,10 +84,11 @@ class Autoregressive(LeftToRight):
             lengths, languages, *rest = state
             encoded, past = rest[: 3 * len(contexts)], rest[3 * len(contexts) :]
             embedded = network.embed(output.tokens[columns, None], lengths, position)
-            states, cache = network.decode(
+            states, cache = network.decode_step(
                 network.tagged(embedded, languages),
-                [Context(*each) for each in _triples(encoded)],
-                [Past(*each) for each in _triples(past)],
+                None,
+                [Context(*each) for each in _groups(encoded, 3)],
+                [Past(*each) for each in _groups(past, 4)],
             )
             logits = output(states[:, 0], languages)
             if not position:
@@ -106,5 +102,5 @@ class Autoregressive(LeftToRight):
         yield torch.arange(len(batch), device=first.device), search, output.tokens
 
 
-def _triples(tensors: Sequence[Tensor]) -> list[Sequence[Tensor]]:
-    return [tensors[start : start + 3] for start in range(0, len(tensors), 3)]
+def _groups(tensors: Sequence[Tensor], size: int) -> list[Sequence[Tensor]]:
+    return [tensors[start : start + size] for start in range(0, len(tensors), size)]

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.models.diffusion.noise import Noise
+from denoisemt.models.layers.softmax import argmax
 
 # (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -32,7 +33,7 @@ def believer(predict: Predictor, temperature: float) -> Believer:
     def predicted(noisy: Tensor, t: Tensor) -> Tensor:
         everywhere = torch.ones_like(noisy, dtype=torch.bool)
         logits = predict(noisy, t, everywhere).unflatten(0, noisy.shape)
-        return _tempered(logits, temperature) if temperature else logits.max(2).indices
+        return _tempered(logits, temperature) if temperature else argmax(logits)
 
     return predicted
 
@@ -54,7 +55,7 @@ def choose(
     if temperature:
         chosen = categorical(_tempered(logits, temperature), draws.uniform(wanted.shape[1])[wanted])
     else:
-        chosen = logits.max(1).indices
+        chosen = argmax(logits)
     return chosen, logits.log_softmax(1).gather(1, chosen[:, None])[:, 0].float()
 
 

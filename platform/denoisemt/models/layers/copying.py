@@ -1,6 +1,7 @@
 """Copying names and numbers from the source, in the manner of Nguyen and Chiang (2018)."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from torch import Tensor, nn
 
@@ -8,7 +9,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Encoded
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder, EncoderDecoderSettings
-from denoisemt.models.layers.transformer import Context, attend
+from denoisemt.models.layers.transformer import Context, Past, attend
 
 
 class CopyAttention(nn.Module):
@@ -54,3 +55,16 @@ class CopyingEncoderDecoder(EncoderDecoder):
 
     def copied(self, states: Tensor, contexts: Sequence[Context]) -> Tensor:
         return self.copy(states, contexts[-1]) if self.copy else states
+
+    def decode_step(
+        self,
+        states: Tensor,  # [batch, sequences, width]: the next input of each sequence
+        visible: Tensor | None,  # masks these and all earlier inputs; one sequence needs none
+        contexts: Sequence[Context],
+        past: Sequence[Past],
+    ) -> tuple[Tensor, list[Past]]:
+        cache = []
+        for layer, source, own in zip(self.decoder, contexts, past or repeat(None), strict=False):
+            states, kept = layer.step(states, visible, source, own)
+            cache.append(kept)
+        return self.copied(self.decoder.norm(states), contexts), cache

@@ -12,6 +12,7 @@ from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import IMPOSSIBLE, Encoded
+from denoisemt.models.layers.freezing import FrozenWeight
 from denoisemt.models.layers.positions import AxialPositions, RelativePositions
 from denoisemt.models.layers.softmax import linear_cross_entropy
 from denoisemt.models.layers.transformer import Stack, TransformerSettings
@@ -52,23 +53,21 @@ class UnevenSettings(EncoderDecoderSettings):
             raise ValueError("decoder_layers must be below twice layers, to leave an encoder")
 
 
-def by_columns(weight: Tensor) -> Tensor:
-    """Return a copy in column-major order, by which a CPU multiplies a few rows faster."""
-    return weight.T.clone(memory_format=torch.contiguous_format).T
-
-
 class OutputLayer(NamedTuple):
     """The output projection, restricted to some tokens because it is the costliest layer."""
 
     tokens: Tensor  # [columns], ascending token ids
     weight: Tensor  # [columns, width]
     bias: Tensor  # [languages, columns], or [1, columns] if all languages share it
+    frozen: FrozenWeight | None = None
 
     def __call__(self, states: Tensor, languages: Tensor) -> Tensor:
         """Return [positions, columns] logits."""
-        if len(self.bias) == 1:
-            return functional.linear(states, self.weight, self.bias[0])
-        return functional.linear(states, self.weight).float().add_(self.bias[languages])
+        shared, frozen = self.bias[0] if len(self.bias) == 1 else None, self.frozen
+        logits = (
+            frozen(states, shared) if frozen else functional.linear(states, self.weight, shared)
+        )
+        return logits.float().add_(self.bias[languages]) if shared is None else logits
 
     def without(self, forbidden: Tensor) -> "OutputLayer":
         """Return a layer that never writes the tokens in a [vocabulary] mask."""
@@ -165,7 +164,7 @@ class EncoderDecoder(nn.Module):
         bias = self.output_bias + self.log_counts[[*wanted] if len(wanted) == 1 else slice(None)]
         layer = OutputLayer(tokens, self.output_weight.index_select(0, tokens), bias[:, tokens])
         if self.output_weight.is_inference():  # It is frozen, so the layer stays valid.
-            layer = self._outputs[wanted] = layer._replace(weight=by_columns(layer.weight))
+            layer = self._outputs[wanted] = layer._replace(frozen=FrozenWeight(layer.weight))
         return layer
 
     def log_probabilities(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:

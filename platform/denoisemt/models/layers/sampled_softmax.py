@@ -4,7 +4,7 @@ A sentence's own source and target tokens are always in it. The others are drawn
 step and language, and are weighted so that the normaliser is unbiased.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
+from denoisemt.models.layers.softmax import log_normaliser
 
 COUNT_POWER = 0.75  # It flattens the counts, so that rare tokens are drawn often enough.
 EXCLUDED = -1e4  # is added to a logit; it is finite in case a row has no other
@@ -76,7 +77,7 @@ class SampledSoftmax:
         others, means = [], []
         for rows, weight, bias, stands_for, counted in self._samples:
             part, weighted = states.index_select(0, rows), bias + stands_for.log()
-            others.append(_LogSumExp.apply(part, weight, weighted, counted))  # type: ignore[no-untyped-call]
+            others.append(log_normaliser(part, weight, weighted, counted[:, None] * EXCLUDED))
             # Smoothing raises only the tokens that the normaliser lowers in this step. Adam would
             # magnify a small push on all the others, and rare tokens would be written at random.
             if smoothing:
@@ -86,26 +87,3 @@ class SampledSoftmax:
         if smoothing:
             found = found.lerp(torch.cat(means)[self._order, :, None], smoothing)
         return found - torch.logaddexp(own, torch.cat(others)[self._order])[..., None]
-
-
-class _LogSumExp(torch.autograd.Function):
-    """It keeps one [sentences, places, tokens] tensor, where autograd would write several."""
-
-    @staticmethod
-    def forward(context: Any, states: Tensor, weight: Tensor, bias: Tensor, own: Tensor) -> Tensor:
-        logits = functional.linear(states, weight, bias)
-        logits += (own * EXCLUDED).to(logits.dtype)[:, None]
-        probabilities = logits.softmax(2).to(logits.dtype)
-        context.save_for_backward(states.flatten(0, 1), weight, probabilities.flatten(0, 1))
-        return logits.amax(2).float() - probabilities.amax(2).float().log()
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        states, weight, probabilities = context.saved_tensors
-        column = gradient.flatten()[:, None].to(probabilities.dtype)
-        return (
-            (column * (probabilities @ weight.to(column.dtype))).unflatten(0, gradient.shape),
-            probabilities.T @ (column * states).to(column.dtype),
-            column[:, 0] @ probabilities,
-            None,
-        )

@@ -16,6 +16,7 @@ from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.base import Candidates, Model
+from denoisemt.models.layers.softmax import argmax
 
 END = PAD  # Ending with the padding token leaves a finished sentence already padded.
 State = tuple[Tensor, ...]  # each tensor has one row for each hypothesis
@@ -100,7 +101,7 @@ def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
     for position in range(longest):
         logits, state = step(tokens, position, state)
         if uniform is None:
-            tokens = logits.argmax(1)
+            tokens = argmax(logits)
         else:
             tokens = categorical((logits / temperature).softmax(1), uniform[rows, position])
         output[rows, position] = tokens

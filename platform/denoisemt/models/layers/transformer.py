@@ -43,11 +43,17 @@ class Context(NamedTuple):
 
 
 class Past(NamedTuple):
-    """The cache of one causal layer."""
+    """One layer's cache of the steps so far. A step adds a token to each of some sequences."""
 
-    keys: Tensor
+    keys: Tensor  # [batch, heads, sequences × steps, width / heads]
     values: Tensor
-    recent: Tensor  # [batch, 2, width], the last two normalised inputs, for the convolution
+    last: Tensor  # [batch, sequences, width]: the last step's normalised inputs, to convolve
+    before: Tensor  # and those of the step before it
+
+
+def additive(mask: Tensor) -> Tensor:
+    """Return a mask as the numbers that attention adds to its scores, unless it already is."""
+    return mask if mask.is_floating_point() else torch.where(mask, 0, -math.inf)
 
 
 def attend(queries: Tensor, context: Context) -> Tensor:  # [batch, heads, length, width / heads]
@@ -59,7 +65,7 @@ def attend(queries: Tensor, context: Context) -> Tensor:  # [batch, heads, lengt
         if causal:
             scores += scores.new_full(scores.shape[2:], -math.inf).tril(-1)
         elif present is not None:
-            scores += torch.where(present.mT, 0, -math.inf).to(scores.dtype)
+            scores += additive(present).mT.to(scores.dtype)
         attended: Tensor = scores.softmax(2).mT @ values
         return attended
     with nullcontext() if queries.is_cpu else sdpa_kernel(GPU_BACKENDS):
@@ -81,7 +87,7 @@ class Attention(nn.Module):
         batch, length, _ = states.shape
         both = self.key_value(states).view(batch, length, 2, self.heads, -1)
         keys, values = both.permute(2, 0, 3, 1, 4).unbind()
-        return Context(keys, values, None if present is None else present.view(batch, 1, 1, length))
+        return Context(keys, values, None if present is None else present.view(batch, 1, 1, -1))
 
     def forward(self, states: Tensor, context: Context) -> Tensor:
         queries = self.query(states).view(*states.shape[:2], self.heads, -1).transpose(1, 2)
@@ -89,37 +95,47 @@ class Attention(nn.Module):
         return mixed
 
 
+class FeedForward(nn.Sequential):
+    def __init__(self, width: int, inner: int) -> None:
+        super().__init__(
+            nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width)
+        )
+
+
 class Layer(nn.Module):
     def __init__(self, settings: TransformerSettings, *, cross: bool) -> None:
         super().__init__()
-        width, inner = settings.width, settings.width * settings.feedforward_ratio
+        width = settings.width
         self.self_norm = nn.LayerNorm(width)
         self.self_attention = Attention(width, settings.heads)
         self.taps = nn.Parameter(torch.randn(2 * width) * 0.3) if settings.convolution else None
         if cross:
             self.cross_norm = nn.LayerNorm(width)
             self.cross_attention = Attention(width, settings.heads)
-        self.feedforward = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width)
-        )
+        self.feedforward = FeedForward(width, width * settings.feedforward_ratio)
         self.dropout = settings.dropout
 
-    def forward(
-        self, states: Tensor, present: Tensor | None, source: Context | None, past: Past | None
-    ) -> tuple[Tensor, Past]:
-        """The layer is causal if `present` is None. Given a `past`, `states` is one token."""
+    def forward(self, states: Tensor, present: Tensor | None, source: Context | None) -> Tensor:
+        """The layer is causal if `present` is None."""
         normed = self.self_norm(states)
-        keys, values, mask = self.self_attention.context(normed, present)
-        if past:
-            keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
-            window = torch.cat([past.recent, normed], dim=1)
-        elif present is None:
+        own = self.self_attention.context(normed, present)
+        if present is None:
             window = functional.pad(normed, (0, 0, 2, 0))
         else:
             window = functional.pad(normed * present[..., None], (0, 0, 1, 1))
         neighbours = window[:, :-2], window[:, 1:-1] if present is None else window[:, 2:]
-        states = self.update(states, normed, Context(keys, values, mask), neighbours, source)
-        return states, Past(keys, values, window[:, -2:])
+        return self.update(states, normed, own, neighbours, source)
+
+    def step(
+        self, states: Tensor, visible: Tensor | None, source: Context, past: Past | None
+    ) -> tuple[Tensor, Past]:
+        normed = self.self_norm(states)
+        keys, values, mask = self.self_attention.context(normed, visible)
+        if past:
+            keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
+        recent = (past.before, past.last) if past else (torch.zeros_like(normed),) * 2
+        states = self.update(states, normed, Context(keys, values, mask), recent, source)
+        return states, Past(keys, values, normed, recent[1])
 
     def update(
         self,
@@ -159,23 +175,13 @@ class Stack(nn.Module):
     def forward(
         self,
         states: Tensor,  # [batch, length, width]
-        present: Tensor,  # [batch, length]
+        present: Tensor | None,  # [batch, length]; None makes the stack causal
         condition: Tensor | None = None,  # [batch, 1, width], added to every layer's input
         source: Sequence[Context] = (),
     ) -> Tensor:
         for index, layer in enumerate(self.layers):
             if condition is not None:
                 states = states + condition
-            states, _ = layer(states, present, source[index] if source else None, None)
+            states = layer(states, present, source[index] if source else None)
         normed: Tensor = self.norm(states)
         return normed
-
-    def causal(
-        self, states: Tensor, source: Sequence[Context], past: Sequence[Past] = ()
-    ) -> tuple[Tensor, list[Past]]:
-        """Decode whole sentences or, given a `past`, their next tokens. Also return the cache."""
-        cache = []
-        for index, layer in enumerate(self.layers):
-            states, kept = layer(states, None, source[index], past[index] if past else None)
-            cache.append(kept)
-        return self.norm(states), cache

@@ -1,7 +1,6 @@
 """The network that predicts the next token of every span."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,15 +14,6 @@ from denoisemt.models.spans.noise import Trajectory
 from denoisemt.models.spans.settings import SpanSettings
 
 TOLD_STEPS = 8  # Later steps share an embedding.
-
-
-class Cache(NamedTuple):
-    """One layer's record of the steps so far."""
-
-    keys: Tensor  # [batch, heads, spans × steps, width / heads]
-    values: Tensor
-    last: Tensor  # [batch, spans, width]: the normalised inputs of the last step
-    before: Tensor  # and of the one before it
 
 
 class SpanDenoiser(CopyingEncoderDecoder):
@@ -68,21 +58,3 @@ class SpanDenoiser(CopyingEncoderDecoder):
                 states, normed, Context(keys, values, visible[:, None]), recent, source
             )
         return self.copied(self.decoder.norm(states), contexts)
-
-    def decode_step(
-        self, states: Tensor, visible: Tensor, contexts: Sequence[Context], past: Sequence[Cache]
-    ) -> tuple[Tensor, list[Cache]]:
-        """Decode [batch, spans, width] inputs. `visible` masks these and all earlier ones."""
-        cache, mask = [], visible.view(len(visible), 1, 1, -1)
-        for index, layer in enumerate(self.decoder):
-            normed = layer.self_norm(states)
-            keys, values, _ = layer.self_attention.context(normed, None)
-            if past:
-                old = past[index]
-                keys, values = torch.cat([old.keys, keys], 2), torch.cat([old.values, values], 2)
-            recent = (old.before, old.last) if past else (torch.zeros_like(normed),) * 2
-            states = layer.update(
-                states, normed, Context(keys, values, mask), recent, contexts[index]
-            )
-            cache.append(Cache(keys, values, normed, recent[1]))
-        return self.copied(self.decoder.norm(states), contexts), cache

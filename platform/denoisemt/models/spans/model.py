@@ -104,26 +104,21 @@ class SpanDiffusion(Model):
         self, batch: Batch, decode: SpanDecodeSettings, count: int | None
     ) -> tuple[Candidates, Tensor]:
         """Each span has its own limit, so a sentence may be cut in its middle."""
-        written, scores = self._best(batch, decode, count)
-        sizes = written.count_nonzero(3)
-        full = sizes.amax(2) >= self._span_limits(batch, sizes.count_nonzero(2))
-        full |= sizes.sum(2) > self.settings.max_length
+        written, scores, full = self._best(batch, decode, count)
+        full |= written.count_nonzero((2, 3)) > self.settings.max_length
         return Candidates(self._joined(written), scores), full
-
-    def _span_limits(self, batch: Batch, counts: Tensor) -> Tensor:
-        """Return the most tokens in a span, for [batch, candidates] counts of spans."""
-        sizes = (batch.source != PAD).sum(1).clamp(min=1)
-        return self.lengths.limit(batch.languages, sizes / counts.T).T
 
     def _best(
         self, batch: Batch, decode: SpanDecodeSettings, count: int | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Return [batch, count or 1, spans, steps] tokens and their scores, the best first."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the best [batch, count or 1, spans, steps] tokens, their scores, and those cut."""
         source, tried = self.encode(batch), range(max(count or 1, decode.lengths or 1))
         if not count and len(tried) == 1:  # No score is needed.
-            return self._sample(batch, source, decode, tried), torch.zeros(len(batch), 1)
+            written, full = self._sample(batch, source, decode, tried)
+            return written, torch.zeros(len(batch), 1), full
         groups = tried[: len(MORE_SPANS)], tried[len(MORE_SPANS) :]
-        found = [self._sample(batch, source, decode, each) for each in groups if each]
+        samples = (self._sample(batch, source, decode, each) for each in groups if each)
+        found, fulls = zip(*samples, strict=True)
         spans, steps = (max(each.shape[axis] for each in found) for axis in (2, 3))
         written = torch.cat(
             [functional.pad(x, (0, steps - x.shape[3], 0, spans - x.shape[2])) for x in found], 1
@@ -137,18 +132,23 @@ class SpanDiffusion(Model):
         scores = torch.full(new.shape, -math.inf, device=new.device)
         scores[new] = sums / ((pairs.target != PAD).sum(1) + 1)
         order = scores.argsort(dim=1, descending=True, stable=True)[:, : count or 1]
-        return written.take_along_dim(order[..., None, None], 1), scores.gather(1, order)
+        best = written.take_along_dim(order[..., None, None], 1)
+        return best, scores.gather(1, order), torch.cat(fulls, 1).gather(1, order)
 
     def _sample(
         self, batch: Batch, source: Encoded, decode: SpanDecodeSettings, candidates: range
-    ) -> Tensor:
-        """Return [batch, candidates, spans, steps] tokens. Candidates differ in their spans."""
+    ) -> tuple[Tensor, Tensor]:
+        """Return [batch, candidates, spans, steps] tokens, and mark those with a span at its limit.
+
+        Candidates differ in their number of spans.
+        """
         network, lengths = self.network, _lengths(source)[:, None]
         more = lengths.new_tensor([MORE_SPANS[each % len(MORE_SPANS)] for each in candidates])
         counts = (span_counts(lengths, decode.steps or math.inf) + more).clamp(min=1)
         counts, languages = counts.minimum(lengths), batch.languages[:, 1:]
         keys = batch.draws.keys[:, None] + lengths.new_tensor(candidates)
-        columns = languages, lengths, counts, self._span_limits(batch, counts), keys
+        limits = self.lengths.limit(batch.languages, (lengths / counts).T).T
+        columns = languages, lengths, counts, limits, keys
         contexts = network.contexts(batch, source)
         if len(candidates) > 1:
             rows = torch.arange(len(batch), device=keys.device).repeat_interleave(len(candidates))
@@ -160,7 +160,8 @@ class SpanDiffusion(Model):
             max(decode.temperature, CANDIDATE_TEMPERATURE * (candidates.start > 0)),
             decode.end_penalty,
         )
-        return written.reshape(*counts.shape, *written.shape[1:])
+        written = written.unflatten(0, counts.shape)
+        return written, written.count_nonzero(3).amax(2) >= limits
 
     def _joined(self, written: Tensor) -> Tensor:
         """Join [..., spans, steps] tokens into [..., length] sentences."""

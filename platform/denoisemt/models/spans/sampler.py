@@ -11,8 +11,9 @@ from torch.nn import functional
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.layers.search import END
-from denoisemt.models.layers.transformer import Context
-from denoisemt.models.spans.denoiser import Cache, SpanDenoiser
+from denoisemt.models.layers.softmax import argmax
+from denoisemt.models.layers.transformer import Context, Past, additive
+from denoisemt.models.spans.denoiser import SpanDenoiser
 
 # A span that would write the next span's first token ends instead, unless ending is this many
 # nats less likely. Otherwise both spans would translate the same words.
@@ -44,32 +45,36 @@ def sample(
     grid = torch.arange(longest * most, device=device).expand(size, -1)
     places = network.places(grid % most, grid // most, counts, lengths, languages)
     places = places.view(size, longest, most, -1).transpose(0, 1)
+    if (present := contexts[0].present) is not None:  # Attention would convert it at every step.
+        present = additive(present)
+    contexts = [each._replace(present=present) for each in contexts]
 
-    written = counts.new_zeros(longest, size, most)
     rows, visible = torch.arange(size, device=device), grid[:, :most] < counts[:, None]
-    tokens = blank = counts.new_zeros(size, most)
-    asked, cache, words = visible.flatten().nonzero()[:, 0], list[Cache](), output.tokens[1:]
+    tokens = blank = all_blank = counts.new_zeros(size, most)
+    asked, cache, written = visible.flatten().nonzero()[:, 0], list[Past](), []
     languages = languages[:, None].expand(size, most)
     for step in range(longest):
         if step < 2:  # The next span's first token is known after the first step, and stays.
             following = functional.pad(tokens[:, 1:], (0, 1), value=PAD)
             ahead = network.following(network.tokens(following))
-        inputs = places[step].index_select(0, rows) + network.tokens(tokens) + ahead
+            following = following.masked_fill(following == PAD, -1)  # An end is no overlap.
+            layer = output._replace(bias=output.bias.clone())
+            layer.bias.select(1, END).sub_(end_penalty if step else math.inf)
+        placed = places[step] if len(rows) == size else places[step].index_select(0, rows)
+        inputs = network.tokens(tokens).add_(placed).add_(ahead)
         states, cache = network.decode_step(inputs, visible, contexts, cache)
-        logits = output(states.flatten(0, 1).index_select(0, asked), languages.take(asked)).float()
+        own = languages.take(asked) if len(layer.bias) > 1 else languages  # One needs no index.
+        logits = layer(states.flatten(0, 1).index_select(0, asked), own)
         if temperature:
-            logits[:, END] -= end_penalty if step else math.inf
             uniform = Draws(keys[rows]).fork("sample", step).uniform(most).take(asked)
-            chosen = output.tokens[categorical((logits / temperature).softmax(1), uniform)]
+            chosen = output.tokens[categorical((logits.float() / temperature).softmax(1), uniform)]
         else:
-            best, columns = logits[:, 1:].max(1)
-            chosen = words.take(columns)
-            if step:
-                overlaps = chosen == following.take(asked)
-                ending = logits[:, END].add(overlaps, alpha=OVERLAP_MARGIN + end_penalty)
-                chosen *= best - ending >= -end_penalty
+            chosen = output.tokens.take(argmax(logits))
+            if step and (overlaps := chosen == following.take(asked)).any():
+                doubtful = logits.amax(1) - logits[:, END] < OVERLAP_MARGIN + end_penalty
+                chosen.masked_fill_(overlaps & doubtful, END)
         tokens = blank.put(asked, chosen)
-        written[step].index_copy_(0, rows, tokens)
+        written.append(tokens if len(rows) == size else all_blank.index_copy(0, rows, tokens))
 
         growing = tokens.bool()
         if step + 1 >= shortest:
@@ -81,7 +86,7 @@ def sample(
                 each.index_select(0, unfinished) for each in kept
             )
             contexts = [each.rows(unfinished) for each in contexts]
-            cache = [Cache(*(each.index_select(0, unfinished) for each in own)) for own in cache]
-        if not len(asked := growing.flatten().nonzero()[:, 0]):
+            cache = [Past(*(each.index_select(0, unfinished) for each in own)) for own in cache]
+        if not len(asked := growing.view(-1).nonzero().view(-1)):
             break
-    return written[: step + 1].permute(1, 2, 0)
+    return torch.stack(written, dim=2)

@@ -14,7 +14,7 @@ from denoisemt.models.diffusion.settings import AlignedSettings
 from denoisemt.models.layers.copying import CopyAttention
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
-from denoisemt.models.layers.transformer import Context, Stack
+from denoisemt.models.layers.transformer import Context, FeedForward, Stack
 
 
 class Canvas(NamedTuple):
@@ -70,9 +70,7 @@ class CanvasDenoiser(EncoderDecoder):
 
         self.spread = nn.Linear(width, 2 * width)  # to a token's even and odd places
         self.place_positions = RelativePositions(width)
-        self.feedforward = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.feedforward = FeedForward(width, 2 * width)
         self.draft_norm, self.draft_head = nn.LayerNorm(width), Head(width)
 
         # These tables are flat so that weight decay leaves them alone.
