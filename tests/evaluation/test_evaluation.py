@@ -75,12 +75,15 @@ def test_length_ratio_and_repetition_rate_count_words():
     assert repetition_rate([""]) == length_ratio([""], [""]) == 0
 
 
-def test_a_very_long_held_out_line_is_named_and_scored(run, root, german, tmp_path, caplog):
+# TER takes minutes on the 5,000 tokens of 560 sentences.
+@pytest.mark.parametrize("size", [20, pytest.param(560, marks=pytest.mark.slow)])
+def test_a_very_long_held_out_line_is_named_and_scored(run, root, german, tmp_path, caplog, size):
     english = (root / ".cache/demo/test.en").read_text().splitlines()
-    sides = [f"{side[0]}\n\n{' '.join((side * 3)[:560])}\n".encode() for side in (german, english)]
+    sides = [f"{side[0]}\n\n{' '.join((side * 3)[:size])}\n".encode() for side in (german, english)]
     data = pair_job(tmp_path, *sides, valid=sides)["data"]
     rows = denoisemt.evaluate(run, {"data": data}, split="valid")
-    assert re.search(r"valid\.de: translated in pieces.*line 3 \([56]\d\d\d tokens\)", caplog.text)
+    named = re.search(r"valid\.de: translated in pieces.*line 3 \((\d+) tokens\)", caplog.text)
+    assert 8 * size < int(named[1]) < 13 * size
     assert rows[0].chrf > 30
     assert rows[0].ter < 100
 
