@@ -80,8 +80,8 @@ def test_the_best_combinations_are_those_of_a_full_enumeration():
     ways = sorted(
         product(*choices), key=lambda way: -sum(map(lambda h, w: h.score * w, way, weights))
     )
-    found = best_combinations(choices, weights, 5)
-    assert [texts for texts, _ in found] == [[each.text for each in way] for way in ways[:5]]
+    found = best_combinations(choices, weights, 5, " ".join)
+    assert [each.text for each in found] == [" ".join(x.text for x in way) for way in ways[:5]]
 
 
 def test_diffusion_writes_around_the_tokens_that_are_held(trained, german):

@@ -140,9 +140,19 @@ def test_a_direction_mark_does_not_hide_a_bullet(translator, pair):
 
 
 def test_a_date_at_the_start_of_a_line_is_not_an_item_of_a_list():
-    def prose(*lines):
-        document = Document()
+    def prose(*lines, language="de"):
+        document = Document(language)
         return [text for line in lines for text, is_prose in document.split(line) if is_prose]
 
     assert prose("31. Oktober ist frei.") == ["31. Oktober ist frei."]
+    assert prose("1. Mai ist frei.", "2. Satz") == ["1. Mai ist frei.", "2. Satz"]
+    assert prose("# Tage", "3. Okt. 1990", "- 1. Mai", "1. Mais") == [
+        "Tage",
+        "3. Okt. 1990",
+        "1. Mai",
+        "Mais",
+    ]
+    assert prose("1. meje", language="hsb") == ["1. meje"]
+    for language in ("en", "toy"):
+        assert prose("1. May I?", language=language) == ["May I?"]
     assert prose("1. Brot", "", "2. Milch") == ["Brot", "", "Milch"]

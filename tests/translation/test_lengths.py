@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 
 import denoisemt
 from bare import trainer_for
+from denoisemt.translation.batches import Runner
 from denoisemt.translation.model_folder import ModelFolder
 from denoisemt.translation.translator import Translator
 from tiny import STORED, job_for
@@ -73,6 +74,14 @@ def test_a_source_whose_translation_would_not_fit_is_split(tmp_path):
     trainer_for(job).run()
     (found,) = denoisemt.load(job.folder).nbest([" ".join("a" * 9)], "de", "en")
     assert (found.text, found.truncated) == (" ".join("bcde" * 9), False)
+
+
+def test_a_measured_ratio_of_one_leaves_room_in_each_piece(tmp_path):
+    job = job_for(tmp_path, ["a a", "a"], ["b b", "b"], {"train.steps": 1})
+    trainer_for(job).run()
+    runner = Runner(ModelFolder.find(job.folder).load("cpu"), (0, 1), 1)
+    assert runner.typical_ratio == 1
+    assert runner.room([5] * 999) == 0.75 * runner.max_length
 
 
 @pytest.mark.parametrize("name", ["autoregressive", "unsupervised", "diffusion"])

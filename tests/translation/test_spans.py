@@ -53,7 +53,7 @@ def restored(line, written, *, take_out=False, terms=None):
         return [Link(translated.index(w), 5) if w in translated else Link(0, 0) for w in words]
 
     filled = fill(sentence, written, links(written))
-    return sentence.text, render(sentence, filled, links(filled.text))
+    return sentence.text, render(filled, links(filled.text))
 
 
 @pytest.mark.parametrize(

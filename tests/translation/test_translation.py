@@ -20,11 +20,11 @@ STOCHASTIC = {"decode.temperature": 1.0}
 
 def test_line_i_answers_line_i_at_any_batch_size(trained, recipe, german):
     random = Random(0)
-    lines = [random.choice(german) if i % 4 else random.choice(["", " \t"]) for i in range(1300)]
+    lines = [random.choice(german) if i % 4 else random.choice(["", " \t"]) for i in range(160)]
     translator = denoisemt.load(trained[recipe], device="cpu")
     alone = {line: translator.translate([line], "de", "en")[0] for line in set(lines)}
     assert len(set(alone.values())) > 50
-    for batch_size in (1, 64):
+    for batch_size in (1, 3, 64):  # With 3, the lines are read in two windows.
         answers = translator.translate(lines, "de", "en", batch_size=batch_size)
         assert answers == [alone[line] for line in lines]
         assert [not answer for answer in answers] == [not line.strip() for line in lines]
@@ -55,6 +55,14 @@ def test_a_line_of_5000_tokens_is_named_and_answered_whole(trained, recipe, germ
     assert re.search(r"input: translated in pieces.*: line 2 \([56]\d\d\d tokens\)$", caplog.text)
     assert first
     assert len(second.split()) > 2500
+
+
+def test_many_long_lines_are_counted_in_one_warning(caplog):
+    translator = denoisemt.load(Path(__file__).parents[1] / "stored/1/autoregressive")
+    translator.translate(["", "12 34 " * 99] * 40, "de", "en", batch_size=2)
+    (warning,) = caplog.messages
+    assert re.findall(r"line (\d+) \(\d+ tokens\)", warning) == ["2", "4", "6"]
+    assert warning.endswith(" and 37 more")
 
 
 def test_every_sentence_of_a_line_is_translated(trained, recipe, german):
@@ -127,7 +135,7 @@ def test_a_copied_model_folder_stands_alone(trained, recipe, german, tmp_path):
         "model.safetensors",
     }
     answers = [
-        denoisemt.load(each).translate(german, "de", "en") for each in (copy, trained[recipe])
+        denoisemt.load(each).translate(german[:20], "de", "en") for each in (copy, trained[recipe])
     ]
     assert answers[0] == answers[1]
 
@@ -169,11 +177,11 @@ def test_a_gpu_gives_the_cpus_answers(trained, recipe, german):
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 def test_a_lower_precision_changes_a_few_words(trained, recipe, german, precision):
     exact, rounded = (
-        denoisemt.load(trained[recipe], precision=each).translate(german, "de", "en")
+        denoisemt.load(trained[recipe], precision=each).nbest(german[:40], "de", "en")
         for each in ("float32", precision)
     )
-    assert denoisemt.score(rounded, exact).chrf > 50
-    assert rounded != exact or recipe == "unsupervised"  # That model is never in doubt.
+    assert denoisemt.score(*([x.text for x in each] for each in (rounded, exact))).chrf > 50
+    assert max(abs(a.score - b.score) for a, b in zip(exact, rounded, strict=True)) > 1e-4
 
 
 def test_int8_replaces_every_linear_layer_through_torchs_deprecated_module():

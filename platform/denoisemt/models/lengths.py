@@ -30,7 +30,7 @@ class TargetLengths(nn.Module):
         largest = SPREAD * (totals / totals[:, None]).clamp(min=1)
         ratios = torch.stack([torch.ones_like(largest), largest], dim=2)
         self.register_buffer("ratios", ratios, persistent=False)
-        self.max_length = max_length
+        self.max_length, self.is_fitted = max_length, False
 
     def typical(self, languages: Tensor, lengths: Tensor) -> Tensor:
         return self._tokens((self._ratios(languages)[:, 0] * lengths).round())
@@ -54,7 +54,7 @@ class TargetLengths(nn.Module):
             way = index(source.language), index(target.language)
             pairs[way].append((_lengths(source), _lengths(target)))
 
-        known = len(parent.ratios) if parent else 0
+        known, self.is_fitted = len(parent.ratios) if parent else 0, True
         if parent:
             self.ratios[:known, :known] = parent.ratios
         for way, parts in pairs.items():

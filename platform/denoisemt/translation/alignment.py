@@ -7,9 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.translation.batches import Pair, Runner, Tokens
 from denoisemt.translation.words import covered, word_ranges
@@ -27,22 +25,17 @@ def align(runner: Runner, pairs: Collection[tuple[str, str]]) -> dict[tuple[str,
     sources = {text: _tokens_and_words(runner.source_vocabulary, text) for text, _ in pairs}
     targets = {text: _tokens_and_words(runner.target_vocabulary, text) for _, text in pairs}
     trials = {pair: _occluded(runner, sources[pair[0]], targets[pair[1]][0]) for pair in pairs}
-
-    def work(batch: Batch) -> list[NDArray[np.float32]]:
-        return [*runner.model.log_probabilities(batch).float().cpu().numpy()]
-
-    scores = runner.run(work, (each for own in trials.values() for each in own))
+    scores = runner.log_probabilities(each for own in trials.values() for each in own)
     links = {}
     for (source, target), own in trials.items():
-        words, (tokens, target_words) = len(sources[source][1]), targets[target]
+        words, target_words = max(1, len(sources[source][1])), targets[target][1]
+        drops = np.zeros((words, len(target_words)))
+        if own:
+            by_token = np.subtract(scores[own[0]], [scores[each] for each in own[1:]])
+            # The first token of a word decides it, and the others mostly follow from that one.
+            for word, tokens in enumerate(target_words):
+                drops[:, word] = by_token[:, tokens].max(1, initial=0)
         places = (np.arange(len(target_words)) + 0.5) / max(1, len(target_words))
-        if not own:
-            links[source, target] = [Link(int(each * words), 0.0) for each in places]
-            continue
-        whole, *hidden = (scores[each][: len(tokens)] for each in own)
-        by_token = whole - np.stack(hidden)
-        # The first token of a word decides it, and the others mostly follow from that one.
-        drops = np.stack([by_token[:, own].max(1, initial=0) for own in target_words], axis=1)
         distances = abs((np.arange(words)[:, None] + 0.5) / words - places)
         best = (drops - DIAGONAL * distances).argmax(0)
         links[source, target] = [Link(int(i), float(drops[i, j])) for j, i in enumerate(best)]

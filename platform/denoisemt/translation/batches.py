@@ -10,6 +10,7 @@ from denoisemt.data.batch import Batch, Example
 from denoisemt.translation.model_folder import TrainedModel
 
 BATCH_SIZE = 64
+LINE_BATCH = 8  # With a batch size of 1, this many parts or readings of one line share a batch.
 PIECE_SHARE = 0.75  # of the most that fits, as some pieces have longer translations than others
 
 T = TypeVar("T")
@@ -24,12 +25,13 @@ class Runner:
         self.trained, self.leg, self.batch_size = trained, leg, batch_size
         self.model, self.vocabulary = trained.model, trained.vocabulary
         self.source_vocabulary, self.target_vocabulary = map(self.vocabulary.of_language, leg)
+        self.typography = trained.conventions.typography(leg[0])  # the source's
         self.max_length: int = trained.model.settings.max_length
         self.typical_ratio, self.largest_ratio = trained.model.lengths.ratios[leg].tolist()
 
     def room(self, source: Sequence[int]) -> int:
         """Return the most tokens in a piece of a source, so that its translation fits too."""
-        if self.typical_ratio == 1:  # It was not measured, so only the source is known to fit.
+        if not self.model.lengths.is_fitted:  # Only the source is known to fit.
             return self.max_length
         fitting = self.max_length / max(1.0, self.typical_ratio)
         return len(source) if len(source) <= fitting else max(1, int(PIECE_SHARE * fitting))
@@ -45,8 +47,8 @@ class Runner:
             torch.inference_mode(),
             torch.autocast(trained.device.type, torch.bfloat16, trained.bfloat16),
         ):
-            for start in range(0, len(ordered), self.batch_size):
-                group = ordered[start : start + self.batch_size]
+            size = self.batch_size if self.batch_size > 1 else LINE_BATCH
+            for group in (ordered[start : start + size] for start in range(0, len(ordered), size)):
                 # The key comes from the content, so no result depends on its line number.
                 examples = [
                     Example(derive_key(trained.seed, tags, source), self.leg, source, target)
@@ -55,3 +57,8 @@ class Runner:
                 outputs = work(Batch.collate(examples, trained.device))
                 results.update(zip(group, outputs, strict=True))
         return results
+
+    def log_probabilities(self, pairs: Iterable[Pair]) -> dict[Pair, list[float]]:
+        """Return a log-probability for each token of each target, and one for its end."""
+        found = self.run(lambda batch: self.model.log_probabilities(batch).tolist(), pairs)
+        return {pair: row[: len(pair[1]) + 1] for pair, row in found.items()}

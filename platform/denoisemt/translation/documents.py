@@ -6,7 +6,10 @@ closes within a line is left to `spans`.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 
+from denoisemt.data.languages import subtags
 from denoisemt.translation.spans import ATTRIBUTE, CODE_SPAN, RAW_ELEMENTS
 from denoisemt.translation.typography import INVISIBLE
 
@@ -17,6 +20,7 @@ _PREFIX = re.compile(
 )
 # A list starts at 1, so outside one this is an ordinal, as in `31. Oktober`.
 _ORDINAL = re.compile(r"(?![01]\.)\d++\.\s++")
+_DAY = re.compile(r"(?<![\d.])[0-3]?\d\.\s++$")
 # A longer row of tildes underlines a heading.
 _FENCE = re.compile(r"(?:`{3,}+(?!.*`)|~{3,4}+(?!~|.*~~)|\$\$(?=\s*$))")
 _NOT_PROSE = re.compile(
@@ -36,7 +40,8 @@ CODE_INDENT = 4
 class Document:
     """A document remembers which block is open, so it must be given its lines in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: str) -> None:
+        self._language = language
         self.unclosed = ""  # the text that opened the block that is being copied
         self._closing: re.Pattern[str] | None = None
         self._html = self._markdown = self._in_list = self._in_paragraph = False
@@ -70,6 +75,8 @@ class Document:
 
         prefix = _PREFIX.match(line)
         assert prefix, "every part of it is optional"
+        if (day := _DAY.search(prefix[0])) and _months(self._language).match(line, day.end()):
+            prefix = _PREFIX.match(line, 0, day.start()) or prefix
         if _ORDINAL.fullmatch(prefix[0]) and self.is_plain:
             self._in_paragraph = True
             return 0, self._html_end(line, 0)
@@ -114,3 +121,20 @@ class Document:
 
     def _open(self, opening: str, closing: str) -> None:
         self.unclosed, self._closing = opening, re.compile(closing, re.IGNORECASE)
+
+
+@cache
+def _months(language: str) -> re.Pattern[str]:
+    """Match the names of the months, if the language writes a date as in `1. Mai`."""
+    names = ["(?!)"]
+    with suppress(ModuleNotFoundError):  # Translating works without Babel.
+        from babel import Locale, UnknownLocaleError
+
+        with suppress(UnknownLocaleError, ValueError):
+            locale = Locale.parse(subtags(language)[0])
+            if "d." in locale.date_formats["long"].pattern:
+                months = locale.months["format"]
+                names = [
+                    *map(re.escape, [*months["wide"].values(), *months["abbreviated"].values()])
+                ]
+    return re.compile(rf"(?i)(?:{'|'.join(names)})(?!\w)")

@@ -21,22 +21,18 @@ class Insertion(NamedTuple):
 
 def needs_links(sentence: Sentence) -> bool:
     """Tags at the edges of a sentence stay there, so only the others need an alignment."""
-    edges, waiting = {0, len(word_ranges(sentence.text))}, [*sentence.markup]
-    while waiting:
-        each = waiting.pop()
-        if each.start not in edges or each.end not in (None, *edges):
-            return True
-        waiting += each.children
-    return False
+    edges = {0, len(word_ranges(sentence.text)), None}
+
+    def inside(tags: Sequence[Markup]) -> bool:
+        return any({each.start, each.end} - edges or inside(each.children) for each in tags)
+
+    return inside(sentence.markup)
 
 
 def render(
-    sentence: Sentence,
-    filled: Filled,
-    links: Sequence[Link] | None,
-    upper: Callable[[str], str] = str.upper,
+    filled: Filled, links: Sequence[Link] | None, upper: Callable[[str], str] = str.upper
 ) -> str:
-    text, words = filled.text, word_ranges(filled.text)
+    sentence, text, words = filled.sentence, filled.text, word_ranges(filled.text)
     links = [*(links or [Link(0, 0.0)] * len(words))]
     # A slot becomes one word, so that no tag gets inside it.
     finals: dict[int, list[tuple[Range, str]]] = defaultdict(list)
@@ -86,12 +82,8 @@ class _Layout:
             each, (start, end) = siblings[index], runs[index]
             if each.kind == "capitals":
                 self.capitals.update(range(start, end))
-            if (
-                start == end
-                and each.opening[:1] in (*"*_~",)
-                and each.closing
-                and not each.children
-            ):
+            is_emphasis = each.opening[:1] in (*"*_~",) and each.closing
+            if is_emphasis and start == end and not each.children:
                 continue  # Markdown would show the marks of an empty emphasis.
             if each.opening:
                 yield Insertion(start, each.opening, "neither" if each.kind == "text" else "right")

@@ -140,6 +140,7 @@ class ModelFolder:
                 model = model_class(settings, vocabulary, counts)
             if ratios is not None:
                 model.lengths.ratios.copy_(ratios)
+                model.lengths.is_fitted = True
             model.network.load_state_dict(
                 {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
             )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from denoisemt.data.batch import Batch
 from denoisemt.models.base import IMPOSSIBLE
 from denoisemt.translation.batches import Pair, Runner, Tokens
 from denoisemt.translation.model_folder import TrainedModel
@@ -14,20 +13,15 @@ from denoisemt.translation.spans import MARKER, mark_spans
 FLUENCY_WEIGHT = 0.5
 
 
-def score_pairs(
-    trained: TrainedModel,
-    sources: Sequence[str],
-    targets: Sequence[str],
-    leg: tuple[int, int],
-    batch_size: int,
-) -> list[float]:
+def score_pairs(runner: Runner, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
     """Return each pair's mean score over both directions, if the model has learned both."""
-    sides = _tokens(trained, sources, leg[0]), _tokens(trained, targets, leg[1])
-    source, target = (trained.vocabulary.languages[each] for each in leg)
+    trained, (first, second) = runner.trained, runner.leg
+    sides = _tokens(trained, sources, first), _tokens(trained, targets, second)
+    source, target = (trained.vocabulary.languages[each] for each in runner.leg)
     forward, backward = trained.is_zero_shot(source, target), trained.is_zero_shot(target, source)
-    ways = [(leg, sides)] * (forward <= backward)
-    ways += [((leg[1], leg[0]), (sides[1], sides[0]))] * (backward <= forward)
-    scores = [_one_way(Runner(trained, way, batch_size), *lines) for way, lines in ways]
+    scores = [_one_way(runner, *sides)] if forward <= backward else []
+    if backward <= forward:
+        scores.append(_one_way(Runner(trained, (second, first), runner.batch_size), *sides[::-1]))
     return [fmean(each) for each in zip(*scores, strict=True)]
 
 
@@ -43,23 +37,14 @@ def _tokens(trained: TrainedModel, lines: Sequence[str], language: int) -> list[
 
 
 def _one_way(runner: Runner, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> list[float]:
-    def work(batch: Batch) -> list[float]:
-        scores: list[float] = runner.model.score(batch).tolist()
-        return scores
-
     def blind(pair: Pair) -> Pair:
         return (runner.vocabulary.unk,) * len(pair[1]), pair[1]
 
     lines = [_pieces(*pair, runner.max_length) for pair in zip(sources, targets, strict=True)]
     whole = [pair for pieces in lines for pair in pieces if all(pair)]
-    found = runner.run(work, [*whole, *map(blind, whole)])
-    return [
-        fmean(
-            found[pair] - FLUENCY_WEIGHT * found[blind(pair)] if all(pair) else IMPOSSIBLE
-            for pair in pieces
-        )
-        for pieces in lines
-    ]
+    found = runner.log_probabilities([*whole, *map(blind, whole)])
+    scores = {x: fmean(found[x]) - FLUENCY_WEIGHT * fmean(found[blind(x)]) for x in whole}
+    return [fmean(scores.get(pair, IMPOSSIBLE) for pair in pieces) for pieces in lines]
 
 
 def _pieces(source: Tokens, target: Tokens, limit: int) -> list[Pair]:

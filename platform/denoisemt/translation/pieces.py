@@ -75,12 +75,13 @@ def split_tokens(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Itera
         yield tokens[start:]
 
 
-def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str, first: int = 1) -> None:
-    places = [
-        f"line {number} ({len(tokens)} tokens)"
-        for number, tokens in enumerate(lines, first)
-        if len(tokens) > limit
-    ]
+def warn_of_long_lines(lines: Iterable[list[int]], limit: int, name: str) -> None:
+    warn_of_lengths(enumerate(map(len, lines), 1), limit, name)
+
+
+def warn_of_lengths(lengths: Iterable[tuple[int, int]], limit: int, name: str) -> None:
+    """`lengths` has the numbers of some lines, each with its count of tokens."""
+    places = [f"line {number} ({length} tokens)" for number, length in lengths if length > limit]
     warn_of(f"{name}: translated in pieces, as the model takes {limit} tokens at most", places)
 
 

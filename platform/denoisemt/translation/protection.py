@@ -13,7 +13,7 @@ from denoisemt.translation.numbers import LONE_SYMBOL, NUMBER, QUANTITY, symbols
 from denoisemt.translation.rewriting import rewrite
 from denoisemt.translation.searching import Hypothesis, search
 from denoisemt.translation.sentences import Sentence, prepare
-from denoisemt.translation.slots import Filled, fill, find_again
+from denoisemt.translation.slots import fill, find_again
 from denoisemt.translation.spans import MARKER, OPAQUE
 
 # A span is taken out if the model is this much surer without its stand-in, in nats per token.
@@ -82,7 +82,7 @@ def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Se
     def merit(sentence: Sentence) -> float:
         text, score, _ = scored[sentence.text][0]
         slots = [each for each in sentence.slots if each.kind != "term"]
-        places = find_again(Sentence(sentence.text, slots), text)
+        places = find_again(slots, text)
         if any(each.kind == "number" and symbols_of(each.given) for each in slots):
             # A model that does not copy a symbol may have spelled it out, and would say it twice.
             written = [symbols_of(text[slice(*each)].lower()) for each in places or ()]
@@ -99,22 +99,12 @@ def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Se
 def _restore(runner: Runner, items: Sequence[tuple[Sentence, str]]) -> list[str]:
     """Finish each translation. Words are aligned only where that is needed, as it is slow."""
     special = [(each, text) for each, text in items if each.slots or each.markup]
-    quick = [fill(sentence, text, None) for sentence, text in special]
-    links = align(
-        runner, {(s.text, t) for (s, t), done in zip(special, quick, strict=True) if not done}
+    links = align(runner, {(s.text, text) for s, text in special if not fill(s, text, None)})
+    filled = rewrite(
+        runner, [*filter(None, (fill(s, t, links.get((s.text, t))) for s, t in special))]
     )
-    filled: list[tuple[Sentence, Filled]] = []
-    for (sentence, text), done in zip(special, quick, strict=True):
-        done = done or fill(sentence, text, links[sentence.text, text])
-        assert done
-        filled.append((sentence, done))
-    filled = [*zip((each for each, _ in filled), rewrite(runner, filled), strict=True)]
-
-    wanted = {(sentence.text, each.text) for sentence, each in filled if needs_links(sentence)}
+    wanted = {(each.sentence.text, each.text) for each in filled if needs_links(each.sentence)}
     links |= align(runner, wanted - links.keys())
     upper = runner.trained.conventions.casing(runner.leg[1]).upper
-    rendered = (render(s, each, links.get((s.text, each.text)), upper) for s, each in filled)
-    return [
-        next(rendered) if each.slots or each.markup else each.restore_case(text)
-        for each, text in items
-    ]
+    rendered = (render(each, links.get((each.sentence.text, each.text)), upper) for each in filled)
+    return [next(rendered) if s.slots or s.markup else s.restore_case(text) for s, text in items]

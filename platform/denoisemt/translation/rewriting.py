@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from denoisemt.data.batch import Batch
 from denoisemt.translation.batches import Runner
 from denoisemt.translation.searching import well_formed
-from denoisemt.translation.sentences import Sentence
 from denoisemt.translation.slots import Filled, find_again
 from denoisemt.translation.words import covered, word_ranges
 
 NEIGHBOURS = 1  # the words on each side of a term that are written again
 
 
-def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Filled]:
+def rewrite(runner: Runner, items: Sequence[Filled]) -> list[Filled]:
     """The other tokens are held fixed. A model that cannot write around them changes nothing."""
     vocabulary, tasks = runner.target_vocabulary, {}
-    for index, (sentence, filled) in enumerate(items):
-        forced = [each for each in filled.forced if sentence.slots[each].kind == "term"]
+    for index, (sentence, text, places, missed) in enumerate(items):
+        forced = [each for each in missed if sentence.slots[each].kind == "term"]
         if not forced or not vocabulary.lossless:
             continue
-        words, encoding = word_ranges(filled.text), vocabulary.tokenizer.encode(filled.text)
-        runs = [covered(words, place) for place in filled.places]
+        words, encoding = word_ranges(text), vocabulary.tokenizer.encode(text)
+        runs = [covered(words, place) for place in places]
         near = {i for n in forced for i in range(runs[n][0] - NEIGHBOURS, runs[n][1] + NEIGHBOURS)}
         near -= {i for run in runs for i in range(*run)}
         counts = runner.model.token_counts[runner.leg[1], encoding.ids].tolist()
@@ -37,9 +36,10 @@ def rewrite(runner: Runner, items: Sequence[tuple[Sentence, Filled]]) -> list[Fi
         rows: list[list[int]] = runner.model.rewrite(batch, free, runner.trained.decode).tolist()
         return rows
 
-    results, written = [filled for _, filled in items], runner.run(work, tasks.values())
+    results, written = [*items], runner.run(work, tasks.values())
     for index, pair in tasks.items():
-        text = well_formed(vocabulary.decode(written[pair]), items[index][1].text)
-        if vocabulary.mask not in written[pair] and (places := find_again(items[index][0], text)):
-            results[index] = Filled(text, places, results[index].forced)
+        old = items[index]
+        text = well_formed(vocabulary.decode(written[pair]), old.text)
+        if vocabulary.mask not in written[pair] and (found := find_again(old.sentence.slots, text)):
+            results[index] = old._replace(text=text, places=found)
     return results

@@ -4,7 +4,8 @@ import heapq
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from denoisemt.data.batch import Batch
@@ -38,27 +39,21 @@ def search(
         ]
 
     return {
-        sentence: [
-            whole._replace(text=well_formed(joined(parts), sentence))
-            for parts, whole in best_combinations(pieces, [1] * len(pieces), count or 1)
-        ]
+        sentence: best_combinations(pieces, [1] * len(pieces), count, partial(_whole, sentence))
         for sentence, pieces in _by_piece(runner, sentences, work).items()
     }
 
 
-def drafts(runner: Runner, sentences: Collection[str]) -> dict[str, list[str]]:
-    """Return each sentence's drafts. One that bypasses the model has none."""
+def drafts(runner: Runner, sentence: str) -> list[str]:
+    """Return a sentence's drafts. One that bypasses the model has none."""
 
     def work(batch: Batch) -> list[list[str]]:
         rows = runner.model.drafts(batch, runner.trained.decode).tolist()
         return [[*map(runner.vocabulary.decode_draft, each)] for each in rows]
 
-    parsed = {each: set_aside(each, runner) for each in sentences}
-    found = _by_piece(runner, {text for text, _ in parsed.values()}, work)
-    return {
-        each: [put_back(well_formed(joined(row), text), aside) for row in side_by_side(found[text])]
-        for each, (text, aside) in parsed.items()
-    }
+    text, aside = set_aside(sentence, runner)
+    steps = side_by_side(_by_piece(runner, [text], work)[text])
+    return [put_back(_whole(text, each), aside) for each in steps]
 
 
 def side_by_side(drafts: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -68,12 +63,12 @@ def side_by_side(drafts: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def best_combinations(
-    choices: Sequence[Sequence[Hypothesis]], weights: Sequence[float], count: int
-) -> Iterator[tuple[list[str], Hypothesis]]:
-    """Take one hypothesis from each list, in the `count` ways with the best weighted mean.
-
-    Yield each way's texts, and a hypothesis for the caller to put their joined text in.
-    """
+    choices: Sequence[Sequence[Hypothesis]],
+    weights: Sequence[float],
+    count: int | None,
+    join: Callable[[list[str]], str],
+) -> list[Hypothesis]:
+    """Join one hypothesis from each list, in the `count` ways with the best weighted mean."""
     total = sum(weights) or 1
     # Each way is a score and its departures from the first choices, as (list, rank).
     ways: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())]
@@ -83,11 +78,13 @@ def best_combinations(
             for score, taken in ways
             for rank, each in enumerate(hypotheses)
         )
-        ways = heapq.nlargest(count, longer, key=lambda way: way[0])
+        ways = heapq.nlargest(count or 1, longer, key=lambda way: way[0])
+    distinct: dict[str, Hypothesis] = {}
     for score, ranks in ((score, dict(taken)) for score, taken in ways):
         parts = [each[ranks.get(index, 0)] for index, each in enumerate(choices)]
-        truncated = any(each.truncated for each in parts)
-        yield [each.text for each in parts], Hypothesis("", score, truncated)
+        text = join([each.text for each in parts])
+        distinct.setdefault(text, Hypothesis(text, score, any(each.truncated for each in parts)))
+    return [*distinct.values()]
 
 
 def joined(parts: Iterable[str]) -> str:
@@ -101,6 +98,10 @@ def well_formed(translation: str, source: str) -> str:
     if "\ufffd" in source or "\ufffd" not in translation:
         return translation
     return re.sub(" +", " ", translation.replace("\ufffd", "")).strip()
+
+
+def _whole(source: str, pieces: Iterable[str]) -> str:
+    return well_formed(joined(pieces), source)
 
 
 def _is_full_width_mark(character: str) -> bool:

@@ -18,7 +18,7 @@ MOST_DEPTH = 50  # Tags that nest more deeply are kept in order, but not as pair
 class Slot:
     """Text that the translation must hold."""
 
-    kind: Literal["number", "name", "term"]  # A name stands in for a link or a placeholder.
+    kind: str  # `number`, `term`, or OPAQUE for a link or a placeholder, which is given as a name
     words: Range  # of the source
     given: str  # what stands there in the source
     final: str  # what must come out
@@ -30,9 +30,8 @@ class Slot:
 
     @property
     def has_stand_in(self) -> bool:
-        return self.kind == "name" or (
-            self.kind == "number" and digits_of(self.given) != digits_of(self.final)
-        )
+        is_replaced = self.kind == "number" and digits_of(self.given) != digits_of(self.final)
+        return is_replaced or self.kind == OPAQUE
 
 
 @dataclass
@@ -111,16 +110,14 @@ def prepare(
 
 def _sentence(text: str, spans: Sequence[_Span], restore_case: Callable[[str], str]) -> Sentence:
     words = word_ranges(text)
-    kinds: dict[str, Literal["number", "name", "term"]]
-    kinds = {"number": "number", OPAQUE: "name", "term": "term"}
     slots = [
-        Slot(kinds[kind], covered(words, (start, end)), text[start:end], final)
+        Slot(kind, covered(words, (start, end)), text[start:end], final)
         for start, end, kind, final in spans
         if start < end
     ]
     left_out = [each for each in spans if each.start == each.end]
     for each in reversed(left_out):  # Close the gap before a punctuation mark.
-        if each.kind in kinds and text[each.start : each.start + 1] in (*".,;:!?",):
+        if each.kind in ("number", OPAQUE) and text[each.start : each.start + 1] in (*".,;:!?",):
             text = text[: each.start].rstrip() + text[each.start :]
     return Sentence(re.sub(" +", " ", text).strip(), slots, _nested(left_out, words), restore_case)
 

@@ -14,7 +14,7 @@ from denoisemt.translation.numbers import (
     with_digits,
     with_symbols,
 )
-from denoisemt.translation.positions import gap_for
+from denoisemt.translation.positions import gap_for, run_for
 from denoisemt.translation.sentences import Sentence, Slot
 from denoisemt.translation.words import Range, word_ranges
 
@@ -23,6 +23,7 @@ NEIGHBOUR_SHARE = 0.5  # of the strongest link, which a word beside it needs to 
 
 
 class Filled(NamedTuple):
+    sentence: Sentence
     text: str
     places: list[Range]  # the characters of each slot
     forced: list[int]  # the slots that the model did not write by itself
@@ -30,7 +31,9 @@ class Filled(NamedTuple):
 
 def fill(sentence: Sentence, text: str, links: Sequence[Link] | None) -> Filled | None:
     """Correct a translation. Return None if that needs `links`, and there are none."""
-    slots, words = sentence.slots, word_ranges(text)
+    if not (slots := sentence.slots):
+        return Filled(sentence, text, [], [])
+    words = word_ranges(text)
     taken, repeats = _find_all(slots, text)
     missing = [index for index in range(len(slots)) if index not in taken]
     edits = [(place, index, text[slice(*place)]) for index, place in taken.items()]
@@ -74,14 +77,13 @@ def fill(sentence: Sentence, text: str, links: Sequence[Link] | None) -> Filled 
         result += " " * (start == end and bool(result.strip()) and not result.endswith(" "))
         places[index] = len(result), len(result) + len(written)
         result += written + " " * (start == end and text[end : end + 1].isalnum())
-    return Filled(result + text[done:], places, missing)
+    return Filled(sentence, result + text[done:], places, missing)
 
 
-def find_again(sentence: Sentence, text: str) -> list[Range] | None:
+def find_again(slots: Sequence[Slot], text: str) -> list[Range] | None:
     """Return the place of each slot in a rewritten translation, if it has each of them once."""
-    taken, repeats = _find_all(sentence.slots, text)
-    whole = len(taken) == len(sentence.slots) and not repeats
-    return [taken[index] for index in range(len(taken))] if whole else None
+    taken, repeats = _find_all(slots, text)
+    return None if repeats or len(taken) < len(slots) else [taken[n] for n in range(len(slots))]
 
 
 def final_text(slot: Slot, written: str) -> str:
@@ -151,18 +153,9 @@ def _translation_of(
     slot: Slot, free: Sequence[bool], links: Sequence[Link], text: str, words: list[Range]
 ) -> Range | None:
     """Return the run of words that the model wrote for a slot."""
-    strengths = [
-        link.strength * (slot.words[0] <= link.source < slot.words[1]) * is_free
-        for link, is_free in zip(links, free, strict=True)
+    scores = [
+        link.strength * (link.source in range(*slot.words) and is_free and text[start].isalnum())
+        for link, is_free, (start, _) in zip(links, free, words, strict=True)
     ]
-    lexical = [text[start].isalnum() for start, _ in words]
-    scores = [strength * is_word for strength, is_word in zip(strengths, lexical, strict=True)]
-    if max(scores, default=0) < LEAST_STRENGTH:
-        return None
-    start = scores.index(max(scores))
-    end, least = start + 1, max(LEAST_STRENGTH, NEIGHBOUR_SHARE * scores[start])
-    while start and scores[start - 1] >= least:
-        start -= 1
-    while end < len(scores) and scores[end] >= least:
-        end += 1
-    return start, end
+    least = max(LEAST_STRENGTH, NEIGHBOUR_SHARE * max(scores, default=0))
+    return run_for(slot.words, links, [each >= least for each in scores])

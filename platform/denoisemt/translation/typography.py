@@ -62,6 +62,7 @@ class Typography:
         text = text.translate(self._table)
         if not text.isascii():
             text = IDLE_JOINERS.sub("", text)
+        if not unicodedata.is_normalized("NFKC", text):
             text = "".join(map(self._compatible, unicodedata.normalize("NFC", text)))
         if not self._rare_quotes.isdisjoint(text):
             order = count()
