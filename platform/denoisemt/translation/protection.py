@@ -18,6 +18,8 @@ from denoisemt.translation.spans import MARKER, OPAQUE
 
 # A span is taken out if the model is this much surer without its stand-in, in nats per token.
 STAND_IN_MARGIN = 0.15
+# A less likely case needs this much too, or one that makes the model skip a hard word would win.
+CASE_MARGIN = 0.1
 
 
 class Marked(NamedTuple):
@@ -81,6 +83,8 @@ def translate_sentences(
 def _choose(ways: Sequence[Sentence], scored: dict[str, list[Hypothesis]]) -> Sentence:
     def merit(sentence: Sentence) -> float:
         text, score, _ = scored[sentence.text][0]
+        if sentence is not ways[0] and sentence.text.casefold() == ways[0].text.casefold():
+            score -= CASE_MARGIN
         slots = [each for each in sentence.slots if each.kind != "term"]
         places = find_again(slots, text)
         if any(each.kind == "number" and symbols_of(each.given) for each in slots):
