@@ -14,14 +14,17 @@ import denoisemt
 from bare import monolingual_job, small_job
 from denoisemt import InputError
 from denoisemt.data.demo import lexicon as demo
+from denoisemt.data.demo.files import demo_folder
 from denoisemt.data.normalisation import normalise
 from denoisemt.data.sources import Source
 from denoisemt.evaluation.metrics import normalised_bleu
 from denoisemt.runs.job import load_job
-from denoisemt.training.lexicon import decipherment
+from denoisemt.training.lexicon import decipherment, preparation
+from denoisemt.training.lexicon.spelling import match_letters, with_keys
 from denoisemt.training.lexicon.stems import roots
 from denoisemt.training.lexicon.stored import Lexicon, keep_lexicon
 from denoisemt.training.lexicon.word_lists import read_word_list
+from denoisemt.training.lexicon.words import Words
 
 # Two scripts and no structure: only the user's vectors or word list can match these words.
 GERMAN = ["".join(each) for each in product("абвгдежз", repeat=2)]
@@ -195,9 +198,46 @@ def test_a_bad_word_list_is_named(tmp_path, content, message):
         induced(tmp_path, word_list=(content, None))
 
 
-def test_texts_that_share_no_word_get_a_warning(tmp_path, caplog):
-    assert induced(tmp_path).vectors.isfinite().all()
-    assert "share no word: give vectors or a word_list" in caplog.text
+def test_a_lexicon_that_is_too_poor_stops_the_run_and_names_the_remedies(tmp_path):
+    with pytest.raises(InputError, match=r"too poor to start from .* vectors, .* word_list"):
+        induced(tmp_path)
+
+
+def habits(root, language):
+    return (demo_folder(root / ".cache") / f"habits.train.{language}").read_text().lower()
+
+
+def test_letters_are_matched_by_the_words_that_both_languages_have():
+    random, latin = Random(0), "abcdefghijklmnopqrst"
+    cipher = dict(zip(latin, random.sample([*map(chr, range(0x10D0, 0x10F0))], 20), strict=True))
+    words = [
+        "".join(random.choices(latin, range(1, 21), k=random.randint(5, 9))) for _ in range(1400)
+    ]
+    first, second = words[:800], [each.translate(str.maketrans(cipher)) for each in words[600:]]
+    sides = Words.of([first], 800), Words.of([second], 800)
+    found = match_letters(*sides)
+    assert sum(found.get(cipher[each]) == each for each in latin) >= 18
+    own, other = with_keys(*sides)
+    assert len({*own.keys} & {*other.keys}) > 150
+
+
+def test_a_transliteration_is_used_where_the_structure_shows_nothing():
+    sides = (Words.of([each.split()], 9) for each in ("berlin planet café", "берлин планет кафе"))
+    assert [each.keys for each in with_keys(*sides)] == [
+        ["berlin", "cafe", "planet"],
+        ["berlin", "kafe", "planet"],
+    ]
+
+
+def test_words_beyond_the_induced_ones_are_translated_too(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(preparation, "INDUCED_WORDS", 70)
+    texts = (habits(root, each).splitlines(True)[n:6000:2] for n, each in enumerate(("de", "en")))
+    job = load_job(monolingual_job(tmp_path, *("".join(each).encode() for each in texts)))
+    entries = lexicon_of(job)[0].entries["en"]
+    nouns = {noun.en: normalise(noun.de) for noun in demo.AGENTS + demo.THINGS + demo.PLACES}
+    rare = [word for word in [*entries][70:] if word in nouns]
+    assert len(rare) >= 5
+    assert sum(entries[word] == nouns[word] for word in rare) > len(rare) / 3
 
 
 PREPARE_NEW_AND_STORED = """
@@ -210,7 +250,7 @@ for name in ("new", "run"):
 
 
 def test_a_changed_constant_gives_new_runs_a_new_lexicon_and_leaves_stored_runs_theirs(tmp_path):
-    settings = random_job(tmp_path)
+    settings = random_job(tmp_path, word_list=(listing("{de} {en}\n"), None))
     job = load_job(settings)
     before, corpus = lexicon_of(job)
     job.folder.mkdir()

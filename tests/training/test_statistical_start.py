@@ -1,5 +1,6 @@
 """The language model and the search that the unsupervised method starts from."""
 
+import json
 import math
 from collections import Counter
 from itertools import permutations, product
@@ -7,22 +8,68 @@ from random import Random
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
+import denoisemt
 from bare import first_batch, records, small_job, trainer_for
+from denoisemt.base import migrate
 from denoisemt.evaluation.round_trip import fluency
-from denoisemt.training.lexicon import search
-from denoisemt.training.lexicon.language_model import DISCOUNT, LanguageModel, with_boundaries
-from denoisemt.training.lexicon.options import ABSENT, OPTIONS, Options
-from denoisemt.training.lexicon.orthography import Orthography
+from denoisemt.models.statistical import search
+from denoisemt.models.statistical.language_model import (
+    DISCOUNT,
+    LanguageModel,
+    Table,
+    count_trigrams,
+    with_boundaries,
+)
+from denoisemt.models.statistical.orthography import Orthography
+from denoisemt.models.statistical.search import ABSENT, Options
+from denoisemt.training.lexicon.options import OPTIONS
 
 SIZE, RANDOM = 7, Random(0)
 SENTENCES = [RANDOM.choices(range(5), [9, 4, 3, 2, 1], k=RANDOM.randint(1, 6)) for _ in range(60)]
-MODEL = LanguageModel(with_boundaries(SENTENCES, SIZE - 1), SIZE)
+MODEL = LanguageModel(*count_trigrams(with_boundaries(SENTENCES, SIZE - 1), SIZE), SIZE)
 
 
 def trigrams(sentence):
     words = [SIZE - 1, SIZE - 1, *sentence, SIZE - 1]
     return [*zip(words, words[1:], words[2:], strict=False)]
+
+
+def test_the_hash_table_is_a_dictionary():
+    random = np.random.default_rng(0)
+    keys = np.unique(random.integers(10**13, size=5000))
+    known = dict(zip(keys.tolist(), random.random(len(keys), np.float32), strict=True))
+    asked = np.stack([keys, keys + 1])
+    found = Table(keys, np.array([*known.values()]), missing=7)[asked]
+    assert found.tolist() == [[known.get(key, 7) for key in row] for row in asked.tolist()]
+
+
+def test_a_cached_translator_of_the_last_release_gives_the_same_counts(tmp_path):
+    text = with_boundaries(SENTENCES, SIZE - 1)
+    save_file({"text de": text.astype(np.int16)}, tmp_path / "arrays.safetensors")
+    (tmp_path / "words.json").write_text(json.dumps({"de": [*"abcde"]}))
+    arrays = migrate.statistics(tmp_path, {"de": {}})
+    np.testing.assert_equal(
+        (arrays["trigrams de"], arrays["counts de"]), count_trigrams(text, SIZE)
+    )
+
+
+@pytest.mark.parametrize("behind", [True, False])
+def test_the_first_translator_is_the_model_until_the_network_overtakes_it(root, german, behind):
+    settings = {"method.keep_first": True, "train.steps": 3, "train.validation_lines": 8}
+    trainer = trainer_for(small_job(root, f"behind-{behind}", "unsupervised", settings))
+    trainer.advance()
+    if not behind:
+        trainer.progress.fallback_score = 0.0
+    trainer.run()
+    assert records(trainer.plan.folder, "valid/best_step")[-1]["valid/best_step"] == 3 * (
+        not behind
+    )
+    lines, kept = german[:5], denoisemt.load(trainer.plan.folder / "model")
+    searched = trainer.method.baseline(lines, "de", "en")
+    assert (kept.translate(lines, "de", "en") == searched) == behind
+    assert all(each.score < 0 for each in kept.nbest(lines, "de", "en", 2))
 
 
 def test_the_language_model_is_interpolated_kneser_ney():

@@ -1,6 +1,8 @@
 """Bring what older releases stored up to date, as it is read. No other module knows of them."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 # Every diffusion model once had the same keys, and stored even those that meant nothing to it.
@@ -42,6 +44,24 @@ def model_config(content: Mapping[str, Any]) -> dict[str, Any]:
 def progress(content: Mapping[str, Any]) -> dict[str, Any]:
     """Return a checkpoint's progress. Fine-tuning once added its token counts to the parent's."""
     return {"sums_token_counts": True, **content}
+
+
+def statistics(path: Path, orthographies: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arrays of a cached first translator. It was once a folder that held the text."""
+    import numpy
+    from safetensors.numpy import load_file
+
+    if path.is_file():
+        return load_file(path)
+    arrays = load_file(path / "arrays.safetensors")
+    for language, words in json.loads((path / "words.json").read_bytes()).items():
+        text, size = arrays.pop(f"text {language}").astype(numpy.int64), len(words) + 2
+        keys = (text[:-2] * size + text[1:-1]) * size + text[2:]
+        found = numpy.unique(keys[keys % size**2 < size**2 - 1], return_counts=True)
+        arrays[f"trigrams {language}"], arrays[f"counts {language}"] = found
+        written = json.dumps([words, orthographies[language]]).encode()
+        arrays[f"words {language}"] = numpy.frombuffer(written, numpy.uint8)
+    return arrays
 
 
 def _method_and_decode(tree: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from denoisemt.data.progress import with_progress
 from denoisemt.data.settings import DEMO_ROOT
 
 # These packages write the cache, so a change to them must not find an old entry.
-CACHED_CODE = ("data", "training/lexicon")
+CACHED_CODE = ("data", "training/lexicon", "models/statistical")
 # Smaller files are hashed at every launch, which is quick and does not rely on timestamps.
 REMEMBERED_BYTES = 10_000_000
 WILDCARD = re.compile(r"(\*\*/|\*+|\?|\[[^]]+\])")

@@ -115,6 +115,7 @@ def choose(
     between = max(200, int(steps / 4) if budgeted else min(epoch, 5000))
     if data.is_unsupervised:
         pick("method.first_translator", "search")
+        pick("method.keep_first", True)
         pick("method.criterion", "fluent_round_trip")
         iteration = max(1, min(int(steps / 3), max(1000, 3 * epoch)))
         between = pick("method.iteration_steps", iteration) or between

@@ -155,7 +155,11 @@ class Trainer:
     def advance(self) -> None:
         """Take one step, then log, validate and save as far as they are due."""
         if not self.progress.step and self.peers.is_rank_zero and self.method.baseline:
-            self.history.append(0, self.measure(self.method.baseline) | {"valid/iteration": 0})
+            metrics = self.measure(self.method.baseline) | {"valid/iteration": 0}
+            if self.method.fallback and not self._copies(metrics):
+                self.progress.fallback_score = self._selection_score(metrics)
+                metrics["valid/best_step"] = 0
+            self.history.append(0, metrics)
         self.step()
         step, settings = self.progress.step, self.settings
         validating = self._validation_due()
@@ -263,8 +267,7 @@ class Trainer:
         self.method.train()
         progress.validated_step, self._validated = progress.step, metrics
         score, best = self._selection_score(metrics), progress.best_bleu
-        copy_rates = (value for name, value in metrics.items() if name.endswith("/copy_rate"))
-        copies = max(copy_rates, default=0) > self.settings.max_copy_rate
+        copies = self._copies(metrics)
         # With no validation text, the newest model counts as the best.
         gain = math.inf if score is None or best is None else score - best
         if gain > 0 and not copies:
@@ -275,14 +278,18 @@ class Trainer:
             progress.best_bleu, progress.best_step = score, progress.step
             if self.peers.is_rank_zero:
                 self.history.flush()
-                ModelFolder(self.folder.model).save(self.trained)
+                first = self.method.fallback if progress.falls_back else None
+                ModelFolder(self.folder.model).save(self.trained, first)
         if self.method.iteration_steps:
             metrics["valid/iteration"] = progress.step / self.method.iteration_steps
         if self.peers.is_rank_zero:
-            self.history.append(
-                progress.step, metrics | {"valid/best_step": progress.best_step or 0}
-            )
+            kept = 0 if progress.falls_back else progress.best_step or 0
+            self.history.append(progress.step, metrics | {"valid/best_step": kept})
         self._read_clock()
+
+    def _copies(self, metrics: Mapping[str, float]) -> bool:
+        rates = (value for name, value in metrics.items() if name.endswith("/copy_rate"))
+        return max(rates, default=0) > self.settings.max_copy_rate
 
     def _selection_score(self, metrics: dict[str, float]) -> float | None:
         # A run that learns without parallel text must not be chosen on it either.

@@ -11,6 +11,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.evaluation.round_trip import CrossEntropy
 from denoisemt.evaluation.scoring import TextTranslator
 from denoisemt.models.base import Loss, Model
+from denoisemt.models.statistical.translator import StatisticalTranslator
 from denoisemt.training.adversary import Adversary
 from denoisemt.training.averaging import WeightAverage
 from denoisemt.training.spelling import SharedSpelling
@@ -48,6 +49,7 @@ class Method(nn.Module):
         separate_terms: bool = False,
         iteration_steps: int | None = None,
         baseline: TextTranslator | None = None,
+        fallback: StatisticalTranslator | None = None,
         criterion: str = "round_trip",
         cross_entropy: CrossEntropy | None = None,
     ) -> None:
@@ -56,13 +58,15 @@ class Method(nn.Module):
         With `separate_terms` the tasks make pairs from the same sentences, and the loss is a sum
         of one mean for each task, logged under its name. A method that learns in iterations is
         validated every `iteration_steps`, and its `baseline` is validated as iteration 0. Without
-        parallel text, `criterion` chooses the model; `cross_entropy` lets it judge fluency.
+        parallel text, `criterion` chooses the model; `cross_entropy` lets it judge fluency. The
+        `fallback` is the baseline, if it is to be kept unless the model overtakes it.
         """
         super().__init__()
         self.model, self.tasks, self.adversary = model, dict(tasks), adversary
         self.task_modules = nn.ModuleDict(tasks)
         self.separate_terms, self.iteration_steps = separate_terms, iteration_steps
         self.baseline, self.criterion, self.cross_entropy = baseline, criterion, cross_entropy
+        self.fallback = fallback
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 

@@ -16,6 +16,12 @@ class Progress:
     validated_step: int = 0
     stale_validations: int = 0  # those since the last gain, not counting the warm-up's
     sums_token_counts: bool = False  # whether fine-tuning adds its counts to the parent's
+    fallback_score: float | None = None  # of the first translator, if the run may keep that
+
+    @property
+    def falls_back(self) -> bool:
+        """Say whether the model folder holds the first translator, as no network has beaten it."""
+        return self.fallback_score is not None and self.fallback_score > (self.best_bleu or 0)
 
     def is_out_of_patience(self, settings: TrainSettings) -> bool:
         return bool(settings.patience and self.stale_validations >= settings.patience)

@@ -22,10 +22,13 @@ from denoisemt.base.storage.locations import Location
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Model
 from denoisemt.models.registry import find_model
+from denoisemt.models.statistical.model import FirstTranslator
+from denoisemt.models.statistical.translator import StatisticalTranslator
 from denoisemt.translation.conventions import Conventions
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+FIRST = "first_translator."  # the prefix of its arrays among the weights, if it is the model
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,10 @@ class ModelFolder:
             with local_copy(weights) as file:
                 tensors = load_file(file)
             counts, ratios = tensors.pop("token_counts"), tensors.pop("length_ratios", None)
+            names = [name for name in tensors if name.startswith(FIRST)]
+            first = {name.removeprefix(FIRST): tensors.pop(name).numpy() for name in names}
             if self.checkpoint:
-                weights = self.checkpoint
+                weights, first = self.checkpoint, {}
                 tensors |= _checkpoint_weights(weights, set(tensors))
             with torch.random.fork_rng(devices=[]):
                 model = model_class(settings, vocabulary, counts)
@@ -148,15 +153,22 @@ class ModelFolder:
             raise
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
             raise InputError(f"{weights}: missing or damaged ({one_line(error)})") from error
+        if first:
+            model = FirstTranslator(model, StatisticalTranslator(first))
         return TrainedModel(model.to(device).eval(), config, decode, config.seed)
 
-    def save(self, trained: TrainedModel) -> None:
-        """Only the weights change within a run, so the folder is consistent at every moment."""
+    def save(self, trained: TrainedModel, first: StatisticalTranslator | None = None) -> None:
+        """Only the weights change within a run, so the folder is consistent at every moment.
+
+        Given a `first` translator, the folder translates with that, and not with the network.
+        """
         write_text(self.path / TOKENIZER, trained.vocabulary.tokenizer.to_str())
         write_json(self.path / CONFIG, {"format_version": FORMAT_VERSION, **asdict(trained.config)})
         weights = trained.model.network.state_dict(prefix="network.")
         weights["token_counts"] = trained.model.token_counts
         weights["length_ratios"] = trained.model.lengths.ratios
+        for name, array in first.arrays.items() if first else ():
+            weights[FIRST + name] = torch.from_numpy(array)
         with atomic(self.path / WEIGHTS) as draft:
             save_file(weights, draft)
             # safetensors makes its file private, unlike the folder's other files.

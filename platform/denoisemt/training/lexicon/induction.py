@@ -1,6 +1,5 @@
 """Matching two languages' words by self-learning: each round's matches seed the next round."""
 
-import logging
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import NamedTuple
@@ -10,12 +9,14 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from denoisemt.training.lexicon.decipherment import decipher
-from denoisemt.training.lexicon.words import Words, spelling_similarity
+from denoisemt.training.lexicon.spelling import Spelling
+from denoisemt.training.lexicon.words import Words
 
 ROUNDS = 12
 FEW_SEEDS = 30
 FIRST_STEMS = 150  # the rounds begin with this many of the most frequent stems
 CORE_STEMS = 1000  # and end with this many; rarer ones are matched once, against those
+JUDGED_STEMS = 300
 CORE_WORDS = 1500
 CONTEXTS = 2000
 VIEW_WEIGHTS = torch.tensor([1, 0.5, 0.5])  # of `Words.associations`
@@ -29,27 +30,33 @@ VECTOR_SIZE = 300
 # Given [2, pairs] of matched words and a size, return that many words' unit vectors, in one space.
 Space = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
-log = logging.getLogger(__name__)
-
 
 class Alignment(NamedTuple):
     translations: tuple[Tensor, Tensor]  # for each language, [words] of the other's word numbers
     probabilities: tuple[Tensor, Tensor]  # for each language, [core words, the other's core words]
     vectors: tuple[Tensor, Tensor]  # for each language, [words, size]
     scores: Tensor  # [words, the second language's words]: their similarity
+    agreement: float = 1.0  # the fraction of stems that two halves of the contexts match alike
 
 
 class Matcher:
     def __init__(self, first: Words, second: Words, given: Sequence[tuple[str, str]] = ()) -> None:
         """Prepare to match the words. The `given` translations are kept in every round."""
         self.words = first, second
-        self.spelling = spelling_similarity(first.spellings, second.spellings)
+        self.spelling = Spelling(second.keys).similarity(first.keys)
         self.gap = (first.log_frequencies[:, None] - second.log_frequencies).abs_()
         # Spelling counts for most where a word is too rare to be matched by its contexts.
         rarity = torch.minimum(first.counts[:, None], second.counts).div_(20).clamp_(min=1) ** -0.3
         self.bias = SPELLING_WEIGHT * self.spelling**2 * rarity - FREQUENCY_WEIGHT * self.gap
         self.given = self._numbered(given)
-        shared = self._numbered([(word, word) for word in first.spellings])
+        # Short words differ in meaning too often, unless they are written exactly alike.
+        alike = dict(zip(second.keys[::-1], second.spellings[::-1], strict=True))
+        shared = self._numbered(
+            [
+                (word, word if key.isalpha() and len(key) < 4 else alike.get(key, word))
+                for word, key in zip(first.spellings, first.keys, strict=True)
+            ]
+        )
         self.seeds = shared[:, self.gap[shared[0], shared[1]] < 1]
 
     def by_context(self) -> Alignment:
@@ -57,14 +64,16 @@ class Matcher:
 
         Stems are matched first: they are fewer, and so each is seen more often.
         """
-        if not self.seeds.numel() + self.given.numel():
-            log.warning("The two texts share no word: give vectors or a word_list for a lexicon")
         (first, of_first), (second, of_second) = (words.stemmed() for words in self.words)
         stems = Matcher(first, second)
         stems.given = torch.stack([of_first[self.given[0]], of_second[self.given[1]]])
         contexts = first.most_frequent(CONTEXTS), second.most_frequent(CONTEXTS)
         stem_space = _context_space(stems.words, contexts)
         pairs = stems._learn(stem_space, stems._enough_seeds(stem_space), FIRST_STEMS, CORE_STEMS)
+
+        halves = (stem_space(pairs[:, start::2], JUDGED_STEMS) for start in (0, 1))
+        matches = torch.stack([_csls(left @ right.T).argmax(1) for left, right in halves])
+        agreement = float((matches[0] == matches[1]).float().mean())
 
         size = max(map(len, self.words))
         general, own = stem_space(pairs, size), _context_space(self.words, contexts)(pairs, size)
@@ -81,7 +90,8 @@ class Matcher:
             own[0].lerp(general[0][of_first], STEM_WEIGHT),
             own[1].lerp(general[1][of_second], STEM_WEIGHT),
         )
-        return Alignment((translations[0], translations[1]), (forward, backward), vectors, scores)
+        best = translations[0], translations[1]
+        return Alignment(best, (forward, backward), vectors, scores, agreement)
 
     def by_vectors(self, first: Tensor, second: Tensor) -> Alignment:
         """Rotate the first language's vectors onto the second's. A zero vector is a missing one."""

@@ -2,27 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from denoisemt.training.lexicon.language_model import LanguageModel, Numbers, Scores
+from denoisemt.models.statistical.language_model import LanguageModel, Scores
+from denoisemt.models.statistical.search import ABSENT, Options, fluency
 
 OPTIONS = 10  # for each word
 FUNCTION_WORDS = 20  # This many of the most frequent words may be dropped, or inserted.
 DROP = -1.2  # nats, added to the first of those options
 LEXICON_WEIGHT, FREQUENCY_WEIGHT = 1.6, 0.7  # The language model's weight is 1.
 LEAST_PROBABILITY = 0.005
-ABSENT = -1
 
 Choices = Mapping[int, Mapping[int, float]]  # each word's translations, with their probabilities
-
-
-class Options(NamedTuple):
-    """The rows are the source's words, and then one for any rare word."""
-
-    phrases: Numbers  # [words + 1, OPTIONS, 2], filled with ABSENT
-    scores: Scores  # [words + 1, OPTIONS]; minus infinity if there is no such option
 
 
 def list_options(choices: Choices, own: Scores, other: Scores, model: LanguageModel) -> Options:
@@ -32,6 +24,7 @@ def list_options(choices: Choices, own: Scores, other: Scores, model: LanguageMo
         np.full((len(own) + 1, OPTIONS), -np.inf, np.float32),
     )
     found.phrases[-1, 0, 0], found.scores[-1, 0] = len(other), 0  # A rare word is copied.
+    found.phrases[:-1, 0, 0], found.scores[:-1, 0] = len(other), 0  # So is one with no choices.
     for word, translations in choices.items():
         listed = [
             (
@@ -55,14 +48,4 @@ def list_options(choices: Choices, own: Scores, other: Scores, model: LanguageMo
             phrases[kept],
             scores[kept],
         )
-    return found
-
-
-def fluency(phrases: Numbers, model: LanguageModel) -> Scores:
-    """Return the log-probability of [..., 2] phrases without any context."""
-    first, second = phrases[..., 0], phrases[..., 1]
-    opening = np.log(model.unigrams[first]) * (first != ABSENT)
-    found: Scores = opening + np.log(model.bigram(first.clip(0), second.clip(0))) * (
-        second != ABSENT
-    )
     return found

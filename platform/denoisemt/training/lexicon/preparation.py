@@ -1,12 +1,12 @@
 """Inducing a prepared corpus's lexicon, with any word lists and vectors that the user gives."""
 
 import logging
-from collections import defaultdict
-from itertools import permutations
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import torch
 from filelock import FileLock
+from safetensors.numpy import save
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
@@ -16,17 +16,24 @@ from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DataSettings, LanguagePair
 from denoisemt.data.sources import locate_file
 from denoisemt.data.vocabulary import Vocabulary
+from denoisemt.models.statistical.language_model import (
+    LanguageModel,
+    count_trigrams,
+    with_boundaries,
+)
+from denoisemt.models.statistical.orthography import Orthography
+from denoisemt.models.statistical.translator import Arrays, direction_arrays, language_arrays
 from denoisemt.training.lexicon.induction import Matcher
-from denoisemt.training.lexicon.language_model import LanguageModel, Numbers, with_boundaries
-from denoisemt.training.lexicon.options import Options, list_options
-from denoisemt.training.lexicon.orthography import Orthography
-from denoisemt.training.lexicon.statistical import save_statistics
+from denoisemt.training.lexicon.options import list_options
+from denoisemt.training.lexicon.rare import context_vectors, rare_choices
+from denoisemt.training.lexicon.spelling import share_alphabet, with_keys
 from denoisemt.training.lexicon.stored import Lexicon, pair_folders
 from denoisemt.training.lexicon.vectors import read_vectors
 from denoisemt.training.lexicon.word_lists import read_word_list
 from denoisemt.training.lexicon.words import Words
 
-MAX_WORDS = 5000
+MAX_WORDS, INDUCED_WORDS = 20_000, 5000
+LEAST_AGREEMENT = 0.33  # Good lexicons had 0.5 to 0.7, and a useless one 0.23.
 MAX_CHOICES, RARE_CHOICES = 8, 4
 TEMPERATURE = 0.03  # turns similarities into probabilities
 ENTRY_WEIGHT = 0.25  # is added to the probability of a word's own entry
@@ -45,21 +52,17 @@ def prepare_lexicon(
         orthographies, words = {}, {}
         for language in data.languages:
             orthographies[language], words[language] = _words(corpus, language)
-        texts = {
-            k: with_boundaries(v.sentences(), len(v) + 1) for k, v in words.items() if statistics
-        }
-        options: dict[LanguagePair, Options] = {}
+        choices: dict[LanguagePair, dict[str, dict[str, float]]] = {}
         with atomic(corpus.lexicon) as draft:
             for pair, name in pair_folders(data.languages).items():
                 log.info("Inducing a lexicon for %s-%s", *pair)
-                own = {language: words[language] for language in pair}
-                lexicon, scores = _induce(data, corpus, cache, own, orthographies)
+                own = dict(zip(pair, with_keys(words[pair[0]], words[pair[1]]), strict=True))
+                lexicon, alternatives = _induce(data, corpus, cache, own, orthographies)
                 lexicon.save(draft / name)
-                if statistics:
-                    options |= _options(lexicon, own, scores, texts)
+                choices |= {way: alternatives[way[0]] for way in (pair, pair[::-1])}
             if statistics:
-                spellings = {language: each.spellings for language, each in words.items()}
-                save_statistics(corpus.statistics, spellings, texts, options)
+                with atomic(corpus.statistics) as file:
+                    file.write_bytes(save(_statistics(words, orthographies, choices)))
 
 
 def _induce(
@@ -68,51 +71,78 @@ def _induce(
     cache: Path,
     words: dict[str, Words],
     orthographies: dict[str, Orthography],
-) -> tuple[Lexicon, Tensor]:
-    """Return the lexicon of the two languages in `words`, and all their words' similarities."""
-    languages = [*words]
-    listed = _listed(data, words, cache)
-    matcher = Matcher(words[languages[0]], words[languages[1]], listed)
-    vectors = _vectors(data, words, cache)
+) -> tuple[Lexicon, dict[str, dict[str, dict[str, float]]]]:
+    """Return the lexicon of the two languages in `words`, and choices for all that it lists."""
+    languages, listed = [*words], _listed(data, words, cache)
+    frequent = {language: each.most_frequent(INDUCED_WORDS) for language, each in words.items()}
+    matcher = Matcher(frequent[languages[0]], frequent[languages[1]], listed)
+    vectors = _vectors(data, frequent, cache)
     alignment = matcher.by_vectors(*vectors) if vectors else matcher.by_context()
+    if alignment.agreement < LEAST_AGREEMENT and not (listed or share_alphabet(*words.values())):
+        raise InputError(
+            f"the lexicon that the {' and '.join(languages)} texts give is too poor to start from "
+            f"(its evidence agrees on {alignment.agreement:.0%} of frequent words, and "
+            f"{LEAST_AGREEMENT:.0%} are needed); give each entry of data.monolingual its vectors, "
+            "or one of them a word_list"
+        )
+    placed = [*map(context_vectors, words.values(), alignment.vectors)]
 
-    entries, choices = {}, {}
+    entries, choices, alternatives = {}, {}, {}
     for side, language in enumerate(languages):
         own, other = words[language], words[languages[1 - side]]
         found = (other.spellings[number] for number in alignment.translations[side].tolist())
-        entries[language] = dict(zip(own.spellings, found, strict=True))
+        entries[language] = dict(zip(own.spellings, found, strict=False))
         choices[language] = _choices(entries[language], other, alignment.probabilities[side])
+        similar = _similar(own, other, alignment.scores.T if side else alignment.scores)
+        ways = placed[side], placed[1 - side]
+        for word, weights in rare_choices(own, other, ways, len(choices[language])):
+            similar[word] = dict(Counter(similar.get(word, {})) + Counter(weights))
+            entries[language][word] = max(similar[word], key=similar[word].__getitem__)
         for word, translations in _grouped(listed, side, other).items():
             entries[language][word] = translations[0]
             choices[language][word] = dict.fromkeys(translations, 1.0)
+        alternatives[language] = similar | choices[language]
     tables = [
-        _token_vectors(words[x], each, corpus.vocabulary.of_language(x), orthographies[x])
+        _token_vectors(frequent[x], each, corpus.vocabulary.of_language(x), orthographies[x])
         for x, each in zip(languages, alignment.vectors, strict=True)
     ]
     padded = [pad(each, (0, 0, 0, corpus.vocabulary.size - len(each))) for each in tables]
     written = {language: orthographies[language] for language in languages}
-    return Lexicon(entries, choices, torch.stack(padded), written), alignment.scores
+    return Lexicon(entries, choices, torch.stack(padded), written), alternatives
 
 
-def _options(
-    lexicon: Lexicon, words: dict[str, Words], scores: Tensor, texts: dict[str, Numbers]
-) -> dict[LanguagePair, Options]:
-    """A word that the lexicon has no choices for may become any of its most similar words."""
-    found = {}
-    for (source, target), similar in zip(permutations(words), (scores, scores.T), strict=True):
-        best = similar.topk(min(RARE_CHOICES, similar.shape[1]))
-        weights = (best.values / TEMPERATURE).softmax(1).tolist()
-        rows = zip(best.indices.tolist(), weights, strict=True)
-        choices = {word: dict(zip(*row, strict=True)) for word, row in enumerate(rows)}
-        numbers = words[target].numbers
+def _statistics(
+    words: dict[str, Words],
+    orthographies: dict[str, Orthography],
+    choices: dict[LanguagePair, dict[str, dict[str, float]]],
+) -> Arrays:
+    """Return the arrays of the statistical translator."""
+    arrays, models = Arrays(), {}
+    for language, own in words.items():
+        size = len(own) + 2
+        trigrams = count_trigrams(with_boundaries(own.sentences(), size - 1), size)
+        models[language] = LanguageModel(*trigrams, size)
+        arrays |= language_arrays(language, own.spellings, orthographies[language], trigrams)
+    for (source, target), given in choices.items():
+        numbers, numbered = words[target].numbers, {}
         for word, spelling in enumerate(words[source].spellings):
-            given = lexicon.choices[source].get(spelling, {})
-            if known := {numbers[each]: p for each, p in given.items() if each in numbers}:
-                choices[word] = {each: p / sum(known.values()) for each, p in known.items()}
-        own, other = (words[each].log_frequencies.exp().numpy() for each in (source, target))
-        model = LanguageModel(texts[target], len(other) + 2)
-        found[source, target] = list_options(choices, own, other, model)
-    return found
+            weights = given.get(spelling, {}).items()
+            if known := {numbers[each]: p for each, p in weights if each in numbers}:
+                numbered[word] = {each: p / sum(known.values()) for each, p in known.items()}
+        left, right = (words[each].log_frequencies.exp().numpy() for each in (source, target))
+        options = list_options(numbered, left, right, models[target])
+        arrays |= direction_arrays(source, target, options)
+    return arrays
+
+
+def _similar(own: Words, other: Words, scores: Tensor) -> dict[str, dict[str, float]]:
+    """Return each induced word's most similar words, with probabilities."""
+    best = scores.topk(min(RARE_CHOICES, scores.shape[1]))
+    rows = zip(best.indices.tolist(), (best.values / TEMPERATURE).softmax(1).tolist(), strict=True)
+    return {
+        word: {other.spellings[n]: p for n, p in zip(*row, strict=True)}
+        for word, row in zip(own.spellings, rows, strict=False)
+    }
 
 
 def _choices(entries: dict[str, str], other: Words, table: Tensor) -> dict[str, dict[str, float]]:

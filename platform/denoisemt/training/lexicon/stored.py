@@ -14,7 +14,7 @@ from torch import Tensor
 from denoisemt.base.storage.files import write_json, write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.settings import LanguagePair
-from denoisemt.training.lexicon.orthography import Orthography
+from denoisemt.models.statistical.orthography import Orthography
 
 CHOICES = "choices.json"
 ORTHOGRAPHY = "orthography.json"  # exists only with the lossless tokenizer

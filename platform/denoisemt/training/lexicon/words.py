@@ -21,6 +21,7 @@ class Words:
     counts: Tensor  # [words]
     text: Tensor  # every sentence as word numbers, -1 for a rarer word
     sentence: Tensor  # the sentence that each entry of `text` is in
+    keys: list[str]  # the spellings in a form that compares between languages
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[str]], most: int) -> "Words":
@@ -32,6 +33,7 @@ class Words:
             torch.tensor([counts[word] for word in spellings], dtype=torch.float32),
             torch.tensor([numbers.get(word, -1) for word in chain.from_iterable(sentences)]),
             torch.repeat_interleave(torch.tensor([len(each) for each in sentences])),
+            spellings,
         )
 
     def __len__(self) -> int:
@@ -61,9 +63,9 @@ class Words:
         counts = torch.zeros(len(self)).index_add(0, root, self.counts)
         order = counts.argsort(descending=True, stable=True)
         stem, kept = order.argsort()[root], order[: int(counts.count_nonzero())]
-        spellings = [self.spellings[number] for number in kept.tolist()]
+        spellings, keys = ([each[n] for n in kept.tolist()] for each in (self.spellings, self.keys))
         text = torch.where(self.text >= 0, stem[self.text], -1)
-        return Words(spellings, counts[kept], text, self.sentence), stem
+        return Words(spellings, counts[kept], text, self.sentence, keys), stem
 
     def cooccurrences(
         self, weights: Mapping[int, float], contexts: "Words"
@@ -72,21 +74,22 @@ class Words:
 
         Both counts are [words, contexts]. `contexts` is the same text, as words or as stems.
         """
-        after, before = torch.zeros(2, len(self), len(contexts))
+        # The first row and column collect the rarer words, which is faster than leaving them out.
+        width = len(contexts) + 1
+        after, before = torch.zeros(2, (len(self) + 1) * width)
+        rows, columns = (self.text + 1) * width, contexts.text + 1
         for distance, weight in weights.items():
             left, right = slice(-distance), slice(distance, None)
-            together = self.sentence[left] == self.sentence[right]
-            for counts, here, there in ((after, left, right), (before, right, left)):
-                word, context = self.text[here], contexts.text[there]
-                valid = together & (word >= 0) & (context >= 0)
-                counts.index_put_(
-                    (word[valid], context[valid]), torch.tensor(weight), accumulate=True
-                )
-        return after, before
+            weighted = (self.sentence[left] == self.sentence[right]) * weight
+            after.index_add_(0, rows[left] + columns[right], weighted)
+            before.index_add_(0, rows[right] + columns[left], weighted)
+        return after.view(-1, width)[1:, 1:], before.view(-1, width)[1:, 1:]
 
     def most_frequent(self, most: int) -> "Words":
         text = self.text.masked_fill(self.text >= most, -1)
-        return Words(self.spellings[:most], self.counts[:most], text, self.sentence)
+        return Words(
+            self.spellings[:most], self.counts[:most], text, self.sentence, self.keys[:most]
+        )
 
     def associations(self, contexts: "Words") -> Tensor:
         """Return [3, words, contexts] of PPMI: for contexts on either side, after, and before.
@@ -95,32 +98,11 @@ class Words:
         """
         near = self.cooccurrences({1: 1.0}, contexts)
         far = self.cooccurrences({each: each**-0.5 for each in range(2, WINDOW + 1)}, contexts)
-        return torch.stack([_ppmi(each) for each in (sum(near + far[1:], far[0]), *far)])
+        return torch.stack([ppmi(each) for each in (sum(near + far[1:], far[0]), *far)])
 
 
-def _ppmi(counts: Tensor) -> Tensor:
+def ppmi(counts: Tensor) -> Tensor:
     """Return positive pointwise mutual information, smoothed, with strong contexts scaled down."""
     expected = counts.sum(1).outer(counts.sum(0)) / counts.sum().clamp(min=1)
-    ppmi = ((counts + SMOOTHING) / (expected + SMOOTHING)).log_().clamp_(min=0)
-    return ppmi.div(ppmi.norm(dim=0).clamp(min=1e-6).sqrt())
-
-
-def spelling_similarity(first: Sequence[str], second: Sequence[str]) -> Tensor:
-    """Return [first, second]: Dice's coefficient of the words' character trigrams."""
-
-    def trigrams(word: str) -> set[str]:
-        word = normalise(word) or word  # Accents would hide many cognates.
-        return {f" {word} "[start : start + 3] for start in range(len(word))}
-
-    sides = [[trigrams(word) for word in words] for words in (first, second)]
-    holders: dict[str, list[int]] = {}
-    for column, each in enumerate(sides[1]):
-        for trigram in each:
-            holders.setdefault(trigram, []).append(column)
-    columns = {trigram: torch.tensor(each) for trigram, each in holders.items()}
-    shared = torch.zeros(len(first), len(second))
-    for row, each in zip(shared, sides[0], strict=True):
-        for trigram in each & columns.keys():
-            row[columns[trigram]] += 2
-    sizes = [torch.tensor([len(each) for each in side]) for side in sides]
-    return shared / (sizes[0][:, None] + sizes[1])
+    values = ((counts + SMOOTHING) / (expected + SMOOTHING)).log_().clamp_(min=0)
+    return values.div_(values.norm(dim=0).clamp(min=1e-6).sqrt())

@@ -29,6 +29,13 @@ class UnsupervisedSettings(Section):
     first_translator: Literal["words", "search"] = setting(
         "words", "What back-translates in iteration 1: the lexicon alone, or with a language model."
     )
+    keep_first: bool = setting(
+        False,
+        "Keep the `search` translator as the model, unless the network's criterion is higher.",
+    )
+    first_share: float = setting(
+        0.0, "The fraction of lines that the first translator takes after iteration 1.", ge=0, le=1
+    )
     criterion: Literal["round_trip", "fluent_round_trip"] = setting(
         "round_trip", "The validation score that chooses the model."
     )
@@ -105,6 +112,7 @@ class Unsupervised(Recipe):
             frozen=settings.back_translator == "frozen",
             always_noisy=settings.noisy_back_translation,
             noise=noise,
+            first_share=settings.first_share,
         )
         routes = [Route(source, target, target) for source, target in self.data.trained_directions]
         monolingual = [(language, language) for language in vocabulary.languages]
@@ -130,6 +138,7 @@ class Unsupervised(Recipe):
             separate_terms=True,
             iteration_steps=settings.iteration_steps,
             baseline=start.statistical.translate if search else start.word_by_word,
+            fallback=start.statistical if search and settings.keep_first else None,
             criterion=settings.criterion,
             cross_entropy=start.statistical.cross_entropy if self.extras else None,
         )

@@ -34,6 +34,7 @@ class Iterations:
     frozen: bool  # later iterations use the model as the previous one left it
     always_noisy: bool  # noise is added in later iterations too, not only in the first
     noise: WordNoise
+    first_share: float = 0.0  # of the examples that keep the first translator in later iterations
 
 
 class BackTranslation(Task):
@@ -73,17 +74,31 @@ class BackTranslation(Task):
         sources = numbers.masked_fill(~allowed, -1).argmax(1)
         languages = torch.stack([pivots, sources], dim=1)
 
-        iterations = self.iterations
-        first = iterations and int(self.steps) < iterations.steps
-        if iterations and first:
-            tokens = iterations.first_translator(replace(examples, languages=languages))
-        else:
-            tokens = _translate(self.frozen or model, replace(forked, languages=languages))
-        if iterations and self.noise and (first or iterations.always_noisy):
-            tokens = self.noise(tokens[:, : model.settings.max_length], forked.draws)
+        tokens = self._sources(replace(examples, languages=languages), model)
         if self.tagged:
             tokens = torch.cat([self.tags[sources, None], tokens], dim=1)
         return replace(forked, languages=torch.stack([sources, targets], dim=1), source=tokens)
+
+    def _sources(self, examples: Batch, model: Model) -> Tensor:
+        """Return the examples' translations, by the first translator or by the model."""
+        iterations, forked = self.iterations, self.forked(examples)
+        if not iterations:
+            return _translate(model, forked)
+        share = 1 if int(self.steps) < iterations.steps else iterations.first_share
+        first = forked.draws.fork("first").uniform(1)[:, 0] < share
+        tokens = examples.source.new_zeros(len(examples), model.settings.max_length)
+        longest = 0
+        for rows, is_first in ((first, True), (~first, False)):
+            if not rows.any():
+                continue
+            if is_first:
+                found = iterations.first_translator(examples.rows(rows))[:, : tokens.shape[1]]
+            else:
+                found = _translate(self.frozen or model, forked.rows(rows))
+            if self.noise and (is_first or iterations.always_noisy):
+                found = self.noise(found, forked.rows(rows).draws)
+            tokens[rows, : found.shape[1]], longest = found, max(longest, found.shape[1])
+        return tokens[:, :longest]
 
     def after_step(self, model: Model) -> None:
         self._advance(1, model)

@@ -5,19 +5,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from denoisemt.training.lexicon.language_model import LanguageModel, Numbers, Scores
-from denoisemt.training.lexicon.options import ABSENT, Options, fluency
+from denoisemt.models.statistical.language_model import LanguageModel, Numbers, Scores
 
 BEAM = 6
 SHORTLIST = 18  # The extensions that a bigram ranks highest are scored in full.
 REACH = 3  # The next word to translate is within this many of the first untranslated one.
 DISTORTION = 2.0  # nats, for skipping one word
 BATCH = 256
+ABSENT = -1
 
 SKIPS = np.arange(REACH)
 LEADING_ONES = np.array([(~bits & (bits + 1)).bit_length() - 1 for bits in range(1 << REACH)])
 
 Translation = list[tuple[int, int]]  # each target word, with the position that it translates
+
+
+class Options(NamedTuple):
+    """The rows are the source's words, and then one for any rare word."""
+
+    phrases: Numbers  # [words + 1, options, 2], filled with ABSENT
+    scores: Scores  # [words + 1, options]; minus infinity if there is no such option
+
+
+def fluency(phrases: Numbers, model: LanguageModel) -> Scores:
+    """Return the log-probability of [..., 2] phrases without any context."""
+    first, second = phrases[..., 0], phrases[..., 1]
+    opening = np.log(model.unigrams[first]) * (first != ABSENT)
+    found: Scores = opening + np.log(model.bigram(first.clip(0), second.clip(0))) * (
+        second != ABSENT
+    )
+    return found
 
 
 class _Beam(NamedTuple):

@@ -2,43 +2,48 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from numpy.typing import NDArray
 
-from denoisemt.base.storage.files import write_json
-from denoisemt.data.settings import LanguagePair
-from denoisemt.training.lexicon.language_model import LanguageModel, Numbers, with_boundaries
-from denoisemt.training.lexicon.options import Options
-from denoisemt.training.lexicon.orthography import Orthography
-from denoisemt.training.lexicon.search import Search
+from denoisemt.models.statistical.language_model import LanguageModel, with_boundaries
+from denoisemt.models.statistical.orthography import Orthography
+from denoisemt.models.statistical.search import Options, Search
 
-WORDS, ARRAYS = "words.json", "arrays.safetensors"
 RARE_WORD = 8.0  # nats, for choosing among the words that the language model treats as one
 
+Arrays = dict[str, NDArray[Any]]
 
-def save_statistics(
-    folder: Path,
-    words: Mapping[str, list[str]],
-    texts: Mapping[str, Numbers],
-    options: Mapping[LanguagePair, Options],
-) -> None:
-    arrays = {f"text {language}": text.astype(np.int16) for language, text in texts.items()}
-    for (source, target), own in options.items():
-        arrays |= {f"{name} {source} {target}": each for name, each in own._asdict().items()}
-    write_json(folder / WORDS, words)
-    (folder / ARRAYS).write_bytes(save(arrays))
+
+def language_arrays(
+    language: str, words: list[str], orthography: Orthography, trigrams: Sequence[NDArray[Any]]
+) -> Arrays:
+    """Return what a translator stores of one language. It holds none of its sentences."""
+    text = json.dumps([words, asdict(orthography)]).encode()
+    return {
+        f"words {language}": np.frombuffer(text, np.uint8).copy(),
+        f"trigrams {language}": trigrams[0],
+        f"counts {language}": trigrams[1].astype(np.int32),
+    }
+
+
+def direction_arrays(source: str, target: str, options: Options) -> Arrays:
+    return {f"{name} {source} {target}": each for name, each in options._asdict().items()}
 
 
 class StatisticalTranslator:
     """Each language's frequent words are numbered. The next number is any rare word."""
 
-    def __init__(self, folder: Path, orthographies: Mapping[str, Orthography]) -> None:
-        self._words: dict[str, list[str]] = json.loads((folder / WORDS).read_bytes())
+    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.arrays, self._words = arrays, dict[str, list[str]]()
+        self._orthographies: dict[str, Orthography] = {}
+        for language in (name.split()[1] for name in arrays if name.startswith("words ")):
+            self._words[language], written = json.loads(arrays[f"words {language}"].tobytes())
+            self._orthographies[language] = Orthography(**written)
         self._numbers = {k: {w: n for n, w in enumerate(v)} for k, v in self._words.items()}
-        self._arrays, self._orthographies = load_file(folder / ARRAYS), orthographies
         self._model, self._search = cache(self._build_model), cache(self._build_search)
 
     def translate(self, lines: Sequence[str], source: str, target: str) -> list[str]:
@@ -64,9 +69,9 @@ class StatisticalTranslator:
         return [numbers.get(word.lower(), len(numbers)) for word in words]
 
     def _build_model(self, language: str) -> LanguageModel:
-        text = self._arrays[f"text {language}"].astype(np.int64)
-        return LanguageModel(text, len(self._words[language]) + 2)
+        trigrams = (self.arrays[f"{name} {language}"] for name in ("trigrams", "counts"))
+        return LanguageModel(next(trigrams), next(trigrams), len(self._words[language]) + 2)
 
     def _build_search(self, source: str, target: str) -> Search:
-        arrays = (self._arrays[f"{name} {source} {target}"] for name in Options._fields)
+        arrays = (self.arrays[f"{name} {source} {target}"] for name in Options._fields)
         return Search(Options._make(arrays), self._model(target))

@@ -1,0 +1,1 @@
+"""The first translator of the unsupervised method, which needs no network."""
