@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from denoisemt.base.errors import InputError
+from denoisemt.base.plugins import PluginFiles, load_plugins
 from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.locations import Location, locate
 
@@ -51,16 +52,19 @@ def load(
     *,
     device: str = "auto",
     precision: str = "float32",
+    plugins: PluginFiles = (),
 ) -> Translator:
     """Open a run, a model or a sweep's best trial. `decode.*` and `run.seed` may be overridden.
 
-    A `precision` of `bfloat16` or `int8` translates faster, and a little differently.
+    A `precision` of `bfloat16` or `int8` translates faster, and a little differently. `plugins`
+    are the Python files that define the model or its noise, if those are not built in.
     """
     from denoisemt.runs.stored import load_model
     from denoisemt.translation.model_folder import ModelFolder
     from denoisemt.translation.precision import at_precision
     from denoisemt.translation.translator import Translator
 
+    load_plugins(plugins)
     trained = load_model(ModelFolder.find(_locate_run(run)), overrides, device)
     return Translator(at_precision(trained, precision))
 
@@ -73,6 +77,7 @@ def evaluate(
     shuffle_sources: bool = False,
     via: str | None = None,
     device: str = "auto",
+    plugins: PluginFiles = (),
 ) -> list[DirectionScores]:
     """Score a model in every direction of `split`. `data.*` may be overridden too.
 
@@ -80,6 +85,7 @@ def evaluate(
     """
     from denoisemt.runs.evaluation import evaluate_model, known_split
 
+    load_plugins(plugins)
     folder, known = _locate_run(run), known_split(split)
     return evaluate_model(folder, known, overrides, shuffle_sources, via, device).scores
 

@@ -13,9 +13,9 @@ import torch
 import denoisemt
 from bare import SMALL
 from denoisemt import InputError
-from denoisemt.base.storage.credentials import one_line, without_credentials
+from denoisemt.base.credentials import one_line, without_credentials
+from denoisemt.base.locks import lock_folder
 from denoisemt.base.storage.locations import locate
-from denoisemt.base.storage.locks import lock_folder
 from denoisemt.runs.active import ActiveRun
 from denoisemt.runs.job import load_job
 from denoisemt.tracking.log_queue import LogQueue

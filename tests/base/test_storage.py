@@ -17,11 +17,11 @@ from fsspec.implementations.local import LocalFileSystem
 import denoisemt
 from bare import pairs_of, prepared, small_job
 from denoisemt import InputError, TrainingError
-from denoisemt.base.storage import locks
-from denoisemt.base.storage.credentials import one_line, without_credentials
+from denoisemt.base import locks
+from denoisemt.base.credentials import one_line, without_credentials
+from denoisemt.base.locks import lock_folder
 from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locations import Remote, locate
-from denoisemt.base.storage.locks import lock_folder
 from denoisemt.runs.job import load_job
 from denoisemt.runs.record import RunRecord, save_config
 from denoisemt.training import checkpoints

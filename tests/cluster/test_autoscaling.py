@@ -27,7 +27,7 @@ NODE_TYPES = {"cpu": ({"CPU": 1}, 2), "gpu": ({"CPU": 1, "GPU": 1}, 1)}
 # What a command does before it trains. It imports no torch, and so takes seconds.
 JOIN = """
 import contextlib, json, pathlib, sys
-from denoisemt.base.storage.locks import lock_folder
+from denoisemt.base.locks import lock_folder
 from denoisemt.cluster import capacity, joining, launch, settings
 
 capacity.JOINING_SECONDS = 0

@@ -8,7 +8,7 @@ import pytest
 
 from bare import records, small_job, trainer_for
 from denoisemt import TrainingError
-from denoisemt.base.storage.locks import lock_folder
+from denoisemt.base.locks import lock_folder
 from denoisemt.runs.record import save_config
 from denoisemt.training import checkpoints
 from denoisemt.training.history import History

@@ -15,7 +15,7 @@ import commands
 import denoisemt
 from bare import SMALL, records, trainer_for
 from denoisemt import InputError
-from denoisemt.base.storage.locks import lock_folder
+from denoisemt.base.locks import lock_folder
 from denoisemt.runs.job import load_job
 from denoisemt.training import checkpoints
 from denoisemt.training.worker import state_digest

@@ -18,7 +18,7 @@ def test_two_workers_keep_both_networks_equal_and_mlflow_has_it_all(root, tmp_pa
     written = small_job(tmp_path, "on-ray", "adversarial", SETTINGS)
     save_config(written)
     output = commands.denoisemt("train", written.folder / "config.yaml", f"run.root={root}")
-    assert "| 0 (word by word) |" in output.stdout
+    assert "| 0 (the first translator) |" in output.stdout
     assert "zero-shot" not in output.stdout
 
     ((_, run_id),) = json.loads((job.folder / "run.json").read_text())["mlflow_runs"].items()

@@ -8,7 +8,7 @@ import commands
 from bare import records, small_job
 from browser import serving
 from denoisemt import InputError
-from denoisemt.base.storage.locks import lock_folder
+from denoisemt.base.locks import lock_folder
 from denoisemt.runs.active import ActiveRun
 from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.training.loop import Trainer

@@ -1,6 +1,6 @@
 """The errors that the command line reports as one message, without a traceback."""
 
-from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.credentials import without_credentials
 
 
 class InputError(ValueError):

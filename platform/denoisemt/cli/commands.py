@@ -39,6 +39,10 @@ Target = Annotated[str, Option("--to", help="The target language.")]
 BatchSize = Annotated[int, Option(help="Sentences that go through the model together.")]
 Via = Annotated[str | None, Option(help="A pivot language to translate through.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:1... auto takes a GPU if there is one.")]
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE", help="A Python file that the model needs."),
+]
 TABLES = (
     "scores, samples, vocab-size, diffusion-steps, unsupervised or lambda-ablation; repeatable."
 )
@@ -133,6 +137,7 @@ def translate(
     ] = False,
     device: Device = "auto",
     precision: Annotated[str, Option(help="float32, or for speed bfloat16 or int8.")] = "float32",
+    plugins: Plugins = None,
 ) -> None:
     """Translate standard input to standard output, line for line."""
     from denoisemt.cli.streams import input_lines, output_file, with_bar
@@ -142,7 +147,9 @@ def translate(
         raise InputError("--nbest needs --json, as plain output has one line for each line")
     if show_steps and as_json:
         raise InputError("--show-steps cannot be combined with --json")
-    translator = api.load(run, overrides or (), device=device, precision=precision)
+    translator = api.load(
+        run, overrides or (), device=device, precision=precision, plugins=plugins or ()
+    )
     lines, total = input_lines(input_path)
 
     def with_steps() -> Iterator[str]:
@@ -179,12 +186,13 @@ def score_pairs(
     target: Target,
     batch_size: BatchSize = 64,
     device: Device = "auto",
+    plugins: Plugins = None,
 ) -> None:
     """Print a number for each pair of lines. A higher one is likelier to be a translation."""
     from denoisemt.cli.streams import paired_lines, with_bar
 
     windows, total = paired_lines(sources, targets)
-    translator = api.load(run, device=device)
+    translator = api.load(run, device=device, plugins=plugins or ())
     scores = (
         score
         for sides in windows
@@ -204,13 +212,15 @@ def evaluate(
     ] = False,
     via: Via = None,
     device: Device = "auto",
+    plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:
     """Score a model in every direction of a held-out set."""
     from denoisemt.evaluation.tables import scores_markdown
 
+    options: dict[str, Any] = {"via": via, "device": device, "plugins": plugins or ()}
     rows = api.evaluate(
-        run, overrides or (), split=split, shuffle_sources=shuffle_sources, via=via, device=device
+        run, overrides or (), split=split, shuffle_sources=shuffle_sources, **options
     )
     print(json.dumps([*map(asdict, rows)], indent=2) if as_json else scores_markdown(rows))
 

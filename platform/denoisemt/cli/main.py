@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError, TrainingError
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.cli.commands import app
 
 

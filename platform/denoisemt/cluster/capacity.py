@@ -11,10 +11,10 @@ from typing import NoReturn
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import one_line
+from denoisemt.base.locks import RunLock
 from denoisemt.base.storage.locations import Location
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.ray_internals import Report, free_resources, next_report
 from denoisemt.cluster.resources import Allotment, choices, warn_of_unused_gpus
 from denoisemt.cluster.settings import ClusterSettings

@@ -11,9 +11,9 @@ import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
+from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import TrainingError
-from denoisemt.base.storage.credentials import one_line
-from denoisemt.base.storage.locks import RunLock
+from denoisemt.base.locks import RunLock
 from denoisemt.cluster.fork_server import start_fork_server
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.processes import end_session

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ray.exceptions import RayActorError
 from ray.train import ControllerError, PreemptionError, WorkerGroupError
 
+from denoisemt.base.credentials import one_line, without_credentials
 from denoisemt.base.errors import InputError, StorageError, TrainingError
-from denoisemt.base.storage.credentials import one_line, without_credentials
 from denoisemt.cluster.ray_internals import WorkerGroupStartupFailedError
 
 DIED = "a worker or its node died"

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import ray
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.locks import RunLock
+from denoisemt.base.locks import RunLock
 from denoisemt.cluster.capacity import allot_on_cluster, check_nodes, report_waits, reserve
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment

@@ -19,11 +19,11 @@ from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any, Self
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError, StorageError, TrainingError
+from denoisemt.base.locks import RunLock
 from denoisemt.base.run_folder import RunFolder
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import appending
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.cluster.processes import end_session
 from denoisemt.cluster.requests import TrialRequest, Tuning
 from denoisemt.cluster.resources import Allotment, allot_locally, choices

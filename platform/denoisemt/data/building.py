@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.migrate_data import cleaning_rules
+from denoisemt.base.migrate import cleaning_rules
 from denoisemt.base.storage.files import write_json, write_text
 from denoisemt.data import heldout
 from denoisemt.data.checks import check_sources, spread

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.migrate_data import CleaningRules
+from denoisemt.base.migrate import CleaningRules
 from denoisemt.data.counts import reasons_text
 from denoisemt.data.heldout import composed
 from denoisemt.data.progress import with_progress

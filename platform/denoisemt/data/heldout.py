@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.readers import Row

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from denoisemt.base.credentials import one_line, without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import one_line, without_credentials
 from denoisemt.base.storage.files import DISK_FULL, naming_full_disk, write_json
 from denoisemt.base.storage.locations import is_web, locate
 from denoisemt.data.languages import base_language

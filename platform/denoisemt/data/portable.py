@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.storage.locations import is_url, locate
 from denoisemt.data.settings import DataSettings
 

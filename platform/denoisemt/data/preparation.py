@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from denoisemt.base.migrate_data import run_fingerprints
+from denoisemt.base.migrate import run_fingerprints
 from denoisemt.base.storage.locations import Location, local_cache
 from denoisemt.data.checks import corpus_warnings
 from denoisemt.data.prepared import FORMAT_VERSION, PreparedCorpus

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoisemt.base.migrate_data import current_manifest
+from denoisemt.base.migrate import current_manifest
 from denoisemt.base.storage.files import read_versioned
 from denoisemt.data.heldout import Direction, load_directions
 from denoisemt.data.settings import Split

@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from urllib.parse import quote, unquote, urlsplit
 
+from denoisemt.base.credentials import USER, without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import USER, without_credentials
 from denoisemt.base.storage.files import atomic, write_text
 from denoisemt.base.storage.locations import is_url, is_web, locate, uri_of
 from denoisemt.base.storage.remote import Remote

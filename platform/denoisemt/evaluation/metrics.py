@@ -12,8 +12,8 @@ from unicodedata import is_normalized, normalize
 from sacrebleu import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
+from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import one_line
 from denoisemt.data.languages import base_language
 from denoisemt.data.lines import blank_lines_hint
 from denoisemt.data.normalisation import normalise

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 
-from denoisemt.base.migrate_reports import with_uncased_scores
+from denoisemt.base.migrate import with_uncased_scores
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location
 

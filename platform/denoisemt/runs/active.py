@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from denoisemt.base.errors import StorageError
+from denoisemt.base.locks import RunLock
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import flatten
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.counts import count_parameters, count_text, first_text
 from denoisemt.data.heldout import read_directions, scored
 from denoisemt.data.prepared import PreparedCorpus

@@ -8,12 +8,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.validation import validate
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.files import is_writable, write_json
 from denoisemt.base.storage.locations import Location, local_cache, resolved
 from denoisemt.data.heldout import Direction, load_directions, read_directions, scored

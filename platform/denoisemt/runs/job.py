@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.base import migrate
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
+from denoisemt.base.locks import RunLock
 from denoisemt.base.plugins import Plugin, load_plugins
 from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import refuse_other_sections, validate
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location, absolute, lasting, local_cache, locate
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.base.storage.remote import Remote
 from denoisemt.cluster.settings import ClusterSettings
 from denoisemt.data.counts import cut_texts
@@ -228,7 +228,7 @@ def stored_section(path: Location, name: str, overrides: Overrides = ()) -> Any:
     """Return one of `SECTIONS` of a stored run. That needs neither its model nor its plug-ins."""
     document = read_job(path, overrides)[0]
     refuse_other_sections(document, sections({}))
-    section = validate(document, name, SECTIONS)
+    section: Any = validate(document, name, SECTIONS)
     return with_absolute_root(section) if isinstance(section, DataSettings) else section
 
 
@@ -253,8 +253,8 @@ def merge(
     below = {key: value for key, value in (below | method).items() if key in known}
     document = _without_other_choices(document, known).over(_suited(below, given))
     refuse_other_sections(document, kinds)
-    own = {name: validate(document, name, kinds, lambda: _choices(method)) for name in kinds}
-    job = _completed(Job(**own | {"run": run}), given, stored, parent, document)
+    own: dict[str, Any] = {x: validate(document, x, kinds, lambda: _choices(method)) for x in kinds}
+    job = _completed(replace(Job(**own), run=run), given, stored, parent, document)
     if fit and not resumed and run.defaults != "fixed":
         tokenizer = ["tokenizer.vocab_size"] * bool(parent)
         job = with_values(job, fit(job, {*given, *below, *tokenizer}))

@@ -3,9 +3,9 @@
 import logging
 from dataclasses import dataclass
 
+from denoisemt.base.locks import lock_folder
 from denoisemt.base.settings.document import Overrides
 from denoisemt.base.storage.locations import Location
-from denoisemt.base.storage.locks import lock_folder
 from denoisemt.cluster.launch import Placement, run_on_ray
 from denoisemt.evaluation.results import DirectionScores, Sample
 from denoisemt.runs.active import ActiveRun, describe
@@ -47,6 +47,12 @@ def train_job(source: JobSource, overrides: Overrides = ()) -> Run:
                 digests = _train(run, placement)
                 if run.progress().is_out_of_patience(job.train):
                     log.info("Stopped after %d validations without a gain", job.train.patience)
+            if (progress := run.progress()).falls_back:
+                log.warning(
+                    "The model is the first translator: its %s is %.1f, and the network's %.1f. "
+                    "Train for longer to get a network",
+                    *(job.method.criterion, progress.fallback_score, progress.best_bleu),
+                )
             results = run.results()
             assert results, "the workers score the model before they end"
             run.finish(results, digests)

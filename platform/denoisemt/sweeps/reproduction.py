@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pandas
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import SWEEP_FILE, RunFolder
 from denoisemt.base.settings.document import Overrides
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location
 from denoisemt.evaluation import formats
 from denoisemt.evaluation.scoring import current_results

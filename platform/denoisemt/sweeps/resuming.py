@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.runs.job import stored_job
 from denoisemt.runs.record import BUDGET, changes_between, other_text
 from denoisemt.sweeps.space import Space

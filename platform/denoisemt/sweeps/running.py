@@ -6,12 +6,12 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError, TrainingError
+from denoisemt.base.locks import RunLock, lock_folder
 from denoisemt.base.run_folder import BASE_JOB_FILE, SWEEP_FILE, RunFolder
 from denoisemt.base.settings.fields import flatten
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location
-from denoisemt.base.storage.locks import RunLock, lock_folder
 from denoisemt.cluster.launch import Driver, Placement
 from denoisemt.cluster.requests import Halving, TrialRequest, Tuning
 from denoisemt.runs.active import ActiveRun

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.migrate_reports import hashes_of_test_sets
+from denoisemt.base.migrate import hashes_of_test_sets
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.document import Document

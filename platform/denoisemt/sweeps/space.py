@@ -11,12 +11,12 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
 from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.settings.document import Document, Overrides
 from denoisemt.base.settings.fields import flatten
 from denoisemt.base.settings.validation import validate
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location, uri_of
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.size import MOST_ROWS, TextSize

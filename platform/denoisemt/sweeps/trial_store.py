@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, Literal
 
 from denoisemt.base.errors import InputError
-from denoisemt.base.migrate_reports import update_sweep
+from denoisemt.base.migrate import update_sweep
 from denoisemt.base.run_folder import SWEEP_FILE
 from denoisemt.base.storage.files import read_versioned, write_json
 from denoisemt.base.storage.locations import Location

@@ -13,7 +13,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Self, TypeVar
 
-from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.credentials import without_credentials
 from denoisemt.tracking.store import explain, is_outage
 
 SEND_SECONDS = 10.0

@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import unquote
 from uuid import uuid4
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.migrate_reports import update_store_names
+from denoisemt.base.migrate import update_store_names
 from denoisemt.base.settings.fields import Section, setting
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import DEFAULT_ROOT, Location, is_url, lasting
 
 SQLITE = "sqlite:///"

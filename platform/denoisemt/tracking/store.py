@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import one_line
 from denoisemt.tracking.database import make_usable
 from denoisemt.tracking.settings import Store, sqlite_path
 

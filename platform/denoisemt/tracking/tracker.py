@@ -15,8 +15,8 @@ from shutil import which
 from typing import TYPE_CHECKING, Any
 
 import denoisemt
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.sources import cache_key
 from denoisemt.tracking.database import FOLDER_TAG

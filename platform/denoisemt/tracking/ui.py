@@ -8,8 +8,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.credentials import without_credentials
 from denoisemt.tracking.store import ENVIRONMENT, explain, is_server, open_client
 from denoisemt.tracking.views import HOST, SCORE, TEST_SCORES, TRAINING_MODE, View, address
 

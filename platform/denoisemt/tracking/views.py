@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from denoisemt.base.storage.credentials import without_credentials
+from denoisemt.base.credentials import without_credentials
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

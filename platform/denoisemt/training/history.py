@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from denoisemt.base.errors import InputError, StorageError
+from denoisemt.base.locks import RunLock
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.storage.files import write_text
 from denoisemt.base.storage.locations import Location
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.training.schedule import Progress
 
 Record = dict[str, Any]  # `step`, `time` in Unix seconds, and metrics by name

@@ -32,7 +32,9 @@ def iterations_frame(records: Sequence[Record]) -> pandas.DataFrame:
 
 
 def iterations_markdown(frame: pandas.DataFrame) -> str:
-    names = [f"{round(each, 2):g}" if each else "0 (word by word)" for each in frame["iteration"]]
+    names = [
+        f"{round(each, 2):g}" if each else "0 (the first translator)" for each in frame["iteration"]
+    ]
     shown = frame.assign(iteration=names, chosen=["yes" * each for each in frame["chosen"]])
     formats = ["g", "g", ".2f", ".1%", *[".2f"] * (len(frame.columns) - 4)]
     table: str = shown.to_markdown(index=False, floatfmt=formats)

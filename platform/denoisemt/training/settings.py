@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from denoisemt.base.locks import RunLock
 from denoisemt.base.plugins import Plugin
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.base.storage.locations import Location
-from denoisemt.base.storage.locks import RunLock
 from denoisemt.data.settings import DataSettings
 from denoisemt.training.teacher import Teacher
 

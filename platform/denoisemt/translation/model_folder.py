@@ -12,11 +12,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from denoisemt.base import migrate
+from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import InputError, StorageError
 from denoisemt.base.registry import NotRegistered
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.base.settings.fields import combined
-from denoisemt.base.storage.credentials import one_line
 from denoisemt.base.storage.files import atomic, local_copy, read_versioned, write_json, write_text
 from denoisemt.base.storage.locations import Location
 from denoisemt.data.vocabulary import Vocabulary

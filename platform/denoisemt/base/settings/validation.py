@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import pydantic
 
+from denoisemt.base.credentials import without_credentials
 from denoisemt.base.errors import InputError
 from denoisemt.base.settings.document import Document
-from denoisemt.base.storage.credentials import without_credentials
 
 T = TypeVar("T")
 Sections = Mapping[str, type]

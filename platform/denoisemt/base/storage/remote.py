@@ -11,8 +11,8 @@ from typing import IO, Any, Literal
 from urllib.parse import quote, unquote
 from uuid import uuid4
 
+from denoisemt.base.credentials import USER, one_line, without_credentials
 from denoisemt.base.errors import InputError, StorageError
-from denoisemt.base.storage.credentials import USER, one_line, without_credentials
 
 PARTIAL = ".partial-"
 # These have no real folders and no cheap rename, so a file is uploaded under its final name.

@@ -30,7 +30,8 @@ class Noise(nn.Module):
     def __init__(self, settings: Any, vocabulary: Vocabulary, token_counts: Tensor) -> None:
         """`token_counts` is [languages, vocabulary], counted in the training text."""
         super().__init__()
-        self.settings, self.vocabulary, self.timesteps = settings, vocabulary, settings.timesteps
+        self.settings, self.vocabulary = settings, vocabulary
+        self.timesteps: int = settings.timesteps
         self.learned: Callable[[], Tensor] | None = None  # It replaces the fixed π.
         weights = self.weights(token_counts).double()
         self.register_buffer("alpha_bar", self.schedule().double(), persistent=False)
