@@ -15,7 +15,7 @@ from denoisemt.api import (
 )
 from denoisemt.base.errors import InputError, TrainingError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "InputError",

@@ -72,11 +72,12 @@ def test_cluster_yaml_meets_rays_schema_and_opens_no_port():
     assert [ipaddress.ip_address(each).is_loopback for each in addresses] == [True]
 
 
-def test_the_rayjob_names_a_job_that_fits_its_workers():
+def test_the_rayjob_names_a_job_that_fits_its_workers(tmp_path):
     spec = read("jobs/kuberay/rayjob.yaml")["spec"]
     _, _, _, _, name, *overrides = shlex.split(spec["entrypoint"])
     (group,) = spec["rayClusterSpec"]["workerGroupSpecs"]
-    assert load_job(name, overrides).cluster.workers == group["maxReplicas"]
+    job = load_job(name, [*overrides, f"run.root={tmp_path}"])
+    assert job.cluster.workers == group["maxReplicas"]
     assert spec["rayClusterSpec"]["rayVersion"] == version("ray")
     variables = yaml.safe_load(spec["runtimeEnvYAML"])["env_vars"]
     assert variables.items() >= read("jobs/runtime_env.yaml")["env_vars"].items()

@@ -69,7 +69,7 @@ class OneTask(Recipe):
 def job_for(root, name, method, overrides):
     settings = {key: value for key, value in SMALL.items() if key != "decode.steps"}
     settings |= {"train.batch_size": 16, "train.warmup_steps": 0}
-    settings |= {"train.steps": 25, "train.validation_lines": 2, "method.max_length": 24}
+    settings |= {"train.steps": 50, "train.validation_lines": 2, "method.max_length": 24}
     place = {"run.root": root, "run.name": name, "method.name": method}
     return load_job("demo", settings | place | overrides)
 

@@ -35,6 +35,7 @@ class Choice:
     varied: Collection[str] = ()  # the keys that a sweep sets in each trial
     ask_cluster: bool = True  # If not, the job is only being prepared or checked.
     text: TextSize | None = None  # It is measured unless it is given.
+    to_train: bool = False  # If so, a wrong cluster or store is refused before any download.
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key
     allotment: Allotment | None = None  # what the rule assumed; None if it was not used
 
@@ -42,8 +43,10 @@ class Choice:
         # A sweep ranks its trials on validation text, however little there is.
         decided = {*decided, *self.varied, *["data.min_hold_out"] * bool(self.varied)}
         try:
-            placement = Placement.of(job.cluster)
-        except InputError:  # It is too large to train here, but its data can still be prepared.
+            placement, _ = Placement.of(job.cluster), job.store
+        except InputError:  # It cannot train here, but its data can still be prepared.
+            if self.to_train:
+                raise
             placement = Placement(job.cluster, None, choices(job.cluster)[0], 1)
         text = self.text or measure_text(job.data, job.cache)
         self.allotment = placement.allotment(self.ask_cluster)
@@ -76,9 +79,10 @@ class Choice:
 
 
 def adapted_job(
-    source: JobSource, overrides: Overrides = (), *, ask_cluster: bool = True
+    source: JobSource, overrides: Overrides = (), *, ask_cluster: bool = True, to_train: bool = False
 ) -> tuple[Job, Choice]:
-    choice, (document, stem) = Choice(ask_cluster=ask_cluster), read_job(source, overrides)
+    document, stem = read_job(source, overrides)
+    choice = Choice(ask_cluster=ask_cluster, to_train=to_train)
     job = merge(document, stem, choice.fit)
     check_plugins(job)
     if checkpoints.listed(job.folder):

@@ -30,7 +30,7 @@ class Run:
 
 
 def train_job(source: JobSource, overrides: Overrides = ()) -> Run:
-    job, choice = adapted_job(source, overrides)
+    job, choice = adapted_job(source, overrides, to_train=True)
     placement, store, corpus = Placement.of(job.cluster), job.store, job.prepare()
     with lock_folder(job.folder) as lock, LogQueue(store.uri) as log_queue:
         run, digests = ActiveRun(job, corpus, lock, log_queue), []

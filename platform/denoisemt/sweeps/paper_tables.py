@@ -125,11 +125,10 @@ def _describe(job: str, runs: Sequence[Location]) -> str:
 def _size(run: Location) -> dict[str, float]:
     trained = ModelFolder.find(run).load(torch.device("cpu"))
     method, weights = trained.config.method, sum(x.numel() for x in trained.model.parameters())
-    layers = {
-        "encoder": method["layers"],
-        "decoder": method.get("decoder_layers") or method["layers"],
-    }
-    return layers | {"width": method["width"], "weights": weights}
+    layers = method.get("layers", 0)  # A plug-in's model may have none.
+    decoder = method.get("decoder_layers") or layers
+    stacks = {"encoder": 2 * layers - decoder, "decoder": decoder}
+    return stacks | {"width": method["width"], "weights": weights}
 
 
 def _training_text(run: RunFolder) -> Iterator[str]:
