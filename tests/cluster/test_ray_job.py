@@ -28,7 +28,7 @@ def test_a_submitted_run_outlasts_its_job_and_has_a_plain_log(node):
     assert re.search(r"^100% step 20, loss", own, re.MULTILINE)
     assert "| de-fr (zero-shot) |" in own
     assert "Waiting for nodes" not in own  # it has no autoscaler, so no GPU is waited for
-    assert re.search(r"^Chosen for this run: .*method\.noise=deletion", own, re.MULTILINE)
+    assert re.search(r"^Chosen for this run: .*method\.decoder_layers=1", own, re.MULTILINE)
     chosen = json.loads((home / "runs/run/run.json").read_text())["chosen"]
     assert f"The model has {chosen['parameters']:,} parameters" in own
     assert not set(own) & set("\x1b\r")

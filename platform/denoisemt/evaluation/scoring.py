@@ -119,11 +119,8 @@ class Scorer:
         raw, tokenize = trained.vocabulary.lossless, "none" if direction.tokenized else None
         score = partial(metrics.standard_scores, hypotheses, language=language, tokenize=tokenize)
         references = self._references(direction)
-        standard = uncased = score(*references)
-        texts = hypotheses, *direction.all_references
-        # TER is slow, and a `wordpiece` model's text is usually normalised already.
-        if [metrics.normalised(each, language) for each in texts] != [hypotheses, *references]:
-            uncased = score(*direction.all_references, uncased=True)
+        standard = score(*references)
+        uncased = score(*direction.all_references, uncased=True)
         zero_shot = trained.is_zero_shot(direction.source, direction.target)
         return DirectionScores(
             direction.name,
