@@ -30,7 +30,7 @@ from measuring import (
 
 MASK = {"method.length": "predicted"}
 LSTM = {"method.model": "recurrent", "method.width": 192, "method.dropout": 0}
-LSTM |= {"tokenizer.vocab_size": 6144, "train.batch_size": 64}
+LSTM |= {"tokenizer.kind": "wordpiece", "tokenizer.vocab_size": 6144, "train.batch_size": 64}
 WIDE = MASK | {"method.width": 512, "method.heads": 8, "method.layers": 1}
 CASES = {
     "multi30k-diffusion": ("multi30k-diffusion", MASK),

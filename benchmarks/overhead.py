@@ -30,6 +30,7 @@ JOB, WARM, STEPS = "multi30k-diffusion", 20, 100
 SHORT = {
     "run.name": "overhead",
     "run.defaults": "fixed",
+    "method.length": "predicted",
     "method.zero_resource": 0,
     "train.steps": STEPS,
     "train.validation_lines": 1,

@@ -243,6 +243,19 @@ def test_a_key_of_another_model_is_an_error_that_names_the_choice(job, given, ad
         load_job(job, [*given, f"run.defaults={defaults}"])
 
 
+@pytest.mark.parametrize(
+    ("job", "override", "title", "noise"),
+    [
+        ("demo", "method.name=autoregressive", "autoregressive", None),
+        ("demo", "method.length=predicted", "diffusion", "mask"),
+        ("hsb-de-diffusion", "method.noise=deletion", "span diffusion", "deletion"),
+    ],
+)
+def test_an_override_replaces_the_job_files_choice_of_model(job, override, title, noise):
+    job = load_job(job, [override])
+    assert (job.title, getattr(job.method, "noise", None)) == (title, noise)
+
+
 @pytest.mark.parametrize("name", ["diffusion", "unsupervised"])
 def test_an_earlier_releases_run_keeps_its_model_though_its_job_names_none(released, name):
     job = plain_form(yaml.safe_load(Path(name, "config.yaml").read_text()))

@@ -79,7 +79,11 @@ class Choice:
 
 
 def adapted_job(
-    source: JobSource, overrides: Overrides = (), *, ask_cluster: bool = True, to_train: bool = False
+    source: JobSource,
+    overrides: Overrides = (),
+    *,
+    ask_cluster: bool = True,
+    to_train: bool = False,
 ) -> tuple[Job, Choice]:
     document, stem = read_job(source, overrides)
     choice = Choice(ask_cluster=ask_cluster, to_train=to_train)

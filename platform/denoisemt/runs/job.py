@@ -239,7 +239,7 @@ def merge(
 
     A sweep's trial has the `shared` values of its base job in place of fitted and stored ones.
     """
-    run = _run_settings(document, stem)
+    run, document = _run_settings(document, stem), _without_replaced_choices(document)
     folder, given = locate(run.root) / str(run.name), flatten(document.tree)
     stored, parent = _stored_settings(folder), _parent(document, folder)
     resumed = inherited(stored) if shared is None else {}
@@ -251,7 +251,7 @@ def merge(
     method, kinds = _choose_method(document, below, parent, run)
     known = {f"{name}.{each.name}" for name, kind in kinds.items() for each in fields(kind)}
     below = {key: value for key, value in (below | method).items() if key in known}
-    document = _without_other_choices(document, known).over(_suited(below, given))
+    document = document.over(_suited(below, given))
     refuse_other_sections(document, kinds)
     own: dict[str, Any] = {x: validate(document, x, kinds, lambda: _choices(method)) for x in kinds}
     job = _completed(replace(Job(**own), run=run), given, stored, parent, document)
@@ -317,15 +317,22 @@ def _choices(method: Values) -> Iterator[tuple[str, dict[str, type]]]:
         yield text, sections(current | choice)
 
 
-def _without_other_choices(document: Document, known: Collection[str]) -> Document:
-    """An override that chooses another model replaces the job file's whole choice."""
-    keys = [key for name in CHOOSING if (key := f"method.{name}") in flatten(document.tree)]
-    own = [key for key in keys if document.origin(key).startswith(document.name)]
-    if own == keys:
+def _without_replaced_choices(document: Document) -> Document:
+    """Drop a job file's choice of model where an override, such as `method.name`, replaces it."""
+    values = flatten(document.tree)
+    method = {name: values[key] for name in CHOOSING if (key := f"method.{name}") in values}
+    own = {name for name in method if document.origin(f"method.{name}").startswith(document.name)}
+    if own == method.keys():
         return document
-    stale = {key.removeprefix("method.") for key in own if key not in known}
-    method = {key: value for key, value in document.tree["method"].items() if key not in stale}
-    return replace(document, tree=document.tree | {"method": method})
+    if "length" in method.keys() - own and "noise" in own and method["noise"] == SPAN_NOISE:
+        stale = {"noise"}
+    else:
+        try:
+            stale = own - {each.name for each in fields(find_method(method).Settings)}
+        except InputError:  # `_choose_method` reports it, with its place.
+            return document
+    kept = {key: value for key, value in document.tree["method"].items() if key not in stale}
+    return replace(document, tree=document.tree | {"method": kept})
 
 
 def _suited(below: Values, given: Values) -> dict[str, Any]:
