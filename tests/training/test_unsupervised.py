@@ -200,6 +200,17 @@ def test_the_current_model_back_translates_without_dropout(begin):
     assert used == greedy_translations(trainer.method, batch)
 
 
+def test_a_share_of_the_lines_keeps_the_first_translator(begin, monkeypatch):
+    trainer, batch = begin(method__first_share=0.5, method__word_drop=0, method__word_shuffle=0)
+    method = trainer.method
+    replace_lexicon(method, lambda batch: batch.source[:, :1])
+    monkeypatch.setattr(Recurrent, "translate", copy_input)
+    method.tasks["cd"].steps += method.iteration_steps
+    pairs = [*zip(back_translations(method, batch), unpadded(batch.source), strict=True)]
+    assert all(found in (given, given[:1]) for found, given in pairs)
+    assert {found == given for found, given in pairs} == {True, False}
+
+
 @pytest.mark.parametrize("noisy", [False, True])
 def test_a_networks_back_translations_get_noise_only_if_asked(begin, noisy, monkeypatch):
     trainer, batch = begin(method__noisy_back_translation=noisy)
