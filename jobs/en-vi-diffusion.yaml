@@ -11,6 +11,5 @@ data:
       tokenized: true
 method:
   name: diffusion
-  noise: mask
 train:
   max_minutes: 60

@@ -9,6 +9,5 @@ data:
       test: [devtest.tar.gz/devel_test.hsb-de.hsb, devtest.tar.gz/devel_test.hsb-de.de]
 method:
   name: diffusion
-  noise: mask
 train:
   max_minutes: 60

@@ -277,6 +277,13 @@ def test_a_released_sweep_keeps_the_models_that_its_trials_had(tmp_path):
     )
 
 
+def test_a_plain_run_may_keep_its_first_translator_but_a_sweep_compares_networks(root):
+    place = {"run.root": root, "run.name": "new"}
+    assert adapted_job("demo-unsupervised", place)[0].method.keep_first
+    space = Space({"job": "demo-unsupervised", "axes": {"method.word_drop": [0, 0.1]}}, place)
+    assert [each.job.method.keep_first for each in space.listed] == [False, False]
+
+
 @pytest.mark.parametrize("name", ["optimizer", "vocab-size"])
 def test_a_bundled_sweep_tunes_the_model_of_a_plain_job(name, root):
     data = yaml.safe_load(bundled("jobs")["demo"].read_text())["data"]

@@ -40,8 +40,8 @@ class Choice:
     allotment: Allotment | None = None  # what the rule assumed; None if it was not used
 
     def fit(self, job: Job, decided: Collection[str]) -> dict[str, Any]:
-        # A sweep ranks its trials on validation text, however little there is.
-        decided = {*decided, *self.varied, *["data.min_hold_out"] * bool(self.varied)}
+        if self.varied:  # A sweep ranks its networks, and on validation text however little.
+            decided = {*decided, *self.varied, "data.min_hold_out", "method.keep_first"}
         try:
             placement, _ = Placement.of(job.cluster), job.store
         except InputError:  # It cannot train here, but its data can still be prepared.
