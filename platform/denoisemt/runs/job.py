@@ -288,12 +288,17 @@ def _stored_settings(folder: Location) -> dict[str, Any]:
     return {}
 
 
+def _method_choice(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the tree's `method` settings that choose a model."""
+    values = flatten(tree)
+    return {key: values[f"method.{key}"] for key in CHOOSING if f"method.{key}" in values}
+
+
 def _choose_method(
     document: Document, below: Values, parent: ParentModel | None, run: RunSettings
 ) -> tuple[dict[str, Any], dict[str, type]]:
     """Return the values that choose the model, by dotted key, and the sections that it has."""
-    values = flatten(document.over(below).tree)
-    method = {key: values[f"method.{key}"] for key in CHOOSING if f"method.{key}" in values}
+    method = _method_choice(document.over(below).tree)
     is_open = method.get("name", "diffusion") == "diffusion" and method.keys() <= {"name"}
     if is_open and run.defaults != "fixed":
         data: DataSettings = validate(document, "data", sections(method))
@@ -305,7 +310,7 @@ def _choose_method(
             parent.check_choice(method)
         return flatten(method, "method."), sections(method)
     except InputError as error:
-        given = [key for key in CHOOSING if f"method.{key}" in flatten(document.tree)]
+        given = _method_choice(document.tree)
         faulty = next((key for key in given if str(method[key]) in str(error)), "name")
         raise InputError(f"{document.origin(f'method.{faulty}')}: {error}") from None
 
@@ -319,8 +324,7 @@ def _choices(method: Values) -> Iterator[tuple[str, dict[str, type]]]:
 
 def _without_replaced_choices(document: Document) -> Document:
     """Drop a job file's choice of model where an override, such as `method.name`, replaces it."""
-    values = flatten(document.tree)
-    method = {name: values[key] for name in CHOOSING if (key := f"method.{name}") in values}
+    method = _method_choice(document.tree)
     own = {name for name in method if document.origin(f"method.{name}").startswith(document.name)}
     if own == method.keys():
         return document

@@ -69,8 +69,8 @@ class StatisticalTranslator:
         return [numbers.get(word.lower(), len(numbers)) for word in words]
 
     def _build_model(self, language: str) -> LanguageModel:
-        trigrams = (self.arrays[f"{name} {language}"] for name in ("trigrams", "counts"))
-        return LanguageModel(next(trigrams), next(trigrams), len(self._words[language]) + 2)
+        trigrams, counts = self.arrays[f"trigrams {language}"], self.arrays[f"counts {language}"]
+        return LanguageModel(trigrams, counts, len(self._words[language]) + 2)
 
     def _build_search(self, source: str, target: str) -> Search:
         arrays = (self.arrays[f"{name} {source} {target}"] for name in Options._fields)

@@ -23,8 +23,8 @@ def list_options(choices: Choices, own: Scores, other: Scores, model: LanguageMo
         np.full((len(own) + 1, OPTIONS, 2), ABSENT),
         np.full((len(own) + 1, OPTIONS), -np.inf, np.float32),
     )
-    found.phrases[-1, 0, 0], found.scores[-1, 0] = len(other), 0  # A rare word is copied.
-    found.phrases[:-1, 0, 0], found.scores[:-1, 0] = len(other), 0  # So is one with no choices.
+    # A rare word is copied, and so is one with no choices.
+    found.phrases[:, 0, 0], found.scores[:, 0] = len(other), 0
     for word, translations in choices.items():
         listed = [
             (
