@@ -8,9 +8,20 @@ BENCH ?= runs/bench
 .PHONY: install demo test test-loop test-ray test-data test-slow test-cluster lint
 .PHONY: bench bench-gpu settings
 
+# pip would only say that it finds no torch.
+define CHECK_PLATFORM
+import platform, sys
+mac = platform.mac_ver()[0]
+old_mac = mac and (platform.machine() != "arm64" or int(mac.split(".")[0]) < 14)
+if old_mac or sys.platform == "win32" or not (3, 11) <= sys.version_info < (3, 15):
+    sys.exit("denoisemt needs Python 3.11 to 3.14, on Linux or on macOS 14 or later with Apple Silicon")
+endef
+export CHECK_PLATFORM
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c "$$CHECK_PLATFORM"
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -1,8 +1,7 @@
-# A head and up to eight spot GPU workers on AWS: `ray up cluster.yaml`. See docs/deployment.md.
+# A head and up to two spot nodes of four GPUs on AWS: `ray up cluster.yaml`. See docs/deployment.md.
 # Replace the subnet, the security group and the instance profile with your own.
 cluster_name: denoisemt
-max_workers: 8
-upscaling_speed: 8 # a run needs all of its workers at once
+max_workers: 2
 idle_timeout_minutes: 5
 auth_mode: token # `ray up` gives the nodes your ~/.ray/auth_token, and makes one if need be
 
@@ -37,10 +36,10 @@ available_node_types:
       BlockDeviceMappings: &disk [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 300, VolumeType: gp3}}]
   gpu:
     min_workers: 0
-    max_workers: 8
-    resources: {CPU: 4, GPU: 1}
+    max_workers: 2
+    resources: {CPU: 48, GPU: 4}
     node_config:
-      InstanceType: g6e.xlarge # one L40S
+      InstanceType: g6e.12xlarge # four L40S, so that one run's gradients cross no network
       ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       SecurityGroupIds: *groups
@@ -57,3 +56,10 @@ head_start_ray_commands:
 worker_start_ray_commands:
   - ray stop
   - ray start --address=$RAY_HEAD_IP:6379
+  # EC2 gives a spot node two minutes' notice. Ray passes that on, and the workers save.
+  - |
+    (m=http://169.254.169.254/latest
+    until curl -sf -H "X-aws-ec2-metadata-token: $(curl -s -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' $m/api/token)" $m/meta-data/spot/instance-action
+    do sleep 5; done
+    ray drain-node --reason DRAIN_NODE_REASON_PREEMPTION --reason-message spot --deadline-remaining-seconds 110
+    ) </dev/null >/dev/null 2>&1 &

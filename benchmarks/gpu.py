@@ -32,10 +32,10 @@ LINES, WORDS, MEAN_LENGTH = 20_000, 40_000, 28
 ROUNDS = 3
 REPEATS = 20  # of the text in an epoch, so that all timed steps lie in the first one
 ASSUMED_RATE = 362e12 / 5  # FLOP/s: a fifth of an L40S's dense bfloat16 rate
-CLUSTERS = {  # GPUs, and each one's network bandwidth in bytes a second
+CLUSTERS = {  # GPUs, and the assumed bandwidth of their all-reduce in bytes a second
     "1 GPU": (1, np.inf),
+    "4 on one node": (4, 8e9),
     "8 at 2.5 Gbit/s": (8, 2.5e9 / 8),
-    "8 at 20 Gbit/s": (8, 20e9 / 8),
 }
 NARROW = {"method.width": 16, "train.batch_size": 2, "train.precision": "float32"}
 
@@ -62,7 +62,7 @@ def made_up(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def start(name: str, settings: dict[str, Any], device: str) -> Trainer:
-    trainer = bare_trainer(name, settings | {"cluster.workers": 1}, device)
+    trainer = bare_trainer(name, settings | {"cluster.workers": 1, "train.accumulation": 1}, device)
     # Most of an unsupervised run back-translates with the model, not with the lexicon.
     trainer.method.start_from(trainer.method.model)
     return trainer
@@ -71,7 +71,8 @@ def start(name: str, settings: dict[str, Any], device: str) -> Trainer:
 def measure(name: str, settings: dict[str, Any], device: str, size: int | None) -> dict[str, str]:
     """Time each batch only once, as in training, so that planning for a new shape is counted."""
     job, on_gpu = load_job(name), device != "cpu"
-    size, steps = size or max(32, job.train.batch_size // job.cluster.workers), 20 if on_gpu else 2
+    passes = (job.cluster.workers or 1) * job.train.accumulation
+    size, steps = size or job.train.batch_size // passes, 20 if on_gpu else 2
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
     by_length = job.train.batch_by_length and on_gpu

@@ -16,7 +16,7 @@ data:
     - languages: [de, fr] # no training data, so it is scored zero-shot
       test: {sacrebleu: wmt19}
 cluster:
-  workers: 8
+  workers: 4
 tokenizer:
   kind: wordpiece
   vocab_size: 4096

@@ -13,7 +13,7 @@ data:
     - languages: [de, fr] # no training data: method.zero_resource back-translates some
       test: {sacrebleu: wmt19}
 cluster:
-  workers: 8
+  workers: 4
 tokenizer:
   vocab_size: 32768
   sample_size: 2000000
@@ -28,6 +28,7 @@ method:
 train:
   steps: 300000
   batch_size: 2048
+  accumulation: 2 # 256 pairs at a time on each GPU
   learning_rate: 0.002
   muon_rate: 0.002
   warmup_steps: 4000

@@ -12,6 +12,8 @@ data:
     - languages: [en, fr]
       valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
       test: {hub: wmt/wmt14, config: fr-en} # newstest2014
+cluster:
+  workers: 1 # a batch of 32 is too small to share
 tokenizer:
   kind: wordpiece
   vocab_size: 32768

@@ -10,7 +10,7 @@ data:
       valid: {hub: wmt/wmt14, config: fr-en} # newstest2013
       test: {hub: wmt/wmt14, config: fr-en} # newstest2014
 cluster:
-  workers: 8
+  workers: 4
 method:
   name: unsupervised
   model: autoregressive

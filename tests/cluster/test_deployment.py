@@ -28,6 +28,15 @@ def test_nodes_install_the_tested_version_of_each_dependency():
     names = [re.match(r"([\w-]+)(\[.*?\])?", each) for each in project["dependencies"]]
     pinned = [f"{name[0]}=={tested[name[1]]}" for name in names]
     assert lines(read("jobs/runtime_env.yaml")["pip"]) == pinned
+    # KubeRay passes this text through bash, so it can name no file by a variable.
+    text = read("jobs/kuberay/rayjob.yaml")["spec"]["runtimeEnvYAML"]
+    assert (yaml.safe_load(text)["pip"], set(text) & set("$`")) == (pinned, set())
+
+
+def test_each_wmt_job_fits_on_one_node_of_the_cluster():
+    gpus = read("cluster.yaml")["available_node_types"]["gpu"]["resources"]["GPU"]
+    workers = [load_job(path).cluster.workers for path in CHECKOUT.glob("jobs/wmt14-*.yaml")]
+    assert max(workers) == gpus > 1
 
 
 def test_neither_cluster_cuts_the_install_of_torch_short():
@@ -69,7 +78,8 @@ def test_cluster_yaml_meets_rays_schema_and_opens_no_port():
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in kinds.values())
     assert config["provider"]["use_internal_ips"]
     addresses = re.findall(r"\d+\.\d+\.\d+\.\d+", yaml.safe_dump(config))
-    assert [ipaddress.ip_address(each).is_loopback for each in addresses] == [True]
+    listening, metadata = map(ipaddress.ip_address, addresses)
+    assert (listening.is_loopback, metadata.is_link_local) == (True, True)
 
 
 def test_the_rayjob_names_a_job_that_fits_its_workers(tmp_path):
@@ -77,7 +87,10 @@ def test_the_rayjob_names_a_job_that_fits_its_workers(tmp_path):
     _, _, _, _, name, *overrides = shlex.split(spec["entrypoint"])
     (group,) = spec["rayClusterSpec"]["workerGroupSpecs"]
     job = load_job(name, [*overrides, f"run.root={tmp_path}"])
-    assert job.cluster.workers == group["maxReplicas"]
+    pod = group["template"]["spec"]
+    assert job.cluster.workers == int(pod["containers"][0]["resources"]["limits"]["nvidia.com/gpu"])
+    assert job.train.batch_size / job.cluster.workers / job.train.accumulation <= 256
+    assert pod["nodeSelector"] == {"nvidia.com/gpu.product": "NVIDIA-L40S"}
     assert spec["rayClusterSpec"]["rayVersion"] == version("ray")
     variables = yaml.safe_load(spec["runtimeEnvYAML"])["env_vars"]
     assert variables.items() >= read("jobs/runtime_env.yaml")["env_vars"].items()

@@ -9,7 +9,7 @@ from ray.train import WorkerGroupError
 from torch.distributed import DistBackendError
 
 from denoisemt import InputError
-from denoisemt.cluster.failures import attempt_failure, worker_failure
+from denoisemt.cluster.failures import final_failure, worker_failure
 
 NCCL = "NCCL error in: ProcessGroupNCCL.cpp:3690, "
 REMOTE = DistBackendError(NCCL + "remote process exited or there was a network error")
@@ -52,7 +52,7 @@ def test_a_full_gpu_ends_the_run_with_advice():
 
 def attempt(*errors):
     error = WorkerGroupError("", dict(enumerate(errors)))
-    return attempt_failure(pickle.loads(pickle.dumps(error)))
+    return final_failure(pickle.loads(pickle.dumps(error)))
 
 
 def test_nccl_that_never_connects_is_restarted_only_if_a_worker_died():

@@ -72,7 +72,7 @@ def test_weights_that_overflow_replace_no_checkpoint(root):
     job = small_job(root, "overflow", overrides=EVERY_STEP)
     trainer = trainer_for(job)
     trainer.advance()
-    trainer.updaters[0].peaks[0] = float("inf")
+    trainer.updaters[0].peaks[0] = 1e300  # It is infinite in float32.
     with pytest.raises(TrainingError, match="the weights are not finite after step 2"):
         trainer.advance()
     assert checkpoints.latest(job.folder)[1].step == 1
@@ -88,3 +88,40 @@ def test_the_history_is_followed_through_a_restart(root):
         seen.append([each["step"] for each in follower.read_new()])
     assert seen == [[1, 2, 3], [3], [3, 4, 5, 6]]
     assert follower.records == History(job.folder).read_new()
+
+
+@pytest.mark.parametrize("stop", [3, 5])  # The second falls just before a validation.
+def test_a_stop_saves_its_step_and_changes_neither_weights_nor_curves(root, stop):
+    settings = {"train.steps": 8, "train.validate_every": 5, "train.validation_lines": 2}
+    whole, stopped = (small_job(root, f"{name}-{stop}", overrides=settings) for name in "ab")
+    trainer_for(whole).run()
+    trainer = trainer_for(stopped)
+    for _ in range(stop - 1):
+        trainer.advance()
+    trainer.hooks.stop_requested.set()
+    trainer.run()
+    saved = checkpoints.latest(stopped.folder)[1]
+    assert (saved.step, saved.validated_step, trainer.hooks.saved.is_set()) == (stop, 0, True)
+    trainer_for(stopped).run()
+    first, second = (
+        (
+            (job.folder / "model/model.safetensors").read_bytes(),
+            [(each["step"], each["train/loss"]) for each in records(job.folder, "train/loss")],
+            [each["step"] for each in records(job.folder, "valid/bleu")],
+        )
+        for job in (whole, stopped)
+    )
+    assert first == second
+
+
+def test_the_clock_or_a_request_saves_between_the_scheduled_steps(root):
+    trainer = trainer_for(job := small_job(root, "requested"))
+    trainer.advance()
+    assert checkpoints.latest(job.folder) is None
+    trainer.hooks.save_requested.set()
+    trainer.advance()
+    trainer.advance()
+    assert checkpoints.latest(job.folder)[1].step == 2
+    job = small_job(root, "requested", overrides={"train.checkpoint_minutes": 1e-9})
+    trainer_for(job).advance()
+    assert checkpoints.latest(job.folder)[1].step == 3

@@ -86,8 +86,6 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
         try:
             commands.wait_until(lambda: cluster.pending_groups() or process.poll() is not None)
             first = cluster.pending_groups()
-            (controller,) = commands.titled("ray::TrainController", env[commands.MARK])
-            libraries = [each.path for each in controller.memory_maps()]
             time.sleep(5)
             later = cluster.pending_groups()
         finally:
@@ -95,7 +93,6 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
         errors = process.communicate(timeout=600)[1].decode()
     assert process.returncode == 0, errors
     assert (len(first), later) == (1, first)
-    assert not any("libtorch" in path for path in libraries)
     (run,) = [each for each in cluster.train_runs() if each["name"] == "waiting"]
     assert (run["status"], len(run["attempts"][-1]["workers"])) == ("FINISHED", 1)
 

@@ -12,7 +12,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.base import IMPOSSIBLE
 from denoisemt.models.layers.copying import CopyingEncoderDecoder
-from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
+from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings, Predictions
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
 from denoisemt.models.layers.search import SearchSettings
 from denoisemt.models.layers.transformer import Attention
@@ -66,6 +66,12 @@ def test_attention_in_bfloat16_follows_float32(network):
     torch.testing.assert_close(rough.float(), causal_states(network)[0], rtol=0, atol=0.03)
 
 
+def one_each(states, languages, labels):
+    """Return a batch of sentences, and one prediction for each."""
+    batch = Batch.collate([(0, (0, each), [5], [5]) for each in languages.tolist()], "cpu")
+    return batch, Predictions(states[:, None], labels[:, None], torch.ones(len(batch), 1) > 0)
+
+
 def test_the_loss_is_a_smoothed_cross_entropy_over_the_targets_own_tokens(network):
     states = torch.randn(4, 16, requires_grad=True)
     languages, wanted = torch.tensor([0, 1, 1, 0]), torch.tensor([5, 8, PAD, 11])
@@ -74,7 +80,7 @@ def test_the_loss_is_a_smoothed_cross_entropy_over_the_targets_own_tokens(networ
     assert torch.equal(logits.isfinite(), own)
     smoothed = 0.9 * functional.one_hot(wanted, 12) + 0.1 * own / own.sum(1, keepdim=True)
     plain = -(smoothed * logits.log_softmax(1).masked_fill(~own, 0)).sum(1)
-    fused = network.cross_entropy(states, languages, wanted, network.settings.label_smoothing)
+    fused = network.cross_entropy(*one_each(states, languages, wanted), 0.1)
     torch.testing.assert_close(fused, plain)
     inputs = states, network.embedding, network.output_bias
     torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in (fused, plain)))
@@ -82,10 +88,10 @@ def test_the_loss_is_a_smoothed_cross_entropy_over_the_targets_own_tokens(networ
 
 @pytest.mark.parametrize("languages", [[1, 1, 1], [0, 1, 0]])
 def test_a_log_probability_is_the_negative_of_the_unsmoothed_loss(network, languages):
-    given = torch.randn(3, 16), torch.tensor(languages), torch.tensor([8, PAD, 10])
+    given = one_each(torch.randn(3, 16), torch.tensor(languages), torch.tensor([8, PAD, 10]))
     expected = -network.cross_entropy(*given, smoothing=0)
     expected[2] = IMPOSSIBLE if languages[2] else expected[2]
-    torch.testing.assert_close(network.log_probabilities(*given), expected)
+    torch.testing.assert_close(network.log_probabilities(*given)[:, 0], expected)
 
 
 def test_a_narrowed_output_layer_leaves_out_only_what_cannot_be_written(network):

@@ -12,6 +12,7 @@ import denoisemt
 from bare import records
 from sweeping import small_space
 
+OPEN = "starting", "running"
 IDLE = {"train.learning_rate": 1e-9, "train.muon_rate": 1e-9}
 # Only `good` learns. ASHA stops `poor`, and lets `lucky` pass at the new, lower median.
 SPACE = small_space(
@@ -40,7 +41,7 @@ def test_a_sweep_killed_before_it_hears_of_a_trials_end_resumes_to_the_right_rep
                 process.kill()
         commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
         stored = json.loads((folder / "sweep.json").read_bytes())["trials"]
-        assert [each["name"] for each in stored if each["status"] == "running"] == [trial]
+        assert [each["name"] for each in stored if each["status"] in OPEN] == [trial]
 
     def records_exist(run):
         return (run / "metrics.jsonl").exists() and (run / "metrics.jsonl").stat().st_size

@@ -44,7 +44,8 @@ def categorical(weights: Tensor, uniform: Tensor) -> Tensor:
     """Sample by the inverse CDF. `weights` is [classes], or [*uniform.shape, classes]."""
     cumulative = weights.cumsum(-1, dtype=torch.float64)
     if weights.dim() == 1:
-        return torch.searchsorted(cumulative, uniform * cumulative[-1], right=True)
+        found = torch.searchsorted(cumulative, uniform * cumulative[-1], right=True)
+        return found.clamp_(max=len(weights) - 1)  # NaN weights are reported later, as NaN losses.
     levels = uniform[..., None] * cumulative[..., -1:]
     return torch.searchsorted(cumulative, levels, right=True).squeeze(-1)
 

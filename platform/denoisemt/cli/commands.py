@@ -4,8 +4,6 @@ Heavy modules are imported inside the commands, so that `--help` and `score` sta
 """
 
 import json
-import os
-import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,7 +15,8 @@ from typer import Argument, Exit, Option, Typer
 
 from denoisemt import __version__, api
 from denoisemt.base.errors import InputError
-from denoisemt.base.storage.locations import Location
+from denoisemt.base.storage.locations import Location, is_submitted
+from denoisemt.cli.next_steps import fetched, say, say_how_to_serve
 
 Job = Annotated[str, Argument(metavar="JOB", help="A YAML file, or a bundled job such as demo.")]
 Run = Annotated[str, Argument(metavar="RUN", help="A run, model, checkpoint or sweep, or its URI.")]
@@ -85,9 +84,13 @@ def train(job: Job, overrides: Overrides = None) -> None:
     if run.scores:
         print(scores_markdown(run.scores), samples_text(run.samples), sep="\n\n", flush=True)
     source, target = run.directions[0]
-    translate = f"denoisemt translate {_shell_path(run.folder)} --from {source} --to {target}"
-    ui = _ui_command(run.tracking_uri, run.folder.parent)
-    print(f"\nTranslate:    {translate} < text.{source}\nOpen MLflow:  {ui}", file=sys.stderr)
+    print(file=sys.stderr)
+    folder = run.folder / "model" if is_submitted() else run.folder
+    model = fetched("Fetch the model", folder, f"{run.folder.name}-model")
+    say("Translate", f"denoisemt translate {model} --from {source} --to {target} < text.{source}")
+    say_how_to_serve(run.tracking_uri)
+    if run.link:
+        say("Open MLflow", run.link)
 
 
 @app.command()
@@ -262,8 +265,8 @@ def sweep(
     print(done.report.markdown, "## In MLflow\n", sep="\n")
     for name, link in done.links.items():
         print(f"- {name.capitalize()}: {link}", flush=True)
-    print(f"\nTables and plots:  {_shell_path(done.report.folder or done.folder)}", file=sys.stderr)
-    _say_how_to_serve(done.tracking_uri, done.folder.parent)
+    _say_where(done.report.folder or done.folder)
+    say_how_to_serve(done.tracking_uri)
 
 
 @app.command()
@@ -279,7 +282,7 @@ def report(
     written = api.report(*folders, output=output)
     print(getattr(written, form), end="", flush=True)
     if written.folder:
-        print(f"\nTables and plots:  {_shell_path(written.folder)}", file=sys.stderr)
+        _say_where(written.folder)
 
 
 @app.command()
@@ -296,7 +299,7 @@ def reproduce(
     print(getattr(done, form), end="", flush=True)
     for name, link in done.links.items():
         print(f"In MLflow, {name}: {link}", file=sys.stderr)
-    _say_how_to_serve(done.tracking_uri, done.root)
+    say_how_to_serve(done.tracking_uri)
 
 
 @app.command()
@@ -337,28 +340,15 @@ def ui(
     api.ui(root, uri=uri, port=port)
 
 
+def _say_where(report: Location) -> None:
+    print(file=sys.stderr)
+    say("Tables and plots", fetched("Fetch the report", report, f"{report.parent.name}-report"))
+
+
 @contextmanager
 def _resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)
+        print("Stopped. The same command resumes.", file=sys.stderr)
         raise
-
-
-def _say_how_to_serve(uri: str, root: Location) -> None:
-    if not uri.startswith("http"):
-        print(f"Serve the links:   {_ui_command(uri, root)}", file=sys.stderr)
-
-
-def _shell_path(path: Location) -> str:
-    """Return a path quoted for a shell, and relative if it is inside the working directory."""
-    inside = isinstance(path, Path) and path.is_relative_to(Path.cwd())
-    return shlex.quote(os.path.relpath(str(path)) if inside else str(path))
-
-
-def _ui_command(uri: str, root: Location) -> str:
-    from denoisemt.tracking.settings import DATABASE, sqlite_path
-
-    in_root = sqlite_path(uri) == root / DATABASE
-    return f"denoisemt ui {_shell_path(root) if in_root else f'--uri {shlex.quote(uri)}'}"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -15,7 +15,7 @@ from denoisemt.base.credentials import one_line
 from denoisemt.base.errors import InputError
 from denoisemt.base.locks import RunLock
 from denoisemt.base.storage.locations import Location
-from denoisemt.cluster.ray_internals import Report, free_resources, next_report
+from denoisemt.cluster.autoscaler import Report, free_resources, next_report
 from denoisemt.cluster.resources import Allotment, choices, warn_of_unused_gpus
 from denoisemt.cluster.settings import ClusterSettings
 
@@ -31,7 +31,8 @@ def allot_on_cluster(settings: ClusterSettings, runs: int) -> Allotment:
     """Wait until the cluster has the nodes for one run, and find how many of `runs` can fit."""
     deadline = None
     while True:
-        for allotment in choices(settings):
+        gpus = max(int(min(node.get("GPU", 0), node.get("CPU", 0))) for node in _nodes())
+        for allotment in choices(settings, gpus):
             if room := _grow(allotment, runs):
                 warn_of_unused_gpus(settings, allotment, int(ray.cluster_resources().get("GPU", 0)))
                 return replace(allotment, runs=room)
@@ -137,13 +138,14 @@ def refuse_unseen(folder: Location, node: str) -> NoReturn:
     )
 
 
-def report_waits(allotment: Allotment) -> NoReturn:
+def report_waits(allotment: Allotment, monitor: Any) -> NoReturn:
     """Warn whenever workers wait for nodes, as Ray Train waits silently. Run this in a thread."""
     due = None
     while True:
         time.sleep(5)
         groups = ray.util.placement_group_table().values()
-        if not any(group["state"] in ("PENDING", "RESCHEDULING") for group in groups):
+        pending = any(group["state"] in ("PENDING", "RESCHEDULING") for group in groups)
+        if not (pending and ray.get(monitor.is_any_waiting.remote())):  # It may be another job's.
             due = None
             continue
         due = due or time.monotonic() + 10

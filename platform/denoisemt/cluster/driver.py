@@ -12,11 +12,12 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from denoisemt.base.errors import InputError, TrainingError
 from denoisemt.cluster.connection import connect
-from denoisemt.cluster.launch import STOP_SECONDS
+from denoisemt.cluster.launch import RELEASE_SECONDS, SAVE_SECONDS
+from denoisemt.cluster.monitor import Monitor
 from denoisemt.cluster.requests import TrialRequest, Tuning
 
 
@@ -37,6 +38,7 @@ def main() -> NoReturn:
     task, placement, lock = pickle.load(requests)
     trials: SimpleQueue[TrialRequest] = SimpleQueue()
     cleanup, exiting = ExitStack(), threading.Lock()
+    monitor: Any = None
 
     def send(**message: object) -> None:
         print(json.dumps(message) + "\n", end="", file=messages, flush=True)  # one atomic write
@@ -53,28 +55,45 @@ def main() -> NoReturn:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 trials.put(pickle.load(requests))
+        if monitor:
+            with suppress(Exception):  # If Ray has failed, the last checkpoint must do.
+                monitor.stop.remote().future().result(SAVE_SECONDS)
         if not placement.local:
             # SIGINT makes Train give its workers back to the cluster, and ends the main thread.
             os.kill(os.getpid(), signal.SIGINT)
-            time.sleep(STOP_SECONDS / 2)
+            time.sleep(RELEASE_SECONDS * 2 / 3)
         shut_down()
+
+    def forward_warnings() -> None:
+        while True:
+            send(warning=monitor.next_warning.remote().future().result())
 
     threading.Thread(target=read_requests, daemon=True).start()
     logging.getLogger("denoisemt").addHandler(_ForwardWarnings(send))
     try:
         allotment, scratch = connect(placement, lock, cleanup)
         # The modules below import Ray, so they must come after `connect`.
+        import ray
+
+        from denoisemt.cluster.capacity import report_waits
+
         if task is None:
-            send(gpu=allotment.gpu)
-        elif isinstance(task, Tuning):
+            send(gpu=allotment.gpu, workers=allotment.workers)
+            shut_down()
+        here = {f"node:{ray.util.get_node_ip_address()}": 0.0001}  # Another node may be preempted.
+        monitor = ray.remote(num_cpus=0, resources=here)(Monitor).remote()
+        threading.Thread(target=forward_warnings, daemon=True).start()
+        if not placement.local:
+            threading.Thread(target=report_waits, args=(allotment, monitor), daemon=True).start()
+        if isinstance(task, Tuning):
             from denoisemt.cluster.tuning import tune_trials
 
             send(room=allotment.runs)
-            tune_trials(task, trials, send, allotment, scratch)
+            tune_trials(task, trials, send, allotment, scratch, monitor)
         else:
             from denoisemt.cluster.workers import fit
 
-            result = fit(task, allotment, scratch, lambda text: send(warning=text))
+            result = fit(task, allotment, scratch, monitor)
             print("Ray Train's result:", json.dumps(result.metrics))
             send(digests=result.return_value)
     except InputError as error:

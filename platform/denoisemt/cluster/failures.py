@@ -1,14 +1,14 @@
 """Name the cause of a failed attempt to train, and decide whether a restart can help."""
 
 import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ray.exceptions import RayActorError
-from ray.train import ControllerError, PreemptionError, WorkerGroupError
+from ray.train import ControllerError, WorkerGroupError
 
 from denoisemt.base.credentials import one_line, without_credentials
 from denoisemt.base.errors import InputError, StorageError, TrainingError
-from denoisemt.cluster.ray_internals import WorkerGroupStartupFailedError
 
 DIED = "a worker or its node died"
 LESS_MEMORY = "To use less memory, raise train.accumulation or lower train.batch_size"
@@ -29,7 +29,7 @@ LOST_PEER = (
 
 @dataclass(eq=False)
 class Failure(Exception):
-    """A worker's error as plain text, so that Ray can pass it on without importing torch."""
+    """A worker's error as plain text, which Ray can always pickle."""
 
     event: str
     restart: bool = False
@@ -70,15 +70,18 @@ def worker_failure(error: Exception, rank: int, setting_up: str | None = None) -
     return failure
 
 
-def attempt_failure(error: Exception) -> Failure:
+def likely_cause(errors: Iterable[Exception]) -> Failure:
+    failures = [each if isinstance(each, Failure) else _death(each) for each in errors]
+    return min(failures, key=lambda failure: failure.priority)
+
+
+def final_failure(error: Exception) -> Failure:
     """Describe what `Trainer.fit` raised."""
     if isinstance(error, WorkerGroupError) and error.worker_failures:
-        errors = error.worker_failures.values()
-        failures = [each if isinstance(each, Failure) else _death(each) for each in errors]
-        return min(failures, key=lambda failure: failure.priority)
+        return likely_cause(error.worker_failures.values())
     cause = error.controller_failure if isinstance(error, ControllerError) else error
-    if isinstance(cause, PreemptionError | WorkerGroupStartupFailedError):
-        return _death(cause)
+    if isinstance(cause, Failure):
+        return cause
     if isinstance(error, RayActorError) or "low on memory" in str(error):
         # The controller's placement group outlives it, so new workers might never get a place.
         reason = "was killed for lack of memory" if "low on memory" in str(error) else "died"

@@ -1,13 +1,12 @@
 """Join a Ray cluster that is already running."""
 
-import threading
 from contextlib import ExitStack
 
 import ray
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.locks import RunLock
-from denoisemt.cluster.capacity import allot_on_cluster, check_nodes, report_waits, reserve
+from denoisemt.cluster.capacity import allot_on_cluster, check_nodes, reserve
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
 
@@ -24,5 +23,4 @@ def join(placement: Placement, lock: RunLock | None, cleanup: ExitStack) -> Allo
     # The autoscaler would take a node that is still installing packages for idle, and remove it.
     with reserve(allotment, [allotment.workers] * allotment.runs):
         check_nodes(lock, allotment)
-    threading.Thread(target=report_waits, args=(allotment,), daemon=True).start()
     return allotment

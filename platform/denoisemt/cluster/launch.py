@@ -8,11 +8,12 @@ import json
 import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from denoisemt.training.settings import Plan
 
 POLL_SECONDS = 1.0
-STOP_SECONDS = 30.0
+# After a stop, the workers have this long to save, and then Ray has this long to release them.
+SAVE_SECONDS, RELEASE_SECONDS = 35.0, 15.0
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,8 @@ class Placement:
 
     @classmethod
     def of(cls, settings: ClusterSettings, runs: int = 1) -> "Placement":
+        if sys.platform == "win32":
+            raise InputError("training needs Linux or macOS; on Windows, use WSL 2")
         address = settings.address or os.environ.get("RAY_ADDRESS")
         ray = sys.modules.get("ray")
         if not address and ray and ray.is_initialized():
@@ -58,18 +62,29 @@ class Placement:
         return cls(settings, None, allot_locally(settings, runs), runs)
 
     def allotment(self, ask_cluster: bool) -> Allotment:
-        """Return a run's resources. `gpu: auto` on a cluster counts as true, unless it is asked."""
+        """Return a run's resources. A cluster that is not asked is assumed to have a GPU."""
         if self.local:
             return self.local
-        if self.settings.gpu != "auto" or not ask_cluster:
+        is_open = self.settings.gpu == "auto" or (self.settings.gpu and not self.settings.workers)
+        if not (is_open and ask_cluster):
             return choices(self.settings)[0]
         with Driver(None, replace(self, runs=1), None) as driver:
             while "gpu" not in (message := driver.receive()):
                 pass
-        return choices(replace(self.settings, gpu=message["gpu"]))[0]
+        return choices(replace(self.settings, **message))[0]
 
     def __str__(self) -> str:
         return str(without_credentials(self.address or "a private local Ray"))
+
+
+@contextmanager
+def _children_ignore_sigterm() -> Iterator[None]:
+    """`ray job stop` and schedulers signal every process, and Ray would die before it has saved."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Driver:
@@ -86,7 +101,7 @@ class Driver:
         self._log_file = RunFolder(folder).ray_log
         log_file = self._cleanup.enter_context(appending(self._log_file))
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-        with log_file.open("ab") as output:
+        with log_file.open("ab") as output, _children_ignore_sigterm():
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "denoisemt.cluster.driver"],
                 stdin=subprocess.PIPE,
@@ -105,11 +120,11 @@ class Driver:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The driver exits when its input closes, which also happens if the command is killed.
+        # The driver saves and exits when its input closes, as it also does after a kill.
         with suppress(BrokenPipeError):
             self._requests.close()
         try:
-            self._process.wait(STOP_SECONDS)
+            self._process.wait(SAVE_SECONDS + RELEASE_SECONDS)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -148,6 +163,7 @@ class Driver:
 def run_on_ray(plan: "Plan", placement: Placement, follow: Callable[[], None]) -> list[str]:
     """Train, calling `follow` every second, and return the digest of each rank's weights."""
     assert plan.lock
+    assert placement.settings.workers
     request = TrialRequest(plan, placement.settings.workers, [])
     with Driver(request, placement, plan.lock) as driver:
         while "digests" not in (message := driver.receive()):

@@ -37,7 +37,7 @@ class TrialRequest:
 
     @property
     def plan(self) -> "Plan":
-        """Unpickle the plan. Only workers do this, because it imports torch."""
+        """Unpickle the plan. Only workers do this, because it imports the models."""
         plan: Plan = pickle.loads(self._plan)
         return plan
 

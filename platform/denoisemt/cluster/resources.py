@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from denoisemt.base.errors import InputError
 from denoisemt.cluster.settings import ClusterSettings
 
+CPU_WORKERS = 2
 MOST_THREADS = 8  # small networks gain nothing from more
 MOST_GROUPS = 256  # Ray shows the autoscaler only so many pending placement groups (1,000)
 # By default glibc returns each step's tensors to the system, and the next step pays for the page
@@ -67,16 +68,20 @@ class Allotment:
         return [self.workers - rest] + [self.workers] * (min(runs - whole, MOST_GROUPS) - 1)
 
 
-def choices(settings: ClusterSettings) -> list[Allotment]:
-    """Return the allotments that the settings allow, the preferred one first."""
+def choices(settings: ClusterSettings, gpus: int = 0, cpus: int = CPU_WORKERS) -> list[Allotment]:
+    """Return the allotments that the settings allow, the preferred one first.
+
+    By default a run gets the `gpus` of one machine, or one GPU that a cluster has yet to add.
+    """
+    threads, defaults = settings.cpus_per_worker or 1, {True: gpus, False: min(CPU_WORKERS, cpus)}
     return [
-        Allotment(settings.workers, settings.cpus_per_worker or 1, gpu, settings.max_restarts)
+        Allotment(settings.workers or defaults[gpu] or 1, threads, gpu, settings.max_restarts)
         for gpu in ((True, False) if settings.gpu == "auto" else (settings.gpu,))
     ]
 
 
 def warn_of_unused_gpus(settings: ClusterSettings, allotment: Allotment, gpus: int) -> None:
-    if settings.gpu == "auto" and not allotment.gpu and 0 < gpus < settings.workers:
+    if settings.gpu == "auto" and not allotment.gpu and 0 < gpus < (settings.workers or 0):
         log.warning(
             "Training on CPUs: %d workers need a GPU each, but %d exist. Try cluster.workers=%d",
             *(settings.workers, gpus, gpus),
@@ -87,8 +92,11 @@ def allot_locally(settings: ClusterSettings, runs: int) -> Allotment:
     import torch
 
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    gpus = torch.cuda.device_count()
-    allotment = choices(settings)[0 if gpus >= settings.workers else -1].fitted(runs, cpus, gpus)
+    # `device_count` alone also counts GPUs whose driver is too old.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    fitting = cpus // (settings.cpus_per_worker or 1)
+    allowed = choices(settings, min(gpus, fitting), fitting)
+    allotment = allowed[0 if gpus >= allowed[0].workers else -1].fitted(runs, cpus, gpus)
     if not allotment.runs_on(machine := [{"CPU": cpus, "GPU": gpus}]):
         shortage = allotment.shortage(machine, "this machine")
         raise InputError(f"{shortage}. Ask for less, or set cluster.address")

@@ -11,7 +11,9 @@ class ClusterSettings(Section):
     address: str | None = setting(
         None, "The Ray cluster to join. If null, `RAY_ADDRESS`, or else a private local Ray."
     )
-    workers: int = setting(2, "The number of DDP workers.", ge=1)
+    workers: int | None = setting(
+        None, "DDP workers. If null, one for each GPU of a machine, or 2 without GPUs.", ge=1
+    )
     gpu: Literal["auto"] | bool = setting(
         "auto", "Give each worker a GPU. `auto` does if the cluster has enough, or can add enough."
     )

@@ -30,21 +30,22 @@ def tune_trials(
     send: Callable[..., None],
     allotment: Allotment,
     scratch: Path,
+    monitor: Any,
 ) -> None:
     """Run trials as they are requested, and `send` how each one ends, until the driver exits."""
     os.environ.update(
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",  # the run folder has the curves
-        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # warnings and final results have no score
+        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # final results have no score
         TUNE_GLOBAL_CHECKPOINT_S="1000000000",
         TUNE_MAX_PENDING_TRIALS_PG=str(allotment.runs),
     )
     # Tune refuses a trial that reserves nothing, and the CPUs are all for the workers. The trial
     # stays on the driver's node, which lasts as long as the sweep does.
     reserved = {"CPU": 0, "memory": 1_000_000, f"node:{ray.util.get_node_ip_address()}": 0.0001}
-    asha_metric = tuning.halving and tuning.metric
+    train = partial(fit, allotment=allotment, scratch=scratch, monitor=monitor)
     tune.Tuner(
         tune.with_resources(_Trial, reserved),
-        param_space={"allotment": allotment, "scratch": scratch, "asha_metric": asha_metric},
+        param_space={"fit": train, "asha_metric": tuning.halving and tuning.metric},
         tune_config=tune.TuneConfig(
             search_alg=_RequestedTrials(requests, send),
             scheduler=tuning.halving and _scheduler(tuning.halving),
@@ -100,10 +101,6 @@ class _RequestedTrials(Searcher):  # type: ignore[misc]
         self.names[trial_id] = request.name
         return {"request": request}
 
-    def on_trial_result(self, trial_id: str, result: Mapping[str, Any]) -> None:
-        if "warning" in result:
-            self.send(warning=f"{self.names[trial_id]}: {result['warning']}")
-
     def on_trial_complete(
         self, trial_id: str, result: Mapping[str, Any] | None = None, error: bool = False
     ) -> None:
@@ -126,14 +123,8 @@ class _Trial(tune.Trainable):  # type: ignore[misc]
     def reset_config(self, config: dict[str, Any]) -> bool:
         request, metric, report = config["request"], config["asha_metric"], self.mailbox.report
         self.past = list(request.past) if metric else []
-        self.training = ThreadPoolExecutor(1).submit(
-            fit,
-            request,
-            config["allotment"],
-            config["scratch"],
-            lambda text: report.remote({"warning": text}),
-            partial(_report_validation, self.mailbox, metric),
-        )
+        decide = partial(_report_validation, self.mailbox, metric)
+        self.training = ThreadPoolExecutor(1).submit(config["fit"], request, early_stopping=decide)
         self.training.add_done_callback(lambda _: report.remote(None))
         return True
 

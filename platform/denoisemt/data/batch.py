@@ -1,13 +1,15 @@
 """Sentence pairs as padded tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws
 from denoisemt.data.vocabulary import PAD
 
@@ -29,8 +31,7 @@ class Batch:
     @classmethod
     def collate(cls, examples: Sequence[Example], device: torch.device) -> "Batch":
         keys, *columns = zip(*examples, strict=True)
-        draws = Draws(torch.tensor(keys, device=device))
-        return cls(draws, *(padded(column, device) for column in columns))
+        return cls(Draws(torch.tensor(keys)), *map(padded, columns)).to(torch.device(device))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Batch"]) -> "Batch":
@@ -46,15 +47,35 @@ class Batch:
     def __len__(self) -> int:
         return len(self.languages)
 
+    @cached_property
+    def host(self) -> "Batch":
+        """Return the batch on the CPU. That costs no wait if it came from there."""
+        return self.to(torch.device("cpu"))
+
+    def to(self, device: torch.device) -> "Batch":
+        tensors = self.draws.keys, self.languages, self.source, self.target
+        keys, *columns = (to_device(each, device) for each in tensors)
+        moved = Batch(Draws(keys), *columns)
+        if self.source.is_cpu:
+            vars(moved)["host"] = replace(self)
+        return moved
+
     def rows(self, rows: Tensor | slice) -> "Batch":
         draws = Draws(self.draws.keys[rows])
         return Batch(draws, self.languages[rows], self.source[rows], self.target[rows])
+
+    def by_target_language(self) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """Yield each target language with its rows, on the host and on the batch's device."""
+        languages = self.host.languages[:, 1]
+        for language in languages.unique().tolist():
+            rows = (languages == language).nonzero()[:, 0]
+            yield language, rows, to_device(rows, self.source.device)
 
     def truncate(self, length: int) -> "Batch":
         return replace(self, source=self.source[:, :length], target=self.target[:, :length])
 
 
-def padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+def padded(rows: Sequence[Sequence[int]], device: torch.device | None = None) -> Tensor:
     length = max(map(len, rows))
     filled = [[*row, *[PAD] * (length - len(row))] for row in rows]
     return torch.tensor(filled, dtype=torch.long, device=device)

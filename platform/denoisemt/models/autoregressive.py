@@ -14,7 +14,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Encoded, Loss
 from denoisemt.models.layers.copying import CopyingEncoderDecoder
-from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings
+from denoisemt.models.layers.encoder_decoder import EncoderDecoderSettings, Predictions
 from denoisemt.models.layers.search import END, LeftToRight, Search, State
 from denoisemt.models.layers.transformer import Context, Past
 
@@ -51,34 +51,29 @@ class Autoregressive(LeftToRight):
         return self.network.encode(batch)
 
     def loss(self, batch: Batch, source: Encoded) -> Loss:
-        present, predictions = self._teacher_forcing(batch, source)
-        losses = self.network.cross_entropy(*predictions, self.settings.label_smoothing)
-        sentences = losses.new_zeros(len(batch)).index_add(0, present.nonzero()[:, 0], losses)
-        return Loss(sentences, present.sum())
+        predictions = self._teacher_forcing(batch, source)
+        losses = self.network.cross_entropy(batch, predictions, self.settings.label_smoothing)
+        return Loss(losses, (batch.target != PAD).sum() + len(batch))
 
     def log_probabilities(self, batch: Batch) -> Tensor:
-        present, predictions = self._teacher_forcing(batch, self.encode(batch))
-        return present.float().masked_scatter(present, self.network.log_probabilities(*predictions))
+        predictions = self._teacher_forcing(batch, self.encode(batch))
+        return self.network.log_probabilities(batch, predictions)
 
-    def _teacher_forcing(
-        self, batch: Batch, source: Encoded
-    ) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
-        """Return a mask of the positions to predict, and their states, languages and labels."""
+    def _teacher_forcing(self, batch: Batch, source: Encoded) -> Predictions:
         network, languages = self.network, batch.languages[:, 1]
         inputs = torch.cat([network.tags[languages, None], batch.target], dim=1)
         labels = functional.pad(batch.target, (0, 1), value=END)
         embedded = network.tagged(network.embed(inputs, source.present.sum(1)), languages)
         contexts = network.contexts(batch, source)
         states = network.copied(network.decoder(embedded, None, source=contexts), contexts)
-        present = inputs != PAD
-        scored = present.nonzero(as_tuple=True)
-        return present, (states[scored], languages[scored[0]], labels[scored])
+        scored = functional.pad(batch.host.target != PAD, (1, 0), value=True)
+        return Predictions(states, labels, scored)
 
     def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         network, source = self.network, self.encode(batch)
         contexts = network.contexts(batch, source)
         lengths, languages = source.present.sum(1), batch.languages[:, 1]
-        output = network.output_layer(languages).without(network.is_control)
+        output = network.output_layer(batch.host.languages[:, 1]).without(network.is_control)
 
         def step(columns: Tensor, position: int, state: State) -> tuple[Tensor, State]:
             lengths, languages, *rest = state
@@ -98,7 +93,7 @@ class Autoregressive(LeftToRight):
 
         encoded = (each for layer in contexts for each in layer if each is not None)
         first = torch.searchsorted(output.tokens, network.tags[languages])
-        search = Search(step, (lengths, languages, *encoded), first, self.limits(batch))
+        search = Search(step, (lengths, languages, *encoded), first, self.limits(batch.host))
         yield torch.arange(len(batch), device=first.device), search, output.tokens
 
 

@@ -89,6 +89,10 @@ class Model(nn.Module, ABC):
         self.settings, self.vocabulary, self.token_counts = settings, vocabulary, token_counts
         self.lengths = TargetLengths(token_counts, settings.max_length)
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     @classmethod
     def check(cls, settings: Any, decode: Any) -> None:
         """Raise InputError if the decoding settings do not suit the model's."""

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from denoisemt.base.devices import to_device
 
 if TYPE_CHECKING:  # Translating must not import the corpus readers.
     from denoisemt.data.prepared import PreparedCorpus, Side
@@ -18,18 +20,15 @@ HEADROOM, LEAST_LIMIT = 1.2, 2.0  # The limit's ratio is this much above the lar
 MOST_PAIRS = 1_000_000  # that are measured in a corpus
 
 
-class TargetLengths(nn.Module):
+class TargetLengths:
     """Each method takes [batch, 2] languages and [batch] source lengths, and counts in tokens."""
-
-    ratios: Tensor  # [source language, target language, 2]: the typical and the largest
 
     def __init__(self, token_counts: Tensor, max_length: int) -> None:
         """Until it is fitted, it knows only the sizes of the texts, which need not be parallel."""
-        super().__init__()
         totals = token_counts.sum(1).clamp(min=1)
         largest = SPREAD * (totals / totals[:, None]).clamp(min=1)
-        ratios = torch.stack([torch.ones_like(largest), largest], dim=2)
-        self.register_buffer("ratios", ratios, persistent=False)
+        # The typical and the largest ratio, by source and target language. They stay on the host.
+        self.ratios = torch.stack([torch.ones_like(largest), largest], dim=2)
         self.max_length, self.is_fitted = max_length, False
 
     def typical(self, languages: Tensor, lengths: Tensor) -> Tensor:
@@ -72,7 +71,7 @@ class TargetLengths(nn.Module):
                 self.ratios[first, last] = torch.tensor([typical, SPREAD * typical])
 
     def _ratios(self, languages: Tensor) -> Tensor:
-        return self.ratios[languages[:, 0], languages[:, 1]]
+        return to_device(self.ratios, languages.device)[languages[:, 0], languages[:, 1]]
 
     def _tokens(self, lengths: Tensor) -> Tensor:
         return lengths.long().clamp(1, self.max_length)

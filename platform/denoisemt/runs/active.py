@@ -60,7 +60,7 @@ class ActiveRun:
         self._history = History(job.folder)
 
         parameters = parameters_of(job, corpus) | dict(extra_parameters or {})
-        tags = {STATUS: "running"} if parent else {}
+        tags = {STATUS: "starting"} if parent else {}
         self.tracker = Tracker(
             log_queue, self._store, keys, job.folder.name, job.folder, parameters, tags, parent
         )

@@ -19,7 +19,7 @@ from denoisemt.models.diffusion.noise import Noise
 from denoisemt.runs.defaults import choose, flops_per_token, training_flops
 from denoisemt.runs.job import Job, JobSource, inherited, merge, read_job
 from denoisemt.training import checkpoints
-from denoisemt.training.loop import draw_epoch
+from denoisemt.training.loading import draw_epoch
 from denoisemt.training.recipes.registry import CHOOSING, find_method
 
 # A job works these out from its other keys, so one job's must not pass to another.
@@ -52,6 +52,13 @@ class Choice:
         self.allotment = placement.allotment(self.ask_cluster)
         self.values = choose(job, decided, text, self.allotment)
         return self.values
+
+    def workers(self, job: Job) -> int:
+        """Return the job's number of workers, which by default follows the hardware."""
+        return (
+            job.cluster.workers
+            or (self.allotment or Placement.of(job.cluster).allotment(True)).workers
+        )
 
     def announce(self, job: Job, corpus: PreparedCorpus) -> dict[str, Any]:
         """Log what the rule chose, and return it for the run's record."""

@@ -453,10 +453,10 @@ def _check(job: Job, document: Document) -> None:
     if job.train.share_spelling and not isinstance(job.method, TransformerSettings):
         origin = document.origin("train.share_spelling")
         raise InputError(f"{origin}: train.share_spelling is for diffusion and autoregressive")
-    passes = job.cluster.workers * job.train.accumulation
+    passes = (job.cluster.workers or 1) * job.train.accumulation
     if not job.train.batch_tokens and job.train.batch_size < passes:
         raise InputError(
             f"train.batch_size ({job.train.batch_size}) is over all workers, so it must be at "
-            f"least cluster.workers ({job.cluster.workers}) times train.accumulation "
+            f"least cluster.workers ({job.cluster.workers or 1}) times train.accumulation "
             f"({job.train.accumulation})"
         )

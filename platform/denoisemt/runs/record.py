@@ -26,6 +26,7 @@ MAY_CHANGE = (
     TEACHER,
     "train.accumulation",
     "train.*_every",
+    "train.checkpoint_minutes",
     "cluster.*",
     "tracking.*",
     "run.root",

@@ -11,7 +11,7 @@ from denoisemt.evaluation.results import DirectionScores, Sample
 from denoisemt.runs.active import ActiveRun, describe
 from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.display import ProgressDisplay
-from denoisemt.runs.job import JobSource
+from denoisemt.runs.job import JobSource, with_values
 from denoisemt.tracking.log_queue import LogQueue
 
 log = logging.getLogger(__name__)
@@ -27,10 +27,12 @@ class Run:
     samples: list[Sample]
     tracking_uri: str
     mlflow_run_id: str | None  # None if the store was down throughout
+    link: str | None  # to that run in MLflow's UI
 
 
 def train_job(source: JobSource, overrides: Overrides = ()) -> Run:
     job, choice = adapted_job(source, overrides, to_train=True)
+    job = with_values(job, {"cluster.workers": choice.workers(job)})
     placement, store, corpus = Placement.of(job.cluster), job.store, job.prepare()
     with lock_folder(job.folder) as lock, LogQueue(store.uri) as log_queue:
         run, digests = ActiveRun(job, corpus, lock, log_queue), []
@@ -68,6 +70,7 @@ def train_job(source: JobSource, overrides: Overrides = ()) -> Run:
         results.samples,
         log_queue.uri,
         run.tracker.run_id or None,
+        run.tracker.link,
     )
 
 

@@ -46,7 +46,7 @@ class Sweep:
 def run_sweep(space: Space) -> Sweep:
     # Check the cluster and the data before Ray starts, and before the folder is changed.
     base, folder, settings = space.base, space.base.folder, space.settings
-    largest = replace(base.cluster, workers=max(each.job.cluster.workers for each in space.listed))
+    largest = replace(base.cluster, workers=max(space.workers(each.job) for each in space.listed))
     placement = Placement.of(largest, min(space.size, settings.max_concurrent or space.size))
     mlflow, corpora = base.store, [space.corpus(each.job) for each in space.listed]
     with lock_folder(folder, SWEEP_FILE, "sweep") as lock, LogQueue(mlflow.uri) as log_queue:
@@ -116,6 +116,9 @@ class _TrialRunner:
                     display.show(records := run.follow(), trial.name)
                     if records:
                         trial.read_history(run.records, self.store.metric)
+                        if trial.status == "starting":
+                            self._record(trial, "running")
+                            run.tracker.tag(STATUS, "running")
                 if "ended" in message:
                     trial = self.active[message["ended"]][0]
                     self._close(message["ended"], message.get("digests"), message.get("cause"))
@@ -138,7 +141,7 @@ class _TrialRunner:
         job, trial_lock = self.space.trial_job(candidate, trial.seed, trial.name), ExitStack()
         corpus = self.space.corpus(candidate.job)
         if not trial.ended:
-            self._record(trial, "running")  # first, so that no folder is missing from sweep.json
+            self._record(trial, "starting")  # first, so that no folder is missing from sweep.json
         try:
             lock = trial_lock.enter_context(lock_folder(job.folder))
             parameters = {"sweep.name": self.lock.folder.name, "sweep.candidate": trial.candidate}
@@ -156,7 +159,7 @@ class _TrialRunner:
         # ASHA has these scores already. A NaN marks the rung as passed, and never stops a trial.
         passed = [(each.step, math.nan) for each in self.curves.get(trial.name, ())]
         plan = replace(run.plan, subsets=tuple(candidate.subsets.values()))
-        return TrialRequest(plan, job.cluster.workers, passed)
+        return TrialRequest(plan, self.space.workers(job), passed)
 
     def _close(self, name: str, digests: list[str] | None = None, cause: str | None = None) -> None:
         trial, run, trial_lock = self.active.pop(name)

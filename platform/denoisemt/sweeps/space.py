@@ -22,7 +22,7 @@ from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.size import MOST_ROWS, TextSize
 from denoisemt.runs.active import describe
 from denoisemt.runs.adapting import Choice, check_plugins, left_open
-from denoisemt.runs.job import SECTIONS, Job, find_file, merge, read_job
+from denoisemt.runs.job import SECTIONS, Job, find_file, merge, read_job, with_values
 from denoisemt.sweeps.settings import AXIS_KINDS, Changes, SweepSettings
 from denoisemt.sweeps.trial_store import TrialStore
 from denoisemt.training.settings import Subset
@@ -236,7 +236,15 @@ class Space:
     def trial_job(self, candidate: Candidate, seed: int, name: str) -> Job:
         run = replace(self.base.run, root=uri_of(self.base.folder), name=name, seed=seed)
         uri = self.base.store.uri
-        return replace(candidate.job, run=run, tracking=replace(self.base.tracking, uri=uri))
+        job = replace(candidate.job, run=run, tracking=replace(self.base.tracking, uri=uri))
+        return with_values(job, {"cluster.workers": self.workers(job)})
+
+    def workers(self, job: Job) -> int:
+        return job.cluster.workers or self._default_workers
+
+    @cached_property
+    def _default_workers(self) -> int:
+        return self.choice.workers(self.base)
 
 
 def _split(overrides: Overrides) -> tuple[Overrides, Overrides]:

@@ -14,7 +14,7 @@ from denoisemt.base.storage.locations import Location
 
 FORMAT_VERSION = 1
 
-Status = Literal["waiting", "running", "finished", "stopped", "failed"]
+Status = Literal["waiting", "starting", "running", "finished", "stopped", "failed"]
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Trial:
 
     @property
     def ended(self) -> bool:
-        return self.status not in ("waiting", "running")
+        return self.status not in ("waiting", "starting", "running")
 
     def read_history(self, records: list[dict[str, Any]], metric: str) -> None:
         """Set `steps` and `score` from all the records of the run."""

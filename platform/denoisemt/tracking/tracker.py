@@ -23,6 +23,7 @@ from denoisemt.tracking.database import FOLDER_TAG
 from denoisemt.tracking.log_queue import LogQueue
 from denoisemt.tracking.settings import Store, sqlite_path
 from denoisemt.tracking.store import explain, is_outage, open_experiment
+from denoisemt.tracking.views import TRAINING_MODE, address
 from denoisemt.training.history import Record
 
 if TYPE_CHECKING:
@@ -100,6 +101,17 @@ class Tracker:
             self.client.log_inputs(self.run_id, inputs)
 
         self.log_queue.post(self, send)
+
+    def tag(self, name: str, value: str) -> None:
+        self.log_queue.post(self, lambda: self.client.set_tag(self.run_id, name, value))
+
+    @property
+    def link(self) -> str | None:
+        """Return the run's page in MLflow's UI, unless the store has never answered."""
+        if not self.run_id:
+            return None
+        page = f"#/experiments/{self.experiment}/runs/{self.run_id}?{TRAINING_MODE}"
+        return f"{address(self.store.uri)}/{page}"
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:

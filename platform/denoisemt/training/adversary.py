@@ -31,25 +31,19 @@ class Adversary(nn.Module):
 
     def discriminator_loss(self, source: Encoded, languages: Tensor) -> Loss:
         """Return the loss that trains the discriminator. It has no gradient for the encoder."""
-        states, labels = _labelled(source, languages)
-        logits = self.layers(states.detach())[:, 0]
-        right = ((logits > 0) == labels).sum()
-        return Loss(self._cross_entropy(logits, labels), source.present.sum(), {"accuracy": right})
+        logits, labels = self.layers(source.states.detach())[..., 0], languages[:, None] != 0
+        right = (((logits > 0) == labels) & source.present).sum()
+        total = self._cross_entropy(logits, labels, source.present)
+        return Loss(total, source.present.sum(), {"accuracy": right})
 
     def adversarial_loss(self, source: Encoded, languages: Tensor) -> Tensor:
         """Return L_adv, the loss against the wrong labels. It trains only the encoder."""
-        states, labels = _labelled(source, languages)
         fixed = {name: weight.detach() for name, weight in self.layers.named_parameters()}
-        logits = torch.func.functional_call(self.layers, fixed, states)[:, 0]
-        return self._cross_entropy(logits, ~labels)
+        logits = torch.func.functional_call(self.layers, fixed, source.states)[..., 0]
+        return self._cross_entropy(logits, languages[:, None] == 0, source.present)
 
-    def _cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
-        smoothed = torch.where(labels, 1 - self.smoothing, self.smoothing)
+    def _cross_entropy(self, logits: Tensor, labels: Tensor, present: Tensor) -> Tensor:
+        smoothed = (self.smoothing + (1 - 2 * self.smoothing) * labels).expand_as(logits)
         return functional.binary_cross_entropy_with_logits(
-            logits.float(), smoothed, reduction="sum"
+            logits.float(), smoothed, present.float(), reduction="sum"
         )
-
-
-def _labelled(source: Encoded, languages: Tensor) -> tuple[Tensor, Tensor]:
-    labels = (languages != 0)[:, None].expand_as(source.present)
-    return source.states[source.present], labels[source.present]

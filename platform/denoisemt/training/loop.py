@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
@@ -13,51 +12,34 @@ import torch
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
-from denoisemt.data.batch import Batch
 from denoisemt.data.epoch import Epoch
 from denoisemt.data.heldout import save_directions, scored
 from denoisemt.data.prepared import PreparedCorpus
-from denoisemt.data.settings import DataSettings
 from denoisemt.data.sharing import here
 from denoisemt.evaluation.scoring import Scorer, TextTranslator
 from denoisemt.training import checkpoints
 from denoisemt.training.averaging import WeightAverage
+from denoisemt.training.curves import Curves
 from denoisemt.training.fine_tuning import extend_counts
 from denoisemt.training.history import HistoryWriter
+from denoisemt.training.hooks import POLL_SECONDS, Hooks
+from denoisemt.training.loading import Passes, draw_epoch, load, own_passes, prefetched
 from denoisemt.training.memory import HeapTrimmer
 from denoisemt.training.optimizers import make_optimizer
 from denoisemt.training.peers import Peers
 from denoisemt.training.recipes.registry import find_method
 from denoisemt.training.schedule import Progress
-from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan, TrainSettings
+from denoisemt.training.settings import EarlyStopping, Plan
 from denoisemt.training.spelling import SharedSpelling
 from denoisemt.training.update import Updater
 from denoisemt.translation.model_folder import ModelConfig, ModelFolder, TrainedModel
 
 
-def draw_epoch(
-    corpus: PreparedCorpus, data: DataSettings, train: TrainSettings, seed: int, number: int
-) -> Epoch:
-    return Epoch(
-        corpus,
-        seed,
-        number,
-        batch_size=train.batch_size,
-        batch_tokens=train.batch_tokens,
-        balance=data.balance,
-        by_length=train.batch_by_length,
-        weights=[entry.weight for entry in data.corpora],
-        one_way=[len(data.directions_of(each)) == 1 for each in data.parallel if each.train],
-    )
-
-
 class Trainer:
     """Every worker builds a trainer, which resumes from the run's last checkpoint if it has one."""
 
-    def __init__(
-        self, plan: Plan, peers: Peers, listener: CheckpointListener | None = None
-    ) -> None:
-        self.plan, self.settings, self.peers, self._listener = plan, plan.train, peers, listener
+    def __init__(self, plan: Plan, peers: Peers, hooks: Hooks | None = None) -> None:
+        self.plan, self.settings, self.peers, self.hooks = plan, plan.train, peers, hooks or Hooks()
         self.corpus, self.folder = PreparedCorpus(here(plan.corpus)), RunFolder(plan.folder)
         checkpoint, self.progress = checkpoints.latest(plan.folder) or (None, Progress())
         if peers.is_rank_zero:
@@ -69,6 +51,9 @@ class Trainer:
             checkpoints.restore(checkpoint, self.method, self.learners)
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
         self.epoch = self._draw_epoch()
+        batches = load(plan, self.corpus, peers, self.progress.epoch, self.progress.batch)
+        # On a CPU, a thread would only take its time from the step.
+        self._batches = batches if peers.device.type == "cpu" else prefetched(batches)
 
         lines = self.settings.validation_lines
         valid = scored(self.corpus.directions("valid"), plan.data, "valid")
@@ -76,10 +61,13 @@ class Trainer:
         self._round_trip = {k: v[:lines] for k, v in self.corpus.round_trip_lines().items()}
         if peers.is_rank_zero and (held_out := scored(self.corpus.held_out(), plan.data, "valid")):
             save_directions(self.folder.held_out, held_out)
-        self._curves: dict[str, list[float]] = defaultdict(list)
+        self.curves = Curves(self.progress.unlogged)
         self._logged: dict[str, float] = {}
         self._validated: dict[str, float] = {}
-        self._tokens = self._sentences = self._busy = 0.0
+        self._tokens: torch.Tensor | float = 0.0
+        self._sentences = self._busy = 0.0
+        self._saved_at = self._polled_at = self.progress.seconds
+        self._must_save = self.stopped = False
         self._heap = HeapTrimmer()
         self._started = time.monotonic() - self.progress.seconds
 
@@ -107,7 +95,7 @@ class Trainer:
         if plan.train.averaging:
             self.method.average = WeightAverage(model, plan.train.averaging)
             model = self.method.average.model
-        self.method.to(self.peers.device)
+        self.method.place(self.peers.device)
         config = ModelConfig(
             list(vocabulary.languages),
             plan.seed,
@@ -138,12 +126,11 @@ class Trainer:
         return self.progress.fraction_done(self.settings) >= 1
 
     def run(self, early_stopping: EarlyStopping | None = None) -> None:
-        """Train to the end of the budget, or until `early_stopping` says no after a validation."""
-        while self._validation_due() or not self.finished:
+        """Train to the end of the budget, unless the hooks or `early_stopping` stop it before."""
+        while not self.stopped and (self._validation_due() or not self.finished):
             # A run may resume just before a validation, even with its budget already spent.
             if self._validation_due():
                 self._validate()
-                self._checkpoint()
             else:
                 self.advance()
             step = self.progress.step
@@ -160,20 +147,17 @@ class Trainer:
                 self.progress.fallback_score = self._selection_score(metrics)
                 metrics["valid/best_step"] = 0
             self.history.append(0, metrics)
+        self.hooks.saved.clear()
         self.step()
         step, settings = self.progress.step, self.settings
         validating = self._validation_due()
-        saving = validating or step % settings.checkpoint_every == 0
-        if saving or step == 1 or step % settings.log_every == 0:
+        scheduled = validating or step % settings.checkpoint_every == 0
+        if scheduled or step == 1 or step % settings.log_every == 0:
             self._log()
-        if saving:
-            self._check_weights()
-        if validating:
-            if self.progress.best_step is None:
-                self._checkpoint()  # A run that has a model must always be resumable.
+        if scheduled or self._must_save:
+            self._checkpoint()  # It comes first, so that a stop need not wait for the validation.
+        if validating and not self.stopped:
             self._validate()
-        if saving:
-            self._checkpoint()
 
     def _validation_due(self) -> bool:
         step = self.progress.step
@@ -186,17 +170,17 @@ class Trainer:
         progress = self.progress
         self._seed_dropout()
         self.method.fraction_done = progress.fraction_done(self.settings)
-        passes = self.passes(progress.batch)
+        passes, sentences = next(self._batches)
         factor = progress.learning_rate_factor(self.settings)
-        results = [updater.step(passes, factor, progress.step + 1) for updater in self.updaters]
+        results = [updater.step(passes, factor) for updater in self.updaters]
         self.method.after_step(results[0].statistics)
         if self.method.average:
             self.method.average.update(self.method.model, progress.step + 1)
         for learner, result in zip(self.learners, results, strict=True):
-            for name, value in result.curves.items():
-                self._curves[f"{learner.name}/{name}"].append(value)
+            named = {f"{learner.name}/{name}": value for name, value in result.curves.items()}
+            self.curves.add(progress.step + 1, named)
 
-        self._sentences += len(self.epoch.batch(progress.batch))
+        self._sentences += sentences
         progress.step += 1
         progress.batch += 1
         if progress.batch == len(self.epoch):
@@ -205,19 +189,11 @@ class Trainer:
         self._heap.after_step()
         self._tokens += results[0].tokens
         self._busy += time.monotonic() - began
-        self._read_clock()
+        self._agree()
 
-    def passes(self, index: int) -> list[tuple[Batch, float]]:
-        """Return this worker's part of a batch, split for gradient accumulation, with weights."""
-        examples = self.epoch.batch(index)
-        own = examples[self.peers.rank :: self.peers.size]
-        parts = [own[i :: self.settings.accumulation] for i in range(self.settings.accumulation)]
-        # An epoch's last batch may be too small for every worker, but all must all-reduce.
-        weighted = [(part, 1.0) for part in parts if part] or [(examples[:1], 0.0)]
-        return [
-            (Batch.collate([self.epoch.example(each) for each in part], self.peers.device), weight)
-            for part, weight in weighted
-        ]
+    def passes(self, index: int) -> Passes:
+        """Return this worker's part of one of the epoch's batches."""
+        return own_passes(self.epoch, index, self.peers, self.settings.accumulation)
 
     def _draw_epoch(self) -> Epoch:
         plan = self.plan
@@ -230,20 +206,25 @@ class Trainer:
         if self.peers.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def _read_clock(self) -> None:
-        seconds = time.monotonic() - self._started
-        if self.settings.max_minutes:
-            # The clock decides the learning rate and the end, so all use rank zero's.
-            own = torch.tensor(
-                seconds if self.peers.is_rank_zero else 0.0, device=self.peers.device
-            )
-            seconds = self.peers.sum({"seconds": own})["seconds"].item()
-        self.progress.seconds = seconds
+    def _agree(self) -> None:
+        """Share rank zero's clock, and every worker's requests. It all stays on the host."""
+        hooks, seconds = self.hooks, (time.monotonic() - self._started) * self.peers.is_rank_zero
+        own = [seconds, hooks.save_requested.is_set(), hooks.stop_requested.is_set()]
+        seconds, save, stop = self.peers.sum({0: torch.tensor(own, dtype=torch.float64)})[
+            0
+        ].tolist()
+        overdue = seconds - self._saved_at > 60 * self.settings.checkpoint_minutes
+        self.progress.seconds, self.stopped = seconds, bool(stop)
+        self._must_save = bool(save or stop or overdue)
+        if seconds - self._polled_at > POLL_SECONDS:
+            self._polled_at = seconds
+            hooks.poll()
 
     def _log(self) -> None:
-        progress = self.progress
-        metrics = {name: fmean(values) for name, values in self._curves.items()} | {
-            "throughput/tokens_per_second": self._tokens / self._busy,
+        began, progress, curves = time.monotonic(), self.progress, self.curves.read()
+        self._busy += time.monotonic() - began  # A GPU has only now finished the steps.
+        metrics = {name: fmean(values) for name, values in curves.items()} | {
+            "throughput/tokens_per_second": float(self._tokens) / self._busy,
             "throughput/sentences_per_second": self._sentences / self._busy,
             "progress/epoch": progress.epoch + progress.batch / len(self.epoch),
             "progress/seconds": progress.seconds,
@@ -252,7 +233,7 @@ class Trainer:
         if self.peers.is_rank_zero:
             self.history.append(progress.step, metrics)
         self._logged = metrics
-        self._curves.clear()
+        curves.clear()
         self._tokens = self._sentences = self._busy = 0.0
 
     def measure(self, translate: TextTranslator | None = None) -> dict[str, float]:
@@ -285,7 +266,8 @@ class Trainer:
         if self.peers.is_rank_zero:
             kept = 0 if progress.falls_back else progress.best_step or 0
             self.history.append(progress.step, metrics | {"valid/best_step": kept})
-        self._read_clock()
+        self._agree()
+        self._checkpoint()
 
     def _copies(self, metrics: Mapping[str, float]) -> bool:
         rates = (value for name, value in metrics.items() if name.endswith("/copy_rate"))
@@ -297,20 +279,20 @@ class Trainer:
         score = metrics.get(f"valid/{name}")
         return -score if score and name == "loss" else score
 
-    def _check_weights(self) -> None:
-        """Refuse to save weights that have overflowed, which can happen with a finite loss."""
-        if not all(each.isfinite().all() for each in self.method.parameters()):
-            raise TrainingError(
-                f"the weights are not finite after step {self.progress.step}; "
-                "try a lower train.learning_rate"
-            )
-
     def _checkpoint(self) -> None:
+        step = self.progress.step
+        self.curves.read()
+        # Weights can overflow while the loss is still finite.
+        if not torch.stack([each.isfinite().all() for each in self.method.parameters()]).all():
+            raise TrainingError(
+                f"the weights are not finite after step {step}; try a lower train.learning_rate"
+            )
         if self.peers.is_rank_zero:
             self.history.flush()
             checkpoints.save(self.plan.folder, self.method, self.learners, self.progress)
-        if self._listener:
-            step = self.progress.step
-            validated = self._validated if self.progress.validated_step == step else {}
-            path = checkpoints.path_at(self.plan.folder, step)
-            self._listener(step, path, self._logged | validated)
+        self._saved_at = self.progress.seconds
+        self.hooks.save_requested.clear()
+        self.hooks.saved.set()
+        validated = self._validated if self.progress.validated_step == step else {}
+        path = checkpoints.path_at(self.plan.folder, step)
+        self.hooks.after_checkpoint(step, path, self._logged | validated)

@@ -70,6 +70,12 @@ class Method(nn.Module):
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 
+    def place(self, device: torch.device) -> None:
+        """Move the networks to a device. The tasks stay on the host, so that it can run ahead."""
+        for module in self.modules():
+            if isinstance(module, Model | Adversary):
+                module.to(device)
+
     def learners(
         self, make_optimizer: Callable[..., Optimizer], spelling: SharedSpelling | None = None
     ) -> list[Learner]:
@@ -86,7 +92,7 @@ class Method(nn.Module):
 
     def forward(self, batch: Batch) -> Loss:
         """Return the model's loss. All tasks share one pass, which is faster than one each."""
-        batch = batch.truncate(self.model.settings.max_length)
+        batch = batch.host.truncate(self.model.settings.max_length)
         weights = {
             name: task.mixing.weight
             for name, task in self.tasks.items()
@@ -100,9 +106,10 @@ class Method(nn.Module):
         unscored = sum(len(part) for name, part in parts.items() if name not in weights)
         # DDP needs a gradient from every worker, so one without pairs adds its batch at weight 0.
         idle = not parts.keys() & weights.keys()
-        pairs = Batch.concatenate([*parts.values(), *[batch] * idle])
+        pairs = Batch.concatenate([*parts.values(), *[batch] * idle]).to(self.model.device)
         source, scored = self.model.encode(pairs), slice(unscored, None)
-        loss = self.model.loss(pairs.rows(scored), source.rows(scored))
+        learned = pairs.host.rows(scored).to(self.model.device) if unscored else pairs
+        loss = self.model.loss(learned, source.rows(scored))
 
         rows, start = {}, 0
         for name, part in parts.items():
@@ -125,14 +132,12 @@ class Method(nn.Module):
 
     def discriminator_loss(self, batch: Batch) -> Loss:
         assert self.adversary
-        batch = batch.truncate(self.model.settings.max_length)
-        pairs = self.tasks[self.adversary.task](batch, self.model)
+        batch = batch.host.truncate(self.model.settings.max_length)
+        own = self.tasks[self.adversary.task](batch, self.model)
+        pairs, rows = (own or batch).to(self.model.device), slice(None if own else 0)
         with torch.no_grad():
-            source = self.model.encode(pairs or batch)
-        rows = slice(None if pairs else 0)
-        return self.adversary.discriminator_loss(
-            source.rows(rows), (pairs or batch).languages[rows, 0]
-        )
+            source = self.model.encode(pairs)
+        return self.adversary.discriminator_loss(source.rows(rows), pairs.languages[rows, 0])
 
     def after_step(self, statistics: Mapping[str, Tensor]) -> None:
         self.model.after_step(statistics)

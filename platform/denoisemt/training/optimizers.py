@@ -63,24 +63,24 @@ class Muon(torch.optim.AdamW):
 
         by_shape = defaultdict(list)
         for matrix in (each for each in group["params"] if each.grad is not None):
-            state = self.state[matrix]
-            if not state:  # AdamW's load_state_dict needs a `step` in every state.
-                state.update(step=matrix.new_zeros(()), momentum=torch.zeros_like(matrix))
-            direction = matrix.grad.lerp(
-                state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM
-            )
-            tall = matrix.shape[0] > matrix.shape[1]
-            pair = (matrix.T, direction.T) if tall else (matrix, direction)
-            by_shape[pair[0].shape].append(pair)
+            if not self.state[matrix]:  # AdamW's load_state_dict needs a `step` in every state.
+                self.state[matrix].update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+            by_shape[matrix.shape].append(matrix)
 
-        stacks = [torch.stack([each for _, each in pairs]) for pairs in by_shape.values()]
-        for (shape, pairs), updates in zip(
-            by_shape.items(), self._orthogonalise_in_parallel(stacks), strict=True
-        ):
+        stacks = []
+        for (rows, columns), matrices in by_shape.items():
+            gradients = [each.grad for each in matrices]
+            momenta = [self.state[each]["momentum"] for each in matrices]
+            torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+            directions = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM))
+            stacks.append(directions.mT.contiguous() if rows > columns else directions)
+        found = self._orthogonalise_in_parallel(stacks)
+        for ((rows, columns), matrices), stack in zip(by_shape.items(), found, strict=True):
+            updates = (stack.mT if rows > columns else stack).float().contiguous().unbind()
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
             # An update of this size has a root mean square of 0.2, as AdamW's tends to.
-            size = group["lr"] * 0.2 * shape[1] ** 0.5
-            for (matrix, _), update in zip(pairs, updates.float(), strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+            size = group["lr"] * 0.2 * max(rows, columns) ** 0.5
+            torch._foreach_sub_(matrices, updates, alpha=size)
 
     def _orthogonalise_in_parallel(self, stacks: list[Tensor]) -> list[Tensor]:
         """Each worker orthogonalises some of the matrices, and one all-reduce joins them."""

@@ -1,6 +1,6 @@
 """A run's progress, and the learning-rate schedule that follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from denoisemt.training.settings import TrainSettings
 
@@ -17,6 +17,7 @@ class Progress:
     stale_validations: int = 0  # those since the last gain, not counting the warm-up's
     sums_token_counts: bool = False  # whether fine-tuning adds its counts to the parent's
     fallback_score: float | None = None  # of the first translator, if the run may keep that
+    unlogged: dict[str, list[float]] = field(default_factory=dict)  # metrics since the last log
 
     @property
     def falls_back(self) -> bool:

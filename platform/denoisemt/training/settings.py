@@ -15,8 +15,6 @@ from denoisemt.training.teacher import Teacher
 
 # Given the step and a validation's metrics, it returns whether training should continue.
 EarlyStopping = Callable[[int, Mapping[str, float]], bool]
-# Every worker calls it after each checkpoint, with the step, the file and the newest metrics.
-CheckpointListener = Callable[[int, Location, Mapping[str, float]], None]
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,7 @@ class TrainSettings(Section):
         lt=1,
     )
     checkpoint_every: int = setting(500, "Steps between checkpoints; validations add one.", ge=1)
+    checkpoint_minutes: float = setting(5.0, "The most minutes between checkpoints.", gt=0)
     log_every: int = setting(20, "Steps between logged metrics.", ge=1)
 
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from denoisemt.base.errors import TrainingError
 from denoisemt.data.batch import Batch
 from denoisemt.models.base import Loss
 from denoisemt.training.method import Learner
@@ -27,10 +26,10 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
 
 @dataclass(frozen=True)
 class StepResult:
-    """The sums and metrics of one step, over all workers."""
+    """The sums and metrics of one step, over all workers. They are still on the device."""
 
-    tokens: float
-    curves: dict[str, float]
+    tokens: Tensor
+    curves: dict[str, Tensor]
     statistics: dict[str, Tensor]
 
 
@@ -51,34 +50,26 @@ class Updater:
                 find_unused_parameters=learner.has_unused_parameters,
             )
 
-    def step(self, passes: Sequence[tuple[Batch, float]], factor: float, number: int) -> StepResult:
+    def step(self, passes: Sequence[tuple[Batch, float]], factor: float) -> StepResult:
         """Take one step. A pass has weight 0 if it only makes this worker join the all-reduce."""
         self.learner.optimizer.zero_grad()
         sums = self.peers.sum(self._backward(passes))
         gradients = [p.grad for p in self.parameters if p.grad is not None]
-        named = {name: value for (kind, name), value in sums.items() if kind == "curve"}
-        # Read them in one transfer, because each transfer makes the host wait for the GPU.
-        numbers = sums["tokens", ""], nn.utils.get_total_norm(gradients).double(), *named.values()
-        tokens, norm, *totals = torch.stack(numbers).tolist()
-        tokens = tokens or 1  # No task may have had a use for this batch.
-        curves = {name: total / tokens for name, total in zip(named, totals, strict=True)}
+        tokens = sums["tokens", ""]
+        tokens = tokens.where(tokens > 0, 1)  # No task may have had a use for this batch.
+        curves = {name: total / tokens for (kind, name), total in sums.items() if kind == "curve"}
 
         # DDP averages over workers; the loss is a sum over their tokens.
         scale = self.peers.size / tokens
-        curves["gradient_norm"] = norm = norm * scale
-        for name, value in curves.items():
-            if not abs(value) < float("inf"):
-                raise TrainingError(
-                    f"{name} is {value} at step {number}; try a lower train.learning_rate"
-                )
-        if self.settings.clip_norm and norm > self.settings.clip_norm:
-            scale *= self.settings.clip_norm / norm
-        torch._foreach_mul_(gradients, scale)
+        curves["gradient_norm"] = norm = nn.utils.get_total_norm(gradients) * scale
+        if self.settings.clip_norm:
+            scale = scale * (self.settings.clip_norm / norm).clamp(max=1)
+        torch._foreach_mul_(gradients, scale.float())
 
         for group, peak in zip(self.groups, self.peaks, strict=True):
             group["lr"] = peak * factor
         self.learner.step()
-        curves["learning_rate"] = self.groups[0]["lr"]
+        curves["learning_rate"] = tokens.new_full((), self.groups[0]["lr"])
         statistics = {name: value for (kind, name), value in sums.items() if kind == "statistic"}
         return StepResult(tokens, curves, statistics)
 

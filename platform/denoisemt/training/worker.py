@@ -10,26 +10,28 @@ from denoisemt.base.errors import TrainingError
 from denoisemt.base.run_folder import RunFolder
 from denoisemt.data.heldout import scored
 from denoisemt.evaluation.scoring import Scorer, current_results
+from denoisemt.training.hooks import Hooks
 from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
-from denoisemt.training.settings import CheckpointListener, EarlyStopping, Plan
+from denoisemt.training.settings import EarlyStopping, Plan
 from denoisemt.translation.model_folder import ModelFolder
+from denoisemt.translation.precision import at_precision
 
 
 def train_and_test(
     plan: Plan,
     peers: Peers,
     early_stopping: EarlyStopping | None = None,
-    listener: CheckpointListener | None = None,
+    hooks: Hooks | None = None,
 ) -> list[str]:
     """Train, then score the best model on the test sets. Return each rank's weights' digest."""
-    trainer = Trainer(plan, peers, listener)
+    trainer = Trainer(plan, peers, hooks)
     trainer.run(early_stopping)
     # Gathering also waits until rank zero has written the model.
     digests = peers.gather(state_digest(trainer.method))
     if len(set(digests)) > 1:
         raise TrainingError("the workers ended with different weights")
-    if not trainer.finished:
+    if trainer.stopped or not trainer.finished:
         return digests
     if trainer.progress.best_step is None:
         raise TrainingError(
@@ -40,7 +42,7 @@ def train_and_test(
     del trainer  # Free the optimisers' memory before loading the best model.
     run = RunFolder(plan.folder)
     stored = ModelFolder(run.model)
-    best, weights = stored.load(peers.device), stored.weights_digest()
+    best, weights = at_precision(stored.load(peers.device), "float32"), stored.weights_digest()
     tests = [(best, directions, run.evaluation())]
     for subset in plan.subsets:
         first = [direction.first(subset.lines) for direction in directions]

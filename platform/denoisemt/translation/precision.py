@@ -21,6 +21,8 @@ def at_precision(trained: TrainedModel, precision: str) -> TrainedModel:
     if precision == "int8":
         if trained.device.type != "cpu":
             raise InputError("int8 is for the CPU; on a GPU, use bfloat16")
+        if torch.backends.quantized.engine == "none":  # as on Apple Silicon
+            torch.backends.quantized.engine = "qnnpack"
         # torch.ao is deprecated, but torch has no other public int8 layer for CPUs.
         with warnings.catch_warnings(action="ignore"):
             torch.ao.quantization.quantize_dynamic(trained.model, {torch.nn.Linear}, inplace=True)

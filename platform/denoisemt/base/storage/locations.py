@@ -45,10 +45,14 @@ def absolute(place: str) -> str:
     return str(location.resolve()) if isinstance(location, Path) else place
 
 
+def is_submitted() -> bool:
+    """Say whether `ray job submit` started this command, and so the user is on another machine."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
 def lasting(place: str) -> str:
     """Resolve an output path: from home in a submitted job, as Ray deletes the job's directory."""
-    submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-    if submitted and "runtime_resources" in Path.cwd().parts and not is_url(place):
+    if is_submitted() and "runtime_resources" in Path.cwd().parts and not is_url(place):
         place = str(Path.home() / Path(place).expanduser())
     return absolute(place)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws
 from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
@@ -32,7 +33,7 @@ from denoisemt.models.diffusion.settings import (
     DiffusionSettings,
 )
 from denoisemt.models.diffusion.timesteps import TimeSampler
-from denoisemt.models.layers.encoder_decoder import OutputLayer
+from denoisemt.models.layers.encoder_decoder import OutputLayer, Predictions
 from denoisemt.models.layers.transformer import Context
 
 SCORING_PASSES = 2
@@ -85,19 +86,17 @@ class Diffusion(Model):
         noisy, corrupted = self.noise.corrupt(clean, t, batch.draws)
         states = network.decode(noisy, present, t, languages, network.decoder.contexts(source))
 
-        on_bound = settings.on_bound
-        scored = (present if on_bound else present & corrupted).nonzero(as_tuple=True)
-        rows, states, labels = scored[0], states[scored], clean[scored]
-        if on_bound:
-            logits = network.output_layer()(states, languages[rows])
+        if settings.on_bound:
+            scored = to_device(self._canvas(batch.host.target)[1].nonzero().T, t.device).unbind()
+            rows = scored[0]
+            logits = network.output_layer()(states[scored], languages[rows])
             with torch.autocast(clean.device.type, enabled=False):
-                arguments = logits, labels, noisy[scored], t[rows], settings.auxiliary_weight
+                arguments = logits, clean[scored], noisy[scored], t[rows], settings.auxiliary_weight
                 losses = bound(self.noise, *arguments)
-        else:
-            losses = network.cross_entropy(
-                states, languages[rows], labels, settings.label_smoothing
-            )
-        sentences = losses.new_zeros(len(t)).index_add(0, rows, losses)
+            sentences = losses.new_zeros(len(t)).index_add(0, rows, losses)
+        else:  # One wait for the device here halves the output layer's work.
+            predictions = Predictions(states, clean, (present & corrupted).cpu())
+            sentences = network.cross_entropy(batch, predictions, settings.label_smoothing)
 
         statistics = self.times.statistics(t, sentences)
         if self.score_function:
@@ -203,7 +202,7 @@ class Diffusion(Model):
         present = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
         contexts = [each.rows(rows) for each in self._contexts(source)]
         posterior = decode.sampler == "posterior"
-        output = network.output_layer(None if posterior else batch.languages[:, 1])
+        output = network.output_layer(None if posterior else batch.host.languages[:, 1])
         output = output.without(self._forbidden())
         predict = self._predictor(batch.rows(rows), contexts, present, output)
         draws = Draws(batch.draws.keys[rows] + lengths)

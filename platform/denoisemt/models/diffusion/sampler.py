@@ -16,7 +16,7 @@ from denoisemt.models.layers.softmax import argmax
 Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
 # (y_t, t) to ŷ_0, as [batch, length, K] probabilities or as [batch, length] token ids
 Believer = Callable[[Tensor, Tensor], Tensor]
-# (y_t, t, wanted, draws) to a token for each wanted position, and its log-probability
+# (y_t, t, wanted, draws) to [batch, length] tokens and log-probabilities, where they are wanted
 Guesser = Callable[[Tensor, Tensor, Tensor, Draws], tuple[Tensor, Tensor]]
 DraftCallback = Callable[[Tensor], None]  # receives the padded y_t that each step starts from
 
@@ -43,7 +43,8 @@ def guesser(predict: Predictor, columns: Tensor, temperature: float) -> Guesser:
 
     def guess(noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         chosen, confidence = choose(predict(noisy, t, wanted), wanted, draws, temperature)
-        return columns[chosen], confidence
+        tokens = noisy.masked_scatter(wanted, columns[chosen])
+        return tokens, wanted.float().masked_scatter(wanted, confidence)
 
     return guess
 
@@ -105,9 +106,10 @@ def sample_by_confidence(
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
-        on_draft(tokens.clone())
+        on_draft(tokens)
         t = time_of(noisy, present, noise)
-        tokens[noisy], confidence[noisy] = guess(tokens, t, noisy, stream)
+        guessed, certainty = guess(tokens, t, noisy, stream)
+        tokens, confidence = guessed.where(noisy, tokens), certainty.where(noisy, confidence)
 
         priority = confidence.masked_fill(~free, math.inf)
         if apart:

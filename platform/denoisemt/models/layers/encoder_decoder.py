@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.settings.fields import setting
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
@@ -74,6 +75,12 @@ class OutputLayer(NamedTuple):
         return self._replace(bias=self.bias.masked_fill(forbidden.take(self.tokens), -math.inf))
 
 
+class Predictions(NamedTuple):
+    states: Tensor  # [batch, length, width], for the output layer
+    labels: Tensor  # [batch, length]
+    scored: Tensor  # [batch, length], on the host: the positions that count
+
+
 class EncoderDecoder(nn.Module):
     tags: Tensor  # [languages], token ids
     is_control: Tensor  # [vocabulary]; false for padding, which also ends a sentence
@@ -111,6 +118,7 @@ class EncoderDecoder(nn.Module):
         is_control = torch.isin(torch.arange(size), torch.tensor(vocabulary.controls))
         is_control[PAD] = False
         self.mask, self.decoder_tag = vocabulary.mask, not settings.encoder_tags
+        self._known_on_host, self._controls = counts > 0, is_control.nonzero()[:, 0]
         self._outputs: dict[frozenset[int], OutputLayer] = {}
         self.register_buffer("tags", torch.tensor(vocabulary.tags), persistent=False)
         self.register_buffer("is_control", is_control, persistent=False)
@@ -140,6 +148,10 @@ class EncoderDecoder(nn.Module):
         shown = tags if self.settings.encoder_tags else torch.full_like(tags, self.mask)
         return torch.cat([shown, batch.source[:, : self.settings.max_length]], dim=1)
 
+    def source_lengths(self, batch: Batch) -> Tensor:
+        """Count the source tokens that the encoder reads, on the host."""
+        return (batch.host.source[:, : self.settings.max_length] != PAD).sum(1)
+
     def tagged(self, embedded: Tensor, languages: Tensor) -> Tensor:
         """Add the targets' `languages` to the decoder's inputs, if the settings ask for that."""
         if not self.decoder_tag:
@@ -160,34 +172,47 @@ class EncoderDecoder(nn.Module):
             return OutputLayer(tokens, self.output_weight, bias)
         if (wanted := frozenset(languages.tolist())) in self._outputs:
             return self._outputs[wanted]
-        tokens = (self.known[[*wanted]].any(0) | self.is_control).nonzero()[:, 0]
-        bias = self.output_bias + self.log_counts[[*wanted] if len(wanted) == 1 else slice(None)]
+        written = self._known_on_host[[*wanted]].any(0).index_fill(0, self._controls, True)
+        tokens, first = to_device(written.nonzero()[:, 0], self.known.device), min(wanted)
+        own = slice(first, first + 1) if len(wanted) == 1 else slice(None)
+        bias = self.output_bias + self.log_counts[own]
         layer = OutputLayer(tokens, self.output_weight.index_select(0, tokens), bias[:, tokens])
         if self.output_weight.is_inference():  # It is frozen, so the layer stays valid.
             layer = self._outputs[wanted] = layer._replace(frozen=FrozenWeight(layer.weight))
         return layer
 
-    def log_probabilities(self, states: Tensor, languages: Tensor, labels: Tensor) -> Tensor:
-        output = self.output_layer(languages)
+    def log_probabilities(self, batch: Batch, predictions: Predictions) -> Tensor:
+        """Return [batch, length] log-probabilities of the labels, and 0 where none is scored."""
+        states, labels, scored = predictions
+        scored, output = to_device(scored, states.device), self.output_layer(batch.languages[:, 1])
+        positions = scored.nonzero(as_tuple=True)
+        states, languages, labels = (
+            states[positions],
+            batch.languages[positions[0], 1],
+            labels[positions],
+        )
         columns = torch.searchsorted(output.tokens, labels, right=True)[:, None] - 1
         found = output(states, languages).float().log_softmax(1).gather(1, columns)[:, 0]
-        return torch.where(self.known[languages, labels], found, IMPOSSIBLE)
+        found = torch.where(self.known[languages, labels], found, IMPOSSIBLE)
+        return scored.float().masked_scatter(scored, found)
 
-    def cross_entropy(
-        self, states: Tensor, languages: Tensor, labels: Tensor, smoothing: float
-    ) -> Tensor:
-        """Return [positions] losses, computing logits only for each language's own tokens."""
-        losses = torch.zeros(len(labels), device=labels.device)
-        for language, known in enumerate(self.known):
-            rows, tokens = (languages == language).nonzero()[:, 0], known.nonzero()[:, 0]
+    def cross_entropy(self, batch: Batch, predictions: Predictions, smoothing: float) -> Tensor:
+        """Return each sentence's loss, computing logits only for its language's own tokens."""
+        states, labels, scored = predictions
+        losses = torch.zeros(len(batch), device=states.device)
+        for language, known in enumerate(self._known_on_host):
+            own = scored & (batch.host.languages[:, 1:] == language)
+            positions, tokens = (
+                to_device(each.flatten().nonzero()[:, 0], states.device) for each in (own, known)
+            )
             each = linear_cross_entropy(
-                states.index_select(0, rows),
+                states.flatten(0, 1).index_select(0, positions),
                 self.output_weight.index_select(0, tokens),
                 (self.output_bias + self.log_counts[language]).index_select(0, tokens),
-                known.cumsum(0)[labels[rows]] - 1,
+                self.known[language].cumsum(0)[labels.take(positions)] - 1,
                 smoothing,
             )
-            losses = losses.index_add(0, rows, each.float())
+            losses = losses.index_add(0, positions // scored.shape[1], each.float())
         return losses
 
     @property

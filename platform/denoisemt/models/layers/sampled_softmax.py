@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD
@@ -32,10 +33,11 @@ def inclusion_probabilities(counts: Tensor, size: int) -> Tensor:
 
 def draw_tokens(probabilities: Tensor, draws: Draws) -> Tensor:
     """Draw distinct tokens with these probabilities, by systematic sampling in a random order."""
-    uniform = draws.uniform(len(probabilities) + 1)[0]
+    size, uniform = round(float(probabilities.sum())), draws.uniform(len(probabilities) + 1)[0]
+    probabilities = to_device(probabilities, uniform.device)
     order = uniform[1:].argsort()
     edges = (probabilities[order].cumsum(0) + uniform[0]).floor()
-    return order[edges.diff(prepend=edges.new_zeros(1)) > 0]
+    return order[edges.diff(prepend=edges.new_zeros(1)).nonzero_static(size=size)[:, 0]]
 
 
 class _Sample(NamedTuple):
@@ -52,7 +54,7 @@ class SampledSoftmax:
     def __init__(
         self, network: EncoderDecoder, batch: Batch, probabilities: Tensor, draws: Draws
     ) -> None:
-        """`probabilities` is [languages, vocabulary], and `draws` is the step's single stream."""
+        """`probabilities` is [languages, vocabulary], on the host. `draws` is the step's stream."""
         languages, self._length = batch.languages[:, 1], batch.target.shape[1]
         table, bias = network.output_weight, network.output_bias + network.log_counts.clamp(min=0)
         own = torch.cat([batch.target, batch.source], dim=1)
@@ -62,11 +64,10 @@ class SampledSoftmax:
 
         is_own = self._unused.new_zeros(len(own), len(table)).scatter_(1, own, True)
         self._samples = []
-        for language in languages.unique().tolist():
-            rows = (languages == language).nonzero()[:, 0]
+        for language, _, rows in batch.by_target_language():
             tokens = draw_tokens(probabilities[language], draws)
             layer = table.index_select(0, tokens), bias[language].index_select(0, tokens)
-            stands_for = 1 / probabilities[language, tokens].float()
+            stands_for = 1 / to_device(probabilities[language], own.device)[tokens].float()
             self._samples.append(_Sample(rows, *layer, stands_for, is_own[rows][:, tokens]))
         self._order = torch.cat([each.rows for each in self._samples]).argsort()
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.base.settings.fields import Section, setting
 from denoisemt.data.batch import Batch
@@ -19,6 +20,7 @@ from denoisemt.models.base import Candidates, Model
 from denoisemt.models.layers.softmax import argmax
 
 END = PAD  # Ending with the padding token leaves a finished sentence already padded.
+CHECK_PERIOD = 4  # steps between two looks for finished sentences, each of which waits for a GPU
 State = tuple[Tensor, ...]  # each tensor has one row for each hypothesis
 Step = Callable[[Tensor, int, State], tuple[Tensor, State]]  # tokens, position -> logits
 
@@ -50,7 +52,7 @@ class Search(NamedTuple):
     step: Step
     state: State
     first: Tensor  # [batch], the token that the decoder is fed first
-    limits: Tensor  # [batch], the most tokens that each translation may have
+    limits: Tensor  # [batch], on the host: the most tokens that each translation may have
 
 
 class LeftToRight(Model):
@@ -94,9 +96,10 @@ def _in_order(parts: list[tuple[Tensor, Tensor]]) -> Tensor:
 def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
     """Return [batch, length] tokens: the likeliest at each step, or samples at a temperature."""
     step, state, tokens, limits = search
-    longest = int(limits.max())
+    longest, period = int(limits.max()), 1 if tokens.is_cpu else CHECK_PERIOD
+    limits = to_device(limits, tokens.device)
     output = tokens.new_full((len(tokens), longest), END)
-    rows = torch.arange(len(tokens), device=tokens.device)
+    rows, going = torch.arange(len(tokens), device=tokens.device), limits > 0
     uniform = draws.uniform(longest) if temperature else None
     for position in range(longest):
         logits, state = step(tokens, position, state)
@@ -104,12 +107,13 @@ def greedy_search(search: Search, temperature: float, draws: Draws) -> Tensor:
             tokens = argmax(logits)
         else:
             tokens = categorical((logits / temperature).softmax(1), uniform[rows, position])
-        output[rows, position] = tokens
-        unfinished = ((tokens != END) & (limits[rows] > position + 1)).nonzero()[:, 0]
-        if not len(unfinished):
-            break
-        if len(unfinished) < len(rows):
-            rows, tokens, state = rows[unfinished], tokens[unfinished], _select(state, unfinished)
+        output[rows, position] = tokens * going
+        going &= (tokens != END) & (limits > position + 1)
+        if (position + 1) % period == 0 and len(kept := going.nonzero()[:, 0]) < len(rows):
+            if not len(kept):
+                break
+            rows, tokens, limits, going = _select((rows, tokens, limits, going), kept)
+            state = _select(state, kept)
     return output[:, : position + 1]
 
 
@@ -119,7 +123,7 @@ def beam_search(search: Search, beam: int, length_penalty: float) -> Candidates:
     A finished hypothesis keeps its slot in the beam, so the beam narrows until it is empty.
     """
     step, state, tokens, limits = search
-    batch, device = len(tokens), tokens.device
+    batch, device, limits = len(tokens), tokens.device, to_device(limits, tokens.device)
     sentences = torch.arange(batch, device=device)
     ranks = torch.arange(beam, device=device)
     finished = tokens.new_full((batch, beam, int(limits.max())), END)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
@@ -71,7 +72,8 @@ class Recurrent(LeftToRight):
     def encode(self, batch: Batch) -> Encoded:
         """The mask token is appended to each source, so that none is empty."""
         lengths = (batch.source != PAD).sum(1, keepdim=True)
-        tokens = functional.pad(batch.source[:, : int(lengths.max())], (0, 1))
+        longest = int((batch.host.source != PAD).sum(1).max())
+        tokens = functional.pad(batch.source[:, :longest], (0, 1))
         tokens = tokens.scatter(1, lengths, self.vocabulary.mask)
         embeddings, present = self.network.embeddings, tokens != PAD
         embedded = embeddings(embeddings.rows[batch.languages[:, :1], tokens])
@@ -96,10 +98,11 @@ class Recurrent(LeftToRight):
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """Yield, for each target language, its tokens' rows, positions and losses."""
         network, embeddings = self.network, self.network.embeddings
-        for language, members in _by_target_language(batch):
+        for language, own, members in batch.by_target_language():
             span, tag = embeddings.spans[language], self.vocabulary.tags[language]
             inputs = functional.pad(batch.target[members], (1, 0), value=tag)
-            scored = inputs != PAD
+            present = functional.pad(batch.host.target[own] != PAD, (1, 0), value=True)
+            scored = sentences, positions = to_device(present.nonzero().T, inputs.device).unbind()
             rows = embeddings.rows[language, functional.pad(inputs, (0, 1), value=END)]
             encoded = source.rows(members)
             outputs, _ = network.decoder(language)(embeddings(rows[:, :-1]), *encoded)
@@ -110,14 +113,13 @@ class Recurrent(LeftToRight):
                 rows[:, 1:][scored] - span.start,
                 smoothing,
             )
-            sentences, positions = scored.nonzero(as_tuple=True)
             yield members[sentences], positions, each
 
     def searches(self, batch: Batch) -> Iterator[tuple[Tensor, Search, Tensor]]:
         source, embeddings = self.encode(batch), self.network.embeddings
-        limits = self.limits(batch)
-        for language, members in _by_target_language(batch):
-            search = self._search(source.rows(members), language, limits[members])
+        limits = self.limits(batch.host)
+        for language, own, members in batch.by_target_language():
+            search = self._search(source.rows(members), language, limits[own])
             yield members, search, embeddings.tokens[embeddings.spans[language]]
 
     def _search(self, source: Encoded, language: int, limits: Tensor) -> Search:
@@ -125,8 +127,9 @@ class Recurrent(LeftToRight):
         embeddings, decoder = self.network.embeddings, self.network.decoder(language)
         span = embeddings.spans[language]
         columns = embeddings.rows[language] - span.start
-        controls = [token for token in self.vocabulary.controls if token != END]
-        bias = self.network.output_bias[span].index_fill(0, columns[controls], -math.inf)
+        controls = torch.tensor([token for token in self.vocabulary.controls if token != END])
+        forbidden = columns[to_device(controls, columns.device)]
+        bias = self.network.output_bias[span].index_fill(0, forbidden, -math.inf)
         weight = embeddings.weight[span].T.contiguous()  # This layout is faster for a few rows.
 
         def step(tokens: Tensor, position: int, state: State) -> tuple[Tensor, State]:
@@ -137,11 +140,5 @@ class Recurrent(LeftToRight):
                 logits[:, END] = -math.inf
             return logits, (states, present, memory)
 
-        first = columns[self.vocabulary.tags[language]].expand_as(limits)
+        first = columns[self.vocabulary.tags[language]].expand(len(limits))
         return Search(step, (*source, decoder.initial_state(source.states)), first, limits)
-
-
-def _by_target_language(batch: Batch) -> Iterator[tuple[int, Tensor]]:
-    languages = batch.languages[:, 1]
-    for language in languages.unique().tolist():
-        yield language, (languages == language).nonzero()[:, 0]

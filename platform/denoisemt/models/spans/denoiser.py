@@ -28,15 +28,22 @@ class SpanDenoiser(CopyingEncoderDecoder):
         self.steps = nn.Parameter(torch.randn(2 * TOLD_STEPS, self.width) * 0.5)
 
     def places(
-        self, span: Tensor, step: Tensor, counts: Tensor, lengths: Tensor, languages: Tensor
+        self,
+        span: Tensor,
+        step: Tensor,
+        counts: Tensor,
+        lengths: Tensor,
+        languages: Tensor,
+        most: int,
     ) -> Tensor:
         """Return the inputs that need no token. `span` and `step` are [batch, predictions].
 
         The target's length is unknown, so spans are placed evenly along the source's `lengths`.
+        `most` is the largest of the `counts`.
         """
         size = (lengths / counts)[:, None]
         own = self.positions(TAGS + span * size + step, TAGS + lengths)
-        spans = torch.arange(1, int(span.max()) + 2, device=span.device)
+        spans = torch.arange(1, most + 1, device=span.device)
         ends = self.span_end(self.positions(TAGS + spans * size, TAGS + lengths))
         told = functional.embedding(
             step.clamp(max=TOLD_STEPS - 1) + TOLD_STEPS * (span > 0), self.steps

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Candidates, Encoded, Loss, Model
-from denoisemt.models.layers.encoder_decoder import TAGS
+from denoisemt.models.layers.encoder_decoder import Predictions
 from denoisemt.models.spans.denoiser import SpanDenoiser
 from denoisemt.models.spans.noise import Trajectory, cut, draw_span_counts, span_counts, trajectory
 from denoisemt.models.spans.sampler import Sentences, sample
@@ -33,7 +34,6 @@ class SpanDiffusion(Model):
     optimizer = "muon"
 
     network: SpanDenoiser
-    merit: Tensor  # [languages, vocabulary], as a span's first token
 
     def __init__(
         self, settings: SpanSettings, vocabulary: Vocabulary, token_counts: Tensor
@@ -41,8 +41,8 @@ class SpanDiffusion(Model):
         super().__init__(settings, vocabulary, token_counts)
         self.network = SpanDenoiser(settings, vocabulary, token_counts)
         starts = torch.tensor([not vocabulary.continues_word(n) for n in range(vocabulary.size)])
-        merit = WORD_MERIT * starts - RARITY_MERIT * token_counts.clamp(min=RARE_COUNT).log()
-        self.register_buffer("merit", merit, persistent=False)
+        # [languages, vocabulary]: how good each token is as a span's first.
+        self.merit = WORD_MERIT * starts - RARITY_MERIT * token_counts.clamp(min=RARE_COUNT).log()
 
     def start_from_vectors(self, vectors: Tensor) -> None:
         self.network.start_from_vectors(vectors, self.token_counts)
@@ -51,36 +51,36 @@ class SpanDiffusion(Model):
         return self.network.encode(batch)
 
     def loss(self, batch: Batch, source: Encoded) -> Loss:
-        lengths = (batch.target != PAD).sum(1)
-        counts = draw_span_counts(_lengths(source), batch.draws).minimum(lengths.clamp(min=1))
-        path, predictions = self._predictions(batch, source, counts)
-        losses = self.network.cross_entropy(*predictions, self.settings.label_smoothing)
-        sentences = losses.new_zeros(len(batch)).index_add(0, path.present.nonzero()[:, 0], losses)
-        return Loss(sentences, lengths.sum() + len(batch))
+        lengths = (batch.host.target != PAD).sum(1).clamp(min=1)
+        counts = draw_span_counts(self._lengths(batch), batch.host.draws).minimum(lengths)
+        predictions = self._predictions(batch, source, counts)
+        losses = self.network.cross_entropy(batch, predictions, self.settings.label_smoothing)
+        return Loss(losses, (batch.target != PAD).sum() + len(batch))
 
     def log_probabilities(self, batch: Batch) -> Tensor:
         return self._log_probabilities(batch, self.encode(batch))
 
     def _log_probabilities(self, batch: Batch, source: Encoded) -> Tensor:
         """With a single span the bound is exact."""
-        path, predictions = self._predictions(batch, source, torch.ones_like(batch.draws.keys))
-        found = self.network.log_probabilities(*predictions)
-        found = path.present.float().masked_scatter(path.present, found)
+        predictions = self._predictions(batch, source, torch.ones(len(batch), dtype=torch.long))
+        found = self.network.log_probabilities(batch, predictions)
         return functional.pad(found, (0, batch.target.shape[1] + 1 - found.shape[1]))
 
-    def _predictions(
-        self, batch: Batch, source: Encoded, counts: Tensor
-    ) -> tuple[Trajectory, tuple[Tensor, Tensor, Tensor]]:
-        """Return the trajectory, and the states, languages and labels of its predictions."""
-        network, languages = self.network, batch.languages[:, 1]
-        target = functional.pad(batch.target, (0, 1))  # A batch of empty targets has no column.
-        path = trajectory(
-            target, cut(target, counts, self.merit[languages[:, None], target]), counts
-        )
-        places = network.places(path.span, path.step, counts, _lengths(source), languages)
+    def _predictions(self, batch: Batch, source: Encoded, counts: Tensor) -> Predictions:
+        """Cut each target into `counts` spans, on the host, and predict every step of them."""
+        network, host, device = self.network, batch.host, batch.source.device
+        target = functional.pad(host.target, (0, 1))  # A batch of empty targets has no column.
+        starts = cut(target, counts, self.merit[host.languages[:, 1:], target])
+        on_host = trajectory(target, starts, counts)
+        path = Trajectory._make(to_device(each, device) for each in on_host)
+        spans, lengths = to_device(torch.stack([counts, self._lengths(batch)]), device)
+        languages, most = batch.languages[:, 1], int(counts.max())
+        places = network.places(path.span, path.step, spans, lengths, languages, most)
         states = network.decode(path, places, network.contexts(batch, source))
-        scored = path.present.nonzero(as_tuple=True)
-        return path, (states[scored], languages[scored[0]], path.label[scored])
+        return Predictions(states, path.label, on_host.present)
+
+    def _lengths(self, batch: Batch) -> Tensor:
+        return self.network.source_lengths(batch).clamp(min=1)
 
     def fast_decoding(self) -> SpanDecodeSettings:
         return SpanDecodeSettings(steps=BACK_TRANSLATION_STEPS)
@@ -142,16 +142,16 @@ class SpanDiffusion(Model):
 
         Candidates differ in their number of spans.
         """
-        network, lengths = self.network, _lengths(source)[:, None]
+        network, host, lengths = self.network, batch.host, self._lengths(batch)[:, None]
         more = lengths.new_tensor([MORE_SPANS[each % len(MORE_SPANS)] for each in candidates])
         counts = (span_counts(lengths, decode.steps or math.inf) + more).clamp(min=1)
-        counts, languages = counts.minimum(lengths), batch.languages[:, 1:]
-        keys = batch.draws.keys[:, None] + lengths.new_tensor(candidates)
-        limits = self.lengths.limit(batch.languages, (lengths / counts).T).T
+        counts, languages = counts.minimum(lengths), host.languages[:, 1:]
+        keys = host.draws.keys[:, None] + lengths.new_tensor(candidates)
+        limits = self.lengths.limit(host.languages, (lengths / counts).T).T
         columns = languages, lengths, counts, limits, keys
         contexts = network.contexts(batch, source)
         if len(candidates) > 1:
-            rows = torch.arange(len(batch), device=keys.device).repeat_interleave(len(candidates))
+            rows = torch.arange(len(batch), device=self.device).repeat_interleave(len(candidates))
             contexts = [each.rows(rows) for each in contexts]
         written = sample(
             network,
@@ -161,14 +161,10 @@ class SpanDiffusion(Model):
             decode.end_penalty,
         )
         written = written.unflatten(0, counts.shape)
-        return written, written.count_nonzero(3).amax(2) >= limits
+        return written, written.count_nonzero(3).amax(2) >= to_device(limits, written.device)
 
     def _joined(self, written: Tensor) -> Tensor:
         """Join [..., spans, steps] tokens into [..., length] sentences."""
         tokens = written.flatten(-2)
         length = min(int((tokens != PAD).sum(-1).max()), self.settings.max_length)
         return tokens.gather(-1, (tokens == PAD).argsort(dim=-1, stable=True)[..., :length])
-
-
-def _lengths(source: Encoded) -> Tensor:
-    return (source.present.sum(1) - TAGS).clamp(min=1)

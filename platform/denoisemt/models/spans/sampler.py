@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.layers.search import END
@@ -21,7 +22,7 @@ OVERLAP_MARGIN = 3.0
 
 
 class Sentences(NamedTuple):
-    """The sentences to write. Each tensor is [batch]."""
+    """The sentences to write. Each tensor is [batch], on the host."""
 
     languages: Tensor
     source_lengths: Tensor
@@ -38,12 +39,15 @@ def sample(
     end_penalty: float,
 ) -> Tensor:
     """Return [batch, spans, steps] tokens, padded. A finished sentence leaves the batch."""
-    languages, lengths, counts, limits, keys = sentences
-    output = network.output_layer(languages).without(network.is_control)
-    size, most, device = len(counts), int(counts.max()), counts.device
-    shortest, longest = map(int, limits.aminmax())
+    output = network.output_layer(sentences.languages).without(network.is_control)
+    size, most, device = len(sentences.counts), int(sentences.counts.max()), output.tokens.device
+    shortest, longest = map(int, sentences.limits.aminmax())
+    asked = (torch.arange(most) < sentences.counts[:, None]).flatten().nonzero()[:, 0]
+    asked, languages, lengths, counts, limits, keys = (
+        to_device(x, device) for x in (asked, *sentences)
+    )
     grid = torch.arange(longest * most, device=device).expand(size, -1)
-    places = network.places(grid % most, grid // most, counts, lengths, languages)
+    places = network.places(grid % most, grid // most, counts, lengths, languages, most)
     places = places.view(size, longest, most, -1).transpose(0, 1)
     if (present := contexts[0].present) is not None:  # Attention would convert it at every step.
         present = additive(present)
@@ -51,7 +55,7 @@ def sample(
 
     rows, visible = torch.arange(size, device=device), grid[:, :most] < counts[:, None]
     tokens = blank = all_blank = counts.new_zeros(size, most)
-    asked, cache, written = visible.flatten().nonzero()[:, 0], list[Past](), []
+    cache, written = list[Past](), []
     languages = languages[:, None].expand(size, most)
     for step in range(longest):
         if step < 2:  # The next span's first token is known after the first step, and stays.
@@ -70,7 +74,8 @@ def sample(
             chosen = output.tokens[categorical((logits.float() / temperature).softmax(1), uniform)]
         else:
             chosen = output.tokens.take(argmax(logits))
-            if step and (overlaps := chosen == following.take(asked)).any():
+            overlaps = chosen == following.take(asked)
+            if step and (not overlaps.is_cpu or overlaps.any()):
                 doubtful = logits.amax(1) - logits[:, END] < OVERLAP_MARGIN + end_penalty
                 chosen.masked_fill_(overlaps & doubtful, END)
         tokens = blank.put(asked, chosen)
@@ -80,13 +85,15 @@ def sample(
         if step + 1 >= shortest:
             growing &= limits[:, None] > step + 1
         visible = torch.cat([visible, growing], dim=1)
+        growing = growing.cpu()  # This is the step's one wait for the device.
         if len(rows) > 1 and len(unfinished := growing.any(1).nonzero()[:, 0]) < len(rows):
-            kept = rows, languages, limits, tokens, blank, following, ahead, growing, visible
-            rows, languages, limits, tokens, blank, following, ahead, growing, visible = (
+            growing, unfinished = growing.index_select(0, unfinished), to_device(unfinished, device)
+            kept = rows, languages, limits, tokens, blank, following, ahead, visible
+            rows, languages, limits, tokens, blank, following, ahead, visible = (
                 each.index_select(0, unfinished) for each in kept
             )
             contexts = [each.rows(unfinished) for each in contexts]
             cache = [Past(*(each.index_select(0, unfinished) for each in own)) for own in cache]
-        if not len(asked := growing.view(-1).nonzero().view(-1)):
+        if not len(asked := to_device(growing.view(-1).nonzero().view(-1), device)):
             break
     return torch.stack(written, dim=2)

@@ -117,6 +117,6 @@ class BackTranslation(Task):
 def _translate(model: Model, batch: Batch) -> Tensor:
     """Translate a batch in evaluation mode, with the model's fastest decoding."""
     was_training = model.training
-    tokens = model.eval().translate(batch, model.fast_decoding())
+    tokens = model.eval().translate(batch.to(model.device), model.fast_decoding()).cpu()
     model.train(was_training)
     return tokens

@@ -30,7 +30,8 @@ class Task(nn.Module, ABC):
     """A task turns some of a step's corpus examples into pairs for the model to learn from.
 
     A monolingual sentence arrives as an example from its language to itself. Whatever a task
-    registers as a buffer or submodule is saved in checkpoints.
+    registers as a buffer or submodule is saved in checkpoints. A task and its batches are on the
+    CPU, wherever the model is.
     """
 
     accepted: Tensor  # [languages, languages]

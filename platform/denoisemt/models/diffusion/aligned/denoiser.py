@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import Vocabulary
 from denoisemt.models.base import Encoded
 from denoisemt.models.diffusion.aligned.neighbours import GAP_KINDS, NEIGHBOURS, neighbours
 from denoisemt.models.diffusion.settings import AlignedSettings
 from denoisemt.models.layers.copying import CopyAttention
-from denoisemt.models.layers.encoder_decoder import EncoderDecoder
+from denoisemt.models.layers.encoder_decoder import TAGS, EncoderDecoder
 from denoisemt.models.layers.positions import RelativePositions, sinusoid
 from denoisemt.models.layers.transformer import Context, FeedForward, Stack
 
@@ -86,11 +87,15 @@ class CanvasDenoiser(EncoderDecoder):
         return _autocast(super().embed(tokens, lengths, start))
 
     def canvas(self, batch: Batch, source: Encoded, shares: Tensor) -> Canvas:
-        """Give each source token, and each tag before them, its sentence's share of places."""
+        """Give each source token, and each tag before them, its sentence's share of places.
+
+        `shares` is on the host.
+        """
+        sizes = shares * (TAGS + self.source_lengths(batch))
+        places = torch.arange(int(sizes.max()), device=batch.source.device)
+        shares, sizes = to_device(torch.stack([shares, sizes]), places.device)
         tag = _autocast(self.tokens(self.tags[batch.languages[:, 1], None]))
         states = self.transfer(source.states + tag, source.present)
-        sizes = shares * source.present.sum(1)
-        places = torch.arange(int(sizes.max()), device=sizes.device)
         token = (places // shares[:, None]).clamp(max=states.shape[1] - 1)
         rank = places % shares[:, None]
 

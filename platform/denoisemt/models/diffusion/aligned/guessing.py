@@ -31,7 +31,9 @@ class CanvasGuesser:
     def __call__(
         self, noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws
     ) -> tuple[Tensor, Tensor]:
-        at = first_places(wanted)[:, : max(1, int(wanted.sum(1).max()))]
+        at = first_places(wanted)
+        if at.is_cpu:  # On a GPU, the wait for this number would cost more than it saves.
+            at = at[:, : max(1, int(wanted.sum(1).max()))]
         asked, settled = wanted.gather(1, at), noisy * (self.canvas.present & ~wanted)
         odds, states = self.network.denoise(self.canvas, noisy, t, at)
         if self.lengths is None:
@@ -46,8 +48,8 @@ class CanvasGuesser:
         chosen, certainty = choose(logits, writes, draws, self.temperature)
 
         guessed = torch.zeros_like(at).masked_scatter(writes, self.output.tokens[chosen])
-        confidence = functional.logsigmoid(odds.abs())
-        confidence[writes] += certainty
+        confidence = torch.zeros_like(odds).masked_scatter(writes, certainty)
+        confidence += functional.logsigmoid(odds.abs())
         if self.lengths is not None:
             # Two places that cannot see each other's guess may both write one token. The second is
             # left blank, and stays doubtful, so that a later step can write a true repeat.
@@ -55,12 +57,12 @@ class CanvasGuesser:
             twice = _repeats(tokens, tokens != noisy).gather(1, at)
             guessed = guessed.masked_fill(twice, PAD)
             confidence = torch.where(twice, functional.logsigmoid(-odds), confidence)
-        return guessed[asked], confidence[asked]
+        tokens = torch.zeros_like(noisy).scatter(1, at, guessed)
+        return tokens, wanted.float().scatter(1, at, confidence)
 
     def believe(self, noisy: Tensor, t: Tensor) -> Tensor:
         """It is a `sampler.Believer`, which needs no random numbers at temperature 0."""
-        present = self.canvas.present
-        return torch.zeros_like(noisy).masked_scatter(present, self(noisy, t, present, Draws(t))[0])
+        return self(noisy, t, self.canvas.present, Draws(t))[0]
 
     def runners_up(self, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Return the [batch, count, places] likeliest changes of one token, and their costs."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws
 from denoisemt.base.registry import register
 from denoisemt.data.batch import Batch
@@ -40,7 +41,6 @@ class AlignedDiffusion(Model):
 
     network: CanvasDenoiser
     settings: AlignedSettings
-    inclusion: Tensor  # [languages, vocabulary], for the sampled softmax
     step: Tensor  # It seeds that sample, which must be the same on every worker.
 
     def __init__(
@@ -51,8 +51,7 @@ class AlignedDiffusion(Model):
         self.noise = Noise.registry[settings.noise](settings, vocabulary, token_counts)
         counts = token_counts.clamp(min=1) * (self.network.known & ~self._controls())
         size = settings.softmax_sample or vocabulary.size
-        inclusion = torch.stack([inclusion_probabilities(each, size) for each in counts])
-        self.register_buffer("inclusion", inclusion, persistent=False)
+        self.inclusion = torch.stack([inclusion_probabilities(each, size) for each in counts])
         self.register_buffer("step", torch.zeros(1, dtype=torch.long))
 
     @classmethod
@@ -95,8 +94,8 @@ class AlignedDiffusion(Model):
         return found.scatter(1, real.sum(1, True), blanks).clamp(min=IMPOSSIBLE)[:, : length + 1]
 
     def limits(self, batch: Batch) -> Tensor:
-        places = self._shares(batch) * ((batch.source != PAD).sum(1) + TAGS)
-        return places.clamp(max=self.settings.max_length)
+        places = self._shares(batch) * (self.network.source_lengths(batch) + TAGS)
+        return to_device(places.clamp(max=self.settings.max_length), batch.source.device)
 
     def fast_decoding(self) -> DiffusionDecodeSettings:
         return DiffusionDecodeSettings(steps=min(BACK_TRANSLATION_STEPS, self.settings.timesteps))
@@ -152,7 +151,8 @@ class AlignedDiffusion(Model):
         changes = torch.where(numbers % 2 == 1, numbers + 1, -numbers) // 2
         lengths = (expected[rows].round().long() + changes).clamp(min=1)
         canvas, draws = canvas.rows(rows), Draws(batch.draws.keys[rows] + changes)
-        guess = self._guesser(batch.rows(rows), canvas, lengths, decode.temperature)
+        guess = self._guesser(batch, canvas, lengths, decode.temperature)
+        guess = replace(guess, languages=guess.languages[rows])
 
         drafts: list[Tensor] = []
         on_draft: DraftCallback = drafts.append if with_drafts else lambda _: None
@@ -185,8 +185,8 @@ class AlignedDiffusion(Model):
 
     def _shares(self, batch: Batch) -> Tensor:
         """Return the places for each source token. A given target always fits."""
+        batch, sources = batch.host, self.network.source_lengths(batch)
         typical = self.lengths.ratios[batch.languages[:, 0], batch.languages[:, 1], 0]
-        sources = (batch.source[:, : self.settings.max_length] != PAD).sum(1)
         places = (ROOM * typical * sources).maximum((batch.target != PAD).sum(1))
         return (places / (sources + TAGS)).ceil().long().clamp(min=LEAST_SHARE)
 
@@ -201,7 +201,7 @@ class AlignedDiffusion(Model):
         self, batch: Batch, canvas: Canvas, lengths: Tensor | None, temperature: float
     ) -> CanvasGuesser:
         languages = batch.languages[:, 1]
-        output = self.network.output_layer(languages).without(self._controls())
+        output = self.network.output_layer(batch.host.languages[:, 1]).without(self._controls())
         return CanvasGuesser(self.network, canvas, output, languages, lengths, temperature)
 
     def _controls(self) -> Tensor:
@@ -213,4 +213,6 @@ class AlignedDiffusion(Model):
 
 def _with_a_column(batch: Batch) -> Batch:
     """A batch of empty targets has no column."""
-    return replace(batch, target=functional.pad(batch.target, (0, not batch.target.shape[1])))
+    if batch.target.shape[1]:
+        return batch
+    return replace(batch, target=functional.pad(batch.target, (0, 1)))

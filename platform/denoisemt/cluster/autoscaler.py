@@ -1,6 +1,6 @@
-"""Everything that Ray has no public API for: a lean trainer, and the autoscaler's status.
+"""Read the autoscaler's status as `ray status` does. Ray has no public API for it.
 
-tests/cluster/test_ray_private.py and test_autoscaler_status.py fail if Ray changes any of it.
+tests/cluster/test_autoscaler_status.py fails if Ray changes it.
 """
 
 import json
@@ -10,25 +10,8 @@ from typing import Any
 
 from ray.core.generated import autoscaler_pb2
 from ray.experimental import internal_kv
-from ray.train.v2._internal.exceptions import (
-    WorkerGroupStartupFailedError as WorkerGroupStartupFailedError,
-)
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 SILENCE_SECONDS = 60  # an autoscaler reports every 5 seconds
-
-
-class LeanTrainer(DataParallelTrainer):  # type: ignore[misc]
-    """The base of `TorchTrainer`, which imports no torch, without helpers that we do not use."""
-
-    def __init__(self, *arguments: Any, private: bool, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        # We use no Ray Data, and the cleaner needs the dashboard, which a private Ray lacks.
-        self.unused = ["DatasetsCallback"] + ["PlacementGroupCleanerCallback"] * private
-
-    def _create_default_callbacks(self) -> list[Any]:
-        callbacks = super()._create_default_callbacks()
-        return [each for each in callbacks if type(each).__name__ not in self.unused]
 
 
 @dataclass(frozen=True)
