@@ -1,4 +1,4 @@
-# A head and up to two spot nodes of four GPUs on AWS: `ray up cluster.yaml`. See docs/deployment.md.
+# A head and up to two spot nodes of four GPUs on AWS: `ray up cluster.yaml`. See docs/clusters.md.
 # Replace the subnet, the security group and the instance profile with your own.
 cluster_name: denoisemt
 max_workers: 2

@@ -1,5 +1,5 @@
 # The method of Nachmani and Dovrat (2021) at the paper's model size, on WMT14, for GPUs.
-# docs/speed.md estimates its hours on the example cluster.
+# docs/results.md estimates its hours on the example cluster.
 run:
   defaults: fixed
 data:

@@ -1,5 +1,5 @@
 # Our diffusion recipe on WMT14, at the size of a base transformer, for GPUs. It is not tuned.
-# The settings that it leaves open are chosen as for any job. docs/speed.md estimates its hours.
+# The settings that it leaves open are chosen as for any job. docs/results.md estimates its hours.
 data:
   parallel:
     - languages: [de, en]

@@ -1,5 +1,5 @@
 # The method of Lample et al. (2018) on disjoint halves of WMT14, for GPUs.
-# docs/speed.md estimates its hours on the example cluster.
+# docs/results.md estimates its hours on the example cluster.
 run:
   defaults: fixed
 data:

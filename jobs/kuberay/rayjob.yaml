@@ -1,5 +1,5 @@
 # One run on KubeRay 1.5.1 or later: `kubectl apply -f jobs/kuberay/rayjob.yaml`.
-# Replace the bucket and the tracking server, and upload the code first. See docs/deployment.md.
+# Replace the bucket and the tracking server, and upload the code first. See docs/clusters.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

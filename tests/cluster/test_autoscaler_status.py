@@ -10,7 +10,7 @@ from ray.autoscaler._private.util import format_readonly_node_type
 from ray.core.generated import autoscaler_pb2
 from ray.experimental import internal_kv
 
-from denoisemt.cluster.ray_internals import Report, _v2_report
+from denoisemt.cluster.autoscaler import Report, _v2_report
 
 
 def test_version_2_still_reports_starting_nodes_refused_groups_and_failed_launches():

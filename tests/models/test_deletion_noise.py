@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import denoisemt
-from bare import small_vocabulary
+from bare import small_job, small_vocabulary, trainer_for
 from denoisemt.base.randomness import Draws
 from denoisemt.data.batch import Batch, padded
 from denoisemt.models.spans import model as spans
@@ -122,9 +122,11 @@ def test_more_steps_and_more_candidates_score_higher(trained):
     assert bleu(steps=1, lengths=3) > one
 
 
-def test_hiding_the_tags_from_the_encoder_makes_unseen_pairs_work(trained):
+def test_hiding_the_tags_from_the_encoder_makes_unseen_pairs_work(trained, root):
+    job = small_job(root, "tags-shown", "spans", {"train.steps": 400, "method.encoder_tags": True})
+    trainer_for(job).run()
     hidden, shown = (
-        {row.direction: row.bleu for row in denoisemt.evaluate(trained[name])}
-        for name in ("spans", "reparameterised")
+        {row.direction: row.bleu for row in denoisemt.evaluate(run)}
+        for run in (trained["spans"], job.folder)
     )
-    assert hidden["de-fr"] / hidden["en-fr"] > 2 * shown["de-fr"] / shown["en-fr"]
+    assert hidden["de-fr"] / hidden["en-fr"] > 1.2 * shown["de-fr"] / shown["en-fr"]

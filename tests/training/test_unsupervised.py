@@ -20,6 +20,7 @@ from denoisemt.models.layers.search import SearchSettings
 from denoisemt.models.layers.softmax import linear_cross_entropy
 from denoisemt.models.recurrent.lstm import RecurrentEncoder, RecurrentSettings
 from denoisemt.models.recurrent.model import Recurrent
+from denoisemt.models.statistical.translator import StatisticalTranslator
 from denoisemt.runs.job import load_job
 from denoisemt.training.iterations import iterations_frame
 from denoisemt.training.lexicon.stored import Lexicon
@@ -200,15 +201,38 @@ def test_the_current_model_back_translates_without_dropout(begin):
     assert used == greedy_translations(trainer.method, batch)
 
 
-def test_a_share_of_the_lines_keeps_the_first_translator(begin, monkeypatch):
-    trainer, batch = begin(method__first_share=0.5, method__word_drop=0, method__word_shuffle=0)
-    method = trainer.method
-    replace_lexicon(method, lambda batch: batch.source[:, :1])
-    monkeypatch.setattr(Recurrent, "translate", copy_input)
-    method.tasks["cd"].steps += method.iteration_steps
-    pairs = [*zip(back_translations(method, batch), unpadded(batch.source), strict=True)]
-    assert all(found in (given, given[:1]) for found, given in pairs)
-    assert {found == given for found, given in pairs} == {True, False}
+@pytest.mark.parametrize(("share", "fluency", "kept"), [(0.5, 1, 4), (None, 0.25, 6), (None, 1, 0)])
+def test_the_first_translator_keeps_its_share_of_later_steps(
+    begin, monkeypatch, share, fluency, kept
+):
+    trainer, batch = begin(method__first_share=share)
+    method, task, firsts = trainer.method, trainer.method.tasks["cd"], 0
+    monkeypatch.setattr(Recurrent, "translate", lambda _, batch, decode: batch.source)
+    task.steps += method.iteration_steps
+    task.after_validation({"valid/fluency": fluency})
+    for _ in range(8):
+        firsts += back_translations(method, batch) != unpadded(batch.source)
+        task.after_step(method.model)
+        task.after_validation({"valid/fluency": 0.5})  # Only an iteration's end counts.
+    assert firsts == kept
+
+
+def test_looking_ahead_searches_in_bulk_and_changes_no_weight(root, monkeypatch):
+    calls, digests, translate = [], [], StatisticalTranslator.translate
+
+    def counted(self, lines, *languages):
+        calls[-1] += bool(lines)
+        return translate(self, lines, *languages)
+
+    monkeypatch.setattr(StatisticalTranslator, "translate", counted)
+    for ahead in (True, False):
+        trainer = trainer_for(small_job(root, f"ahead-{ahead}", "unsupervised", {"train.steps": 4}))
+        trainer.method.look_ahead = ahead and trainer.method.look_ahead
+        calls.append(0)
+        for _ in range(4):
+            trainer.step()
+        digests.append(state_digest(trainer.method))
+    assert (calls, digests[0]) == ([2, 8], digests[1])
 
 
 @pytest.mark.parametrize("noisy", [False, True])

@@ -3,6 +3,7 @@ import re
 import shutil
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -190,3 +191,10 @@ def test_int8_replaces_every_linear_layer_through_torchs_deprecated_module():
     model = at_precision(stored.load("cpu"), "int8").model
     assert not any(isinstance(each, torch.nn.Linear) for each in model.modules())
     assert model.network.encoder.layers[0].self_attention.query.weight().dtype == torch.qint8
+
+
+def test_int8_chooses_an_engine_where_torch_has_none(monkeypatch):
+    engines = SimpleNamespace(engine="none")
+    monkeypatch.setattr("torch.backends.quantized", engines)
+    denoisemt.load(Path(__file__).parents[1] / "stored/1/autoregressive", precision="int8")
+    assert engines.engine == "qnnpack"

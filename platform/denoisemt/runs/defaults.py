@@ -19,6 +19,7 @@ from denoisemt.training.update import uses_bfloat16
 
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
+UNSUPERVISED_SPEED = 0.4  # Back-translating a line takes longer than learning from it.
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
 SPAN_TOKENS = 6  # span diffusion takes about this many steps
 DENOISING = 0.2  # of the pairs, in a job with more than two languages
@@ -53,6 +54,7 @@ def training_flops(job: Job, allotment: Allotment, precision: str) -> float:
     """Return the operations that fit in `train.max_minutes`."""
     per_thread = BFLOAT16_RATE if uses_bfloat16(precision, torch.device("cpu")) else FLOAT32_RATE
     rate = GPU_RATE if allotment.gpu else per_thread * allotment.cpus
+    rate *= UNSUPERVISED_SPEED if job.data.is_unsupervised else 1
     return 60 * (job.train.max_minutes or math.inf) * allotment.workers * rate
 
 
@@ -117,7 +119,11 @@ def choose(
         pick("method.first_translator", "search")
         pick("method.keep_first", True)
         pick("method.criterion", "fluent_round_trip")
-        iteration = max(1, min(int(steps / 3), max(1000, 3 * epoch)))
+        pick("method.first_share", None)
+        if "method.lambda_auto" not in given:  # Only auto-encoding gains from noise.
+            pick("method.word_drop", 0.0)
+            pick("method.word_shuffle", 0)
+        iteration = max(1, min(int(steps / 4), max(1000, 3 * epoch)))
         between = pick("method.iteration_steps", iteration) or between
         between = max(between, between * (int(steps / 4) // between) * budgeted)
     else:

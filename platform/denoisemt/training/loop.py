@@ -12,6 +12,7 @@ import torch
 from denoisemt.base.errors import TrainingError
 from denoisemt.base.randomness import derive_key
 from denoisemt.base.run_folder import RunFolder
+from denoisemt.data.batch import Batch
 from denoisemt.data.epoch import Epoch
 from denoisemt.data.heldout import save_directions, scored
 from denoisemt.data.prepared import PreparedCorpus
@@ -33,6 +34,8 @@ from denoisemt.training.settings import EarlyStopping, Plan
 from denoisemt.training.spelling import SharedSpelling
 from denoisemt.training.update import Updater
 from denoisemt.translation.model_folder import ModelConfig, ModelFolder, TrainedModel
+
+LOOK_AHEAD = 60  # steps
 
 
 class Trainer:
@@ -170,6 +173,12 @@ class Trainer:
         progress = self.progress
         self._seed_dropout()
         self.method.fraction_done = progress.fraction_done(self.settings)
+        if self.method.look_ahead and progress.batch % LOOK_AHEAD == 0:
+            count = min(LOOK_AHEAD, self.settings.steps - progress.step)
+            coming = range(progress.batch, min(progress.batch + count, len(self.epoch)))
+            self.method.look_ahead(
+                [Batch.concatenate([x for x, _ in self.passes(n)]) for n in coming]
+            )
         passes, sentences = next(self._batches)
         factor = progress.learning_rate_factor(self.settings)
         results = [updater.step(passes, factor) for updater in self.updaters]
@@ -246,6 +255,8 @@ class Trainer:
         self.method.eval()
         metrics = self.measure()
         self.method.train()
+        for task in self.method.tasks.values():
+            task.after_validation(metrics)
         progress.validated_step, self._validated = progress.step, metrics
         score, best = self._selection_score(metrics), progress.best_bleu
         copies = self._copies(metrics)

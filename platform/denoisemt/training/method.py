@@ -1,6 +1,6 @@
 """A model together with its tasks, as one training objective."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -52,6 +52,7 @@ class Method(nn.Module):
         fallback: StatisticalTranslator | None = None,
         criterion: str = "round_trip",
         cross_entropy: CrossEntropy | None = None,
+        look_ahead: Callable[[Sequence[Batch]], None] | None = None,
     ) -> None:
         """By default the loss is a mean over the tokens of all tasks' pairs.
 
@@ -60,13 +61,14 @@ class Method(nn.Module):
         validated every `iteration_steps`, and its `baseline` is validated as iteration 0. Without
         parallel text, `criterion` chooses the model; `cross_entropy` lets it judge fluency. The
         `fallback` is the baseline, if it is to be kept unless the model overtakes it.
+        `look_ahead` is shown the batches of the next steps, for work that is faster in bulk.
         """
         super().__init__()
         self.model, self.tasks, self.adversary = model, dict(tasks), adversary
         self.task_modules = nn.ModuleDict(tasks)
         self.separate_terms, self.iteration_steps = separate_terms, iteration_steps
         self.baseline, self.criterion, self.cross_entropy = baseline, criterion, cross_entropy
-        self.fallback = fallback
+        self.fallback, self.look_ahead = fallback, look_ahead
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
         self.fraction_done = 0.0  # The trainer sets it before each step.
 

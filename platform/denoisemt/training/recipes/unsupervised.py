@@ -33,8 +33,12 @@ class UnsupervisedSettings(Section):
         False,
         "Keep the `search` translator as the model, unless the network's criterion is higher.",
     )
-    first_share: float = setting(
-        0.0, "The fraction of lines that the first translator takes after iteration 1.", ge=0, le=1
+    first_share: float | None = setting(
+        0.0,
+        "The fraction of steps that keep the first translator after iteration 1. If null, "
+        "1 minus the network's fluency at the end of the last iteration.",
+        ge=0,
+        le=1,
     )
     criterion: Literal["round_trip", "fluent_round_trip"] = setting(
         "round_trip", "The validation score that chooses the model."
@@ -73,8 +77,8 @@ class Unsupervised(Recipe):
     @property
     def extras(self) -> tuple[str, ...]:
         settings = self.settings
-        needed = settings.first_translator == "search" or settings.criterion == "fluent_round_trip"
-        return ("statistics",) if needed else ()
+        judges_fluency = settings.criterion == "fluent_round_trip" or settings.first_share is None
+        return ("statistics",) if settings.first_translator == "search" or judges_fluency else ()
 
     def check(self) -> None:
         data = self.data
@@ -118,9 +122,10 @@ class Unsupervised(Recipe):
         monolingual = [(language, language) for language in vocabulary.languages]
         auto = Mixing(settings.lambda_auto, stream="auto")
         cd = Mixing(settings.lambda_cd, stream="cd")
+        back_translation = BackTranslation(model, routes, cd, iterations)
         tasks = {
             "auto": Denoising(vocabulary, monolingual, auto, noise),
-            "cd": BackTranslation(model, routes, cd, iterations),
+            "cd": back_translation,
         }
         adversary = None
         if settings.lambda_adv:
@@ -141,4 +146,5 @@ class Unsupervised(Recipe):
             fallback=start.statistical if search and settings.keep_first else None,
             criterion=settings.criterion,
             cross_entropy=start.statistical.cross_entropy if self.extras else None,
+            look_ahead=back_translation.look_ahead if search and settings.lambda_cd else None,
         )

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -67,6 +67,9 @@ class Task(nn.Module, ABC):
 
     def after_step(self, model: Model) -> None:
         """Update the task's state after an optimiser step."""
+
+    def after_validation(self, metrics: Mapping[str, float]) -> None:
+        """Update the task's state from the `valid/*` metrics, which every worker has."""
 
     def start_from_trained(self, model: Model) -> None:
         """Prepare for fine-tuning, in which the model translates from the first step."""
