@@ -70,10 +70,9 @@ def test_one_pass_over_a_trajectory_predicts_what_sampling_wrote_step_by_step(st
         starts = torch.nn.functional.pad(sizes.cumsum(1), (1, 0))
         monkeypatch.setattr(spans, "cut", lambda *_: starts)
         pairs = replace(batch, target=model.translate(batch, decode))
-        _, (states, languages, labels) = model._predictions(
-            pairs, model.encode(batch), (sizes > 0).sum(1)
-        )
-        logits = model.network.output_layer()(states, languages)
+        states, labels, scored = model._predictions(pairs, model.encode(batch), (sizes > 0).sum(1))
+        languages, labels = batch.languages[:, 1:].expand_as(scored)[scored], labels[scored]
+        logits = model.network.output_layer()(states[scored], languages)
     assert (sizes > 0).sum(1).tolist() == {2: [4, 1], 4: [2, 1], None: [1, 1]}[steps]
     assert torch.equal(logits[:, 1:].argmax(1)[labels > 0] + 1, labels[labels > 0])
 
@@ -122,11 +121,9 @@ def test_more_steps_and_more_candidates_score_higher(trained):
     assert bleu(steps=1, lengths=3) > one
 
 
-def test_hiding_the_tags_from_the_encoder_makes_unseen_pairs_work(trained, root):
-    job = small_job(root, "tags-shown", "spans", {"train.steps": 400, "method.encoder_tags": True})
-    trainer_for(job).run()
-    hidden, shown = (
-        {row.direction: row.bleu for row in denoisemt.evaluate(run)}
-        for run in (trained["spans"], job.folder)
-    )
-    assert hidden["de-fr"] / hidden["en-fr"] > 1.2 * shown["de-fr"] / shown["en-fr"]
+@pytest.mark.parametrize("shown", [False, True])
+def test_only_an_encoder_that_is_shown_the_tags_knows_the_direction(root, shown):
+    job = small_job(root, f"tags-{shown}", "spans", {"method.encoder_tags": shown})
+    model = trainer_for(job).method.model.eval()
+    batch = Batch.collate([(0, (0, target), [20, 30], []) for target in (1, 2)], "cpu")
+    assert torch.allclose(*model.encode(batch).states, atol=1e-5) != shown

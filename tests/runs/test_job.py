@@ -67,7 +67,7 @@ def test_a_mistake_in_a_file_is_named_with_its_line(path, more, message):
         ("train.steps", "expected key=value"),
         ("train.steps=0", "greater than or equal to 1"),
         ("train.learning_rate=nan", "finite number"),
-        ("train.batch_size=1", "at least cluster.workers (2)"),
+        ("train={batch_size: 1, accumulation: 2}", "at least cluster.workers (1) times"),
         ("method.name=other", "must be one of autoregressive, diffusion"),
         ("method.width=66", "must divide by 4"),
         ("method={noise: mask, timesteps: 5}", "exceeds method.timesteps"),

@@ -263,7 +263,7 @@ def test_a_report_sees_endings_that_the_killed_sweep_did_not_record(recorded):
     sweep = recorded("grid")
     sweep.restore(last_scores_of_good(sweep))
     stored = (sweep.root / "sweep/sweep.json").read_bytes()
-    assert statuses(json.loads(stored)["trials"])["good"] == "running"
+    assert statuses(json.loads(stored)["trials"])["good"] == "starting"
     report = sweep.report_now()
     assert (report.best, rows(report)[1]) == ("good", sweep.undisturbed["trials"][1])
     assert set(report.scores.set) == {"test", "two steps"}

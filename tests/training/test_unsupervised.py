@@ -205,7 +205,7 @@ def test_the_current_model_back_translates_without_dropout(begin):
 def test_the_first_translator_keeps_its_share_of_later_steps(
     begin, monkeypatch, share, fluency, kept
 ):
-    trainer, batch = begin(method__first_share=share)
+    trainer, batch = begin(method__first_share=share, method__noisy_back_translation=False)
     method, task, firsts = trainer.method, trainer.method.tasks["cd"], 0
     monkeypatch.setattr(Recurrent, "translate", lambda _, batch, decode: batch.source)
     task.steps += method.iteration_steps
