@@ -41,6 +41,7 @@ JOBS = {
         "train.validation_lines": 16,
     },
 }
+GREEDY = {"cluster.gpu": True, "cluster.workers": 2}
 COMMON = {"run.root": ROOT, "data.root": "s3://research/text", "tracking.uri": TRACKING}
 
 
@@ -240,7 +241,7 @@ def test_a_root_on_one_node_is_refused_with_the_remedy(bed):
 
 
 def test_more_gpus_than_there_can_be_are_refused(bed):
-    log = bed.jobs.run("greedy", *train("demo", "greedy", {"cluster.gpu": True}), succeeds=False)
+    log = bed.jobs.run("greedy", *train("demo", "greedy", GREEDY), succeeds=False)
     assert "error: cluster.workers=2 needs 2 GPUs and 2 CPUs, but the cluster has room for 0" in log
 
 
