@@ -219,9 +219,8 @@ class Trainer:
         """Share rank zero's clock, and every worker's requests. It all stays on the host."""
         hooks, seconds = self.hooks, (time.monotonic() - self._started) * self.peers.is_rank_zero
         own = [seconds, hooks.save_requested.is_set(), hooks.stop_requested.is_set()]
-        seconds, save, stop = self.peers.sum({0: torch.tensor(own, dtype=torch.float64)})[
-            0
-        ].tolist()
+        summed = self.peers.sum({"own": torch.tensor(own, dtype=torch.float64)})
+        seconds, save, stop = summed["own"].tolist()
         overdue = seconds - self._saved_at > 60 * self.settings.checkpoint_minutes
         self.progress.seconds, self.stopped = seconds, bool(stop)
         self._must_save = bool(save or stop or overdue)

@@ -90,7 +90,7 @@ class TrainedModel:
 
     @cached_property
     def device(self) -> torch.device:
-        return next(self.model.parameters()).device
+        return self.model.device
 
     def is_zero_shot(self, source: str, target: str) -> bool:
         return self.config.is_zero_shot(*map(self.vocabulary.resolve_language, (source, target)))

@@ -41,7 +41,7 @@ class AlignedDiffusion(Model):
 
     network: CanvasDenoiser
     settings: AlignedSettings
-    step: Tensor  # It seeds that sample, which must be the same on every worker.
+    step: Tensor  # It seeds the sampled softmax, which must be the same on every worker.
 
     def __init__(
         self, settings: AlignedSettings, vocabulary: Vocabulary, token_counts: Tensor
