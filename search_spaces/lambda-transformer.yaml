@@ -9,16 +9,20 @@ variants:
   lambda_adv = 0: {method.lambda_adv: 0}
   no noise: {method.word_drop: 0, method.word_shuffle: 0}
   random embeddings: {method.embeddings: random}
-  our default: {method.lambda_auto: 0, method.lambda_adv: 0}
-seeds: [1, 2, 3]
+  random embeddings, lambda_cd = 0: {method.embeddings: random, method.lambda_cd: 0}
+  our default:
+    method: {lambda_auto: 0, lambda_adv: 0, word_drop: 0, word_shuffle: 0}
+seeds: [1, 2]
 
 per_job: # sized for two cores
-  multi30k-unsupervised: &narrowed
-    note: As in the paper, each row is a model after one iteration.
+  multi30k-unsupervised: &one-core
+    note: >-
+      Every row has our recipe and the same time, so one with fewer losses takes more steps.
+      The paper's rows are after one iteration.
     settings:
       cluster: {workers: 1, cpus_per_worker: 1}
-      tokenizer.vocab_size: 4096
-      method: {width: 64, layers: 2, discriminator_width: 64, iteration_steps: 300}
-      train: {steps: 300, max_minutes: null, batch_size: 32, validation_lines: 150}
-      decode.beam: 1
-  multi30k-unsupervised-de: *narrowed
+      method.discriminator_width: 256
+      train.max_minutes: 10
+  multi30k-unsupervised-de: *one-core
+
+published: lambda-ablation

@@ -149,7 +149,7 @@ def test_an_unsupervised_sweep_may_maximise_only_the_round_trip():
 def test_a_bundled_space_gives_each_trial_an_equal_budget_and_names_real_rows(name):
     space = Space(name, ["run.defaults=fixed"])  # Otherwise it would download its text.
     (budget,) = {(e.job.train.steps, e.job.train.max_minutes) for e in space.listed}
-    assert (budget[1] is None) == (name != "diffusion-ladder")
+    assert (budget[1] is None) == (name not in ("diffusion-ladder", "lambda-transformer"))
     if published := find_published(space.settings.published):
         assert set(published.scores) <= set(labels(space))
         assert space.settings.asha is None

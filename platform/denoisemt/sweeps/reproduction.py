@@ -36,6 +36,7 @@ class Scale(NamedTuple):
     unsupervised: Sequence[str]
     ablated: Sequence[str]
     overrides: Mapping[str, Sequence[str]] = {}  # by the name of a job or a search space
+    spaces: Mapping[str, str] = {}  # for the tables whose search space has another name
 
 
 _SHORT = ["sweep.seeds=[1]", "cluster.workers=1", "train.steps=200"]
@@ -48,12 +49,13 @@ _DEMO = {
 }
 _OURS = "multi30k-unsupervised", "multi30k-unsupervised-de"
 _PAPER = "multi30k-unsupervised-paper", "multi30k-unsupervised-paper-de"
+_SMALL = "wmt-small-diffusion", "wmt-small-autoregressive"
 _WMT = ("wmt14-unsupervised-paper",)
 _ITERATIONS = dict.fromkeys(_PAPER, ("train.steps=4500",))  # three, as in the paper
 SCALES = {
     "demo": Scale(["demo"], ["demo-unsupervised"], ["demo-unsupervised"], _DEMO),
     "multi30k": Scale(["multi30k-diffusion-paper"], _OURS + _PAPER, _PAPER, _ITERATIONS),
-    "wmt-small": Scale(["wmt-small-diffusion", "wmt-small-autoregressive"], _OURS, _PAPER),
+    "wmt-small": Scale(_SMALL, _OURS, _OURS[:1], spaces={"lambda-ablation": "lambda-transformer"}),
     "wmt": Scale(["wmt14-diffusion-paper"], _WMT, _WMT),
 }
 TABLES = ("scores", "samples", "vocab-size", "diffusion-steps", "unsupervised", "lambda-ablation")
@@ -88,7 +90,7 @@ def reproduce(size: str, names: Sequence[str], overrides: Overrides, seeds: int)
                 runs[job] = _runs(job, [*scale.overrides.get(job, ()), *overrides], seeds)
             else:
                 own = [f"job={job}", *scale.overrides.get(name, ()), *overrides]
-                folder, store = _sweep(name, own, seeds)
+                folder, store = _sweep(scale.spaces.get(name, name), own, seeds)
                 runs[folder.name], remark = finished_trials(folder, store), store.note
         base = load_job(job, overrides)
         if paper := name in LAYOUTS and find_published(name):

@@ -1,6 +1,6 @@
 """A worker's batches, in the order in which it trains on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from denoisemt.data.epoch import Epoch
 from denoisemt.data.prepared import PreparedCorpus
 from denoisemt.data.settings import DataSettings
 from denoisemt.training.peers import Peers
-from denoisemt.training.settings import Plan, TrainSettings
+from denoisemt.training.settings import TrainSettings
 
 Passes = list[tuple[Batch, float]]  # batches on the host, each with the weight of its loss
 
@@ -50,14 +50,13 @@ def own_passes(epoch: Epoch, index: int, peers: Peers, accumulation: int) -> Pas
 
 
 def load(
-    plan: Plan, corpus: PreparedCorpus, peers: Peers, epoch: int, batch: int
+    epochs: Callable[[int], Epoch], peers: Peers, accumulation: int, epoch: int, batch: int
 ) -> Iterator[Loaded]:
     """Yield every batch from this one on."""
-    for number in count(epoch):
-        drawn = draw_epoch(corpus, plan.data, plan.train, plan.seed, number)
-        for index in range(batch if number == epoch else 0, len(drawn)):
-            passes = own_passes(drawn, index, peers, plan.train.accumulation)
-            yield Loaded(passes, len(drawn.batch(index)))
+    for drawn in map(epochs, count(epoch)):
+        for index in range(batch, len(drawn)):
+            yield Loaded(own_passes(drawn, index, peers, accumulation), len(drawn.batch(index)))
+        batch = 0
 
 
 def prefetched(batches: Iterator[Loaded]) -> Iterator[Loaded]:

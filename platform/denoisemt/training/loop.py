@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from statistics import fmean
 
 import torch
@@ -53,8 +53,9 @@ class Trainer:
         if checkpoint:
             checkpoints.restore(checkpoint, self.method, self.learners)
         self.updaters = [Updater(learner, plan.train, peers) for learner in self.learners]
-        self.epoch = self._draw_epoch()
-        batches = load(plan, self.corpus, peers, self.progress.epoch, self.progress.batch)
+        draw = partial(draw_epoch, self.corpus, plan.data, plan.train, plan.seed)
+        self._epochs, start = lru_cache(2)(draw), (self.progress.epoch, self.progress.batch)
+        batches = load(self._epochs, peers, plan.train.accumulation, *start)
         # On a CPU, a thread would only take its time from the step.
         self._batches = batches if peers.device.type == "cpu" else prefetched(batches)
 
@@ -194,7 +195,6 @@ class Trainer:
         progress.batch += 1
         if progress.batch == len(self.epoch):
             progress.epoch, progress.batch = progress.epoch + 1, 0
-            self.epoch = self._draw_epoch()
         self._heap.after_step()
         self._tokens += results[0].tokens
         self._busy += time.monotonic() - began
@@ -204,9 +204,9 @@ class Trainer:
         """Return this worker's part of one of the epoch's batches."""
         return own_passes(self.epoch, index, self.peers, self.settings.accumulation)
 
-    def _draw_epoch(self) -> Epoch:
-        plan = self.plan
-        return draw_epoch(self.corpus, plan.data, plan.train, plan.seed, self.progress.epoch)
+    @property
+    def epoch(self) -> Epoch:
+        return self._epochs(self.progress.epoch)
 
     def _seed_dropout(self) -> None:
         """Derive the seed from the step, so that a checkpoint needs no generator state."""

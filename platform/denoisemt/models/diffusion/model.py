@@ -34,6 +34,7 @@ from denoisemt.models.diffusion.settings import (
 )
 from denoisemt.models.diffusion.timesteps import TimeSampler
 from denoisemt.models.layers.encoder_decoder import OutputLayer, Predictions
+from denoisemt.models.layers.packing import first_places
 from denoisemt.models.layers.transformer import Context
 
 SCORING_PASSES = 2
@@ -151,8 +152,7 @@ class Diffusion(Model):
     def log_probabilities(self, batch: Batch) -> Tensor:
         """Each pass corrupts every other token, and predicts those from the rest."""
         # A fixed-length model may have written padding inside its sentence.
-        order = (batch.target == PAD).argsort(dim=1, stable=True)
-        clean, present = self._canvas(batch.target.gather(1, order))
+        clean, present = self._canvas(batch.target.gather(1, first_places(batch.target != PAD)))
         source, output = self._fixed_source(batch), self.network.output_layer(batch.languages[:, 1])
         predict = self._predictor(batch, self._contexts(source), present, output)
         columns = torch.searchsorted(output.tokens, clean).clamp(max=len(output.tokens) - 1)

@@ -13,6 +13,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.data.vocabulary import PAD, Vocabulary
 from denoisemt.models.base import Candidates, Encoded, Loss, Model
 from denoisemt.models.layers.encoder_decoder import Predictions
+from denoisemt.models.layers.packing import packed
 from denoisemt.models.spans.denoiser import SpanDenoiser
 from denoisemt.models.spans.noise import Trajectory, cut, draw_span_counts, span_counts, trajectory
 from denoisemt.models.spans.sampler import Sentences, sample
@@ -165,6 +166,4 @@ class SpanDiffusion(Model):
 
     def _joined(self, written: Tensor) -> Tensor:
         """Join [..., spans, steps] tokens into [..., length] sentences."""
-        tokens = written.flatten(-2)
-        length = min(int((tokens != PAD).sum(-1).max()), self.settings.max_length)
-        return tokens.gather(-1, (tokens == PAD).argsort(dim=-1, stable=True)[..., :length])
+        return packed(written.flatten(-2), self.settings.max_length)

@@ -85,6 +85,8 @@ def sample(
         if step + 1 >= shortest:
             growing &= limits[:, None] > step + 1
         visible = torch.cat([visible, growing], dim=1)
+        if not step and shortest > 1:  # No span can end before its first token.
+            continue
         growing = growing.cpu()  # This is the step's one wait for the device.
         if len(rows) > 1 and len(unfinished := growing.any(1).nonzero()[:, 0]) < len(rows):
             growing, unfinished = growing.index_select(0, unfinished), to_device(unfinished, device)

@@ -12,6 +12,7 @@ from denoisemt.data.batch import Batch
 from denoisemt.models.base import Model
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
 from denoisemt.models.layers.freezing import freeze
+from denoisemt.models.layers.packing import packed
 from denoisemt.models.layers.search import LeftToRight
 from denoisemt.training.tasks.base import Mixing, Task
 from denoisemt.training.tasks.noise import WordNoise
@@ -138,4 +139,4 @@ def _translate(model: Model, batch: Batch) -> Tensor:
     with torch.autocast("cpu", enabled=False):
         tokens = model.eval().translate(batch.to(model.device), model.fast_decoding()).cpu()
     model.train(was_training)
-    return tokens
+    return packed(tokens, tokens.shape[1]) if on_gpu else tokens  # A GPU trims no padding.

@@ -10,9 +10,9 @@ from torch.nn import functional
 from denoisemt.base.randomness import Draws
 from denoisemt.data.vocabulary import PAD
 from denoisemt.models.diffusion.aligned.denoiser import Canvas, CanvasDenoiser
-from denoisemt.models.diffusion.aligned.neighbours import first_places
 from denoisemt.models.diffusion.sampler import choose
 from denoisemt.models.layers.encoder_decoder import OutputLayer
+from denoisemt.models.layers.packing import first_places
 
 MOST_SHIFT = 1.5  # of the log odds of a token, on the way to a sentence's length
 

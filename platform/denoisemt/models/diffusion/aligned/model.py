@@ -16,7 +16,6 @@ from denoisemt.models.base import IMPOSSIBLE, Candidates, Encoded, Loss, Model
 from denoisemt.models.diffusion.aligned.alignment import align
 from denoisemt.models.diffusion.aligned.denoiser import Canvas, CanvasDenoiser, take
 from denoisemt.models.diffusion.aligned.guessing import CanvasGuesser
-from denoisemt.models.diffusion.aligned.neighbours import first_places
 from denoisemt.models.diffusion.noise import Noise
 from denoisemt.models.diffusion.sampler import DraftCallback, sample_by_confidence, sample_posterior
 from denoisemt.models.diffusion.settings import (
@@ -25,6 +24,7 @@ from denoisemt.models.diffusion.settings import (
     DiffusionDecodeSettings,
 )
 from denoisemt.models.layers.encoder_decoder import TAGS
+from denoisemt.models.layers.packing import packed
 from denoisemt.models.layers.sampled_softmax import SampledSoftmax, inclusion_probabilities
 
 ROOM, LEAST_SHARE = 1.5, 2  # the places for each token of a typical target; for a source token
@@ -102,11 +102,12 @@ class AlignedDiffusion(Model):
 
     def translate(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         canvas = self._canvas(batch, self.encode(batch))
-        return self._packed(self._sample(batch, canvas, decode)[0][:, -1])
+        return packed(self._sample(batch, canvas, decode)[0][:, -1], self.settings.max_length)
 
     def drafts(self, batch: Batch, decode: DiffusionDecodeSettings) -> Tensor:
         canvas = self._canvas(batch, self.encode(batch))
-        return self._packed(self._sample(batch, canvas, decode, with_drafts=True)[0])
+        canvases, _ = self._sample(batch, canvas, decode, with_drafts=True)
+        return packed(canvases, self.settings.max_length)
 
     def candidates(self, batch: Batch, decode: DiffusionDecodeSettings, count: int) -> Candidates:
         """Each alternative has the runner-up at one of the places where the choice was closest."""
@@ -120,7 +121,7 @@ class AlignedDiffusion(Model):
             )
             scores = torch.cat([scores, scores - costs / (tokens != PAD).sum(2)], dim=1)
             tokens = torch.cat([tokens, others], dim=1)
-        return Candidates(self._packed(tokens), scores)
+        return Candidates(packed(tokens, self.settings.max_length), scores)
 
     def rewrite(self, batch: Batch, free: Tensor, decode: DiffusionDecodeSettings) -> Tensor:
         canvas = self._canvas(batch, self.encode(batch))
@@ -164,11 +165,6 @@ class AlignedDiffusion(Model):
             tokens, sums = sample_by_confidence(guess, *arguments, decode.pace, decode.apart)
         scores, best = (sums / (tokens != PAD).sum(1).clamp(min=1)).view(-1, count).max(1)
         return torch.stack([*drafts, tokens], dim=1)[sentences * count + best], scores[:, None]
-
-    def _packed(self, canvases: Tensor) -> Tensor:
-        """Move the blanks of [..., places] tokens to the end, as padding."""
-        longest = min(int((canvases != PAD).sum(-1).max()), self.settings.max_length)
-        return canvases.gather(-1, first_places(canvases != PAD)[..., :longest])
 
     def _align(
         self, batch: Batch, canvas: Canvas, softmax: SampledSoftmax, smoothing: float

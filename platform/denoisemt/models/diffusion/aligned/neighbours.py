@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from denoisemt.data.vocabulary import PAD
+from denoisemt.models.layers.packing import first_places
 
 EACH_SIDE = 2
 MASK_COUNTS, DISTANCES = 3, 5  # Larger ones are not told apart.
@@ -45,8 +46,3 @@ def neighbours(noisy: Tensor, present: Tensor, mask: int) -> Neighbours:
     kinds = slots * MASK_COUNTS + between.clamp(0, MASK_COUNTS - 1)
     gaps = kinds * DISTANCES + distance.clamp(0, DISTANCES - 1)
     return Neighbours(torch.where(exists, places, length), gaps)
-
-
-def first_places(marked: Tensor) -> Tensor:
-    """Return [..., places]: the marked places in order, and then the others."""
-    return (~marked).to(torch.uint8).argsort(dim=-1, stable=True)
