@@ -200,7 +200,7 @@ class Jobs:
 
 
 @contextmanager
-def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1):
+def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1, gpus=0):
     """Start a Ray head on 127.0.0.1. With `node_types`, it has no CPU, and Ray's real autoscaler.
 
     The autoscaler's nodes are processes on this machine. This is what Ray's `AutoscalingCluster`
@@ -212,6 +212,7 @@ def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1)
     env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
     env["RAY_worker_niceness"] = "0"  # or other tests would starve the workers
     options = ["--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--num-cpus={cpus}"]
+    options.append(f"--num-gpus={gpus}")  # They are only claimed.
     jobs = Jobs(f"http://127.0.0.1:{dashboard}")
     if node_types:
         (packages,) = disk.glob("python/lib/*/site-packages")

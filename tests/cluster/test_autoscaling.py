@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -35,15 +35,16 @@ folder, runs, keys = json.loads(sys.argv[1])
 placement = launch.Placement.of(settings.ClusterSettings(**keys), runs)
 with lock_folder(pathlib.Path(folder)) as lock, contextlib.ExitStack() as cleanup:
     allotment = joining.join(placement, lock, cleanup)
-    print(f"gpu={allotment.gpu} runs={allotment.runs}")
+    print(f"gpu={allotment.gpu} runs={allotment.runs} workers={allotment.workers}")
 """
-# Takes one CPU until its input ends.
+# Asks for some CPUs until its input ends. Only one can be placed.
 OTHER_JOB = """
 import sys, ray
 
 ray.init(sys.argv[1])
-assert ray.util.placement_group([{"CPU": 1}]).wait(600)
-print("placed", flush=True)
+group = ray.util.placement_group([{"CPU": (cpus := int(sys.argv[2]))}])
+assert cpus > 1 or group.wait(600)
+print("asked", flush=True)
 sys.stdin.read()
 """
 
@@ -101,6 +102,7 @@ def multi30k(real_data, tmp_path_factory):
         kept = lines if file.name.startswith("train") else lines[:16]
         (folder / file.name).write_bytes(gzip.compress(b"".join(kept), 1))
     return SMALL | {
+        "cluster.workers": 2,
         "data.root": str(folder),
         "data.parallel.2": None,
         "data.parallel.1": None,
@@ -153,13 +155,19 @@ def test_a_new_node_that_cannot_see_the_root_is_refused(cluster):
     assert f"InputError: the node 127.0.0.1 cannot see {root}/run; set run.root" in log
 
 
-def test_a_run_is_not_refused_for_room_that_another_job_holds(cluster):
+@contextmanager
+def other_job(head, cpus):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = ["python", "-c", OTHER_JOB, cluster.address]
-    with subprocess.Popen(command, env=cluster.env, **pipes) as other:
-        assert b"placed\n" in other.stdout
-        assert "gpu=False runs=1" in join(cluster, workers=2, gpu=False)
+    command = ["python", "-c", OTHER_JOB, head.address, str(cpus)]
+    with subprocess.Popen(command, env=head.env, **pipes) as other:
+        assert b"asked\n" in other.stdout
+        yield
         other.communicate()
+
+
+def test_a_run_is_not_refused_for_room_that_another_job_holds(cluster):
+    with other_job(cluster, cpus=1):
+        assert "gpu=False runs=1" in join(cluster, workers=2, gpu=False)
 
 
 def test_gpu_auto_starts_the_only_node_type_with_a_gpu(cluster, multi30k):
@@ -218,3 +226,15 @@ def test_version_1_of_the_autoscaler_is_judged_by_the_nodes_that_it_starts(tmp_p
         assert "gpu=True runs=1" in join(old, runs=3, workers=1)
         assert kinds(old) == ["gpu"]
         assert "InputError: cluster.workers=2 needs 2 GPUs" in join(old, workers=2, gpu=True)
+
+
+def test_by_default_a_run_gets_all_the_gpus_of_a_node(tmp_path):
+    with testbed.local_head(tmp_path, cpus=4, gpus=3) as head:
+        assert "gpu=True runs=1 workers=3" in join(head)
+
+
+def test_a_run_does_not_warn_of_another_jobs_wait(tmp_path):
+    settings = "cluster.workers=1", "train.steps=100000", "train.max_minutes=0.5"
+    with testbed.local_head(tmp_path) as head, other_job(head, cpus=2):
+        log = head.jobs.run("own", "-m", "denoisemt", *commands.small_train("runs", "a", *settings))
+    assert "waiting for the cluster" not in log

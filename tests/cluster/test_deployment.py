@@ -3,9 +3,12 @@
 import ipaddress
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 from importlib.metadata import version
 
+import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.dashboard.consts import RAY_JOB_START_TIMEOUT_SECONDS_ENV_VAR as JOB_START_LIMIT
@@ -94,3 +97,27 @@ def test_the_rayjob_names_a_job_that_fits_its_workers(tmp_path):
     assert spec["rayClusterSpec"]["rayVersion"] == version("ray")
     variables = yaml.safe_load(spec["runtimeEnvYAML"])["env_vars"]
     assert variables.items() >= read("jobs/runtime_env.yaml")["env_vars"].items()
+
+
+@pytest.mark.parametrize(
+    ("change", "refused"),
+    [
+        ("platform.mac_ver, platform.machine = lambda: ['14.1'], lambda: 'arm64'", False),
+        ("platform.mac_ver, platform.machine = lambda: ['13.6'], lambda: 'arm64'", True),
+        ("platform.mac_ver, platform.machine = lambda: ['15.0'], lambda: 'x86_64'", True),
+        ("sys.platform = 'win32'", True),
+        ("sys.version_info = 3, 15, 0", True),
+        ("sys.version_info = 3, 10, 9", True),
+    ],
+)
+def test_make_install_refuses_a_platform_without_wheels_in_one_line(tmp_path, change, refused):
+    # This Python runs the check as if on another platform, and stops at the next command.
+    python = tmp_path / "python"
+    check = f"import platform, sys; {change}; exec(sys.argv[1])"
+    python.write_text(
+        f'[ "$1" = -c ] || {{ echo installing; exit 1; }}; {sys.executable} -c "{check}" "$2"'
+    )
+    command = ["make", "install", f"PYTHON=sh {python}", f"VENV={tmp_path}/venv"]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.stderr.startswith("denoisemt needs Python 3.11 to 3.14") == refused
+    assert ("installing" in done.stdout.splitlines()) != refused
