@@ -19,7 +19,8 @@ from denoisemt.training.update import uses_bfloat16
 
 # The FLOP/s that training is assumed to reach on one CPU thread, and on one GPU.
 FLOAT32_RATE, BFLOAT16_RATE, GPU_RATE = 4e10, 9e10, 2e13
-UNSUPERVISED_SPEED = 0.4  # Back-translating a line takes longer than learning from it.
+# Back-translating a line takes longer than learning from it.
+UNSUPERVISED_SPEED, SEMI_SUPERVISED_SPEED = 0.4, 0.5
 MOST_GROWTH = 3  # times the least batch, so that a worker's memory stays small
 SPAN_TOKENS = 6  # span diffusion takes about this many steps
 DENOISING = 0.2  # of the pairs, in a job with more than two languages
@@ -54,7 +55,8 @@ def training_flops(job: Job, allotment: Allotment, precision: str) -> float:
     """Return the operations that fit in `train.max_minutes`."""
     per_thread = BFLOAT16_RATE if uses_bfloat16(precision, torch.device("cpu")) else FLOAT32_RATE
     rate = GPU_RATE if allotment.gpu else per_thread * allotment.cpus
-    rate *= UNSUPERVISED_SPEED if job.data.is_unsupervised else 1
+    if job.data.monolingual:
+        rate *= UNSUPERVISED_SPEED if job.data.is_unsupervised else SEMI_SUPERVISED_SPEED
     return 60 * (job.train.max_minutes or math.inf) * allotment.workers * rate
 
 
@@ -108,7 +110,9 @@ def choose(
     steps = min(pick("train.steps", epoch * most_epochs), affordable / batch)
     pick("train.warmup_steps", min(network.warmup_steps, int(steps / 5)))
     # Dropout slows learning, and pays only once the model has seen each pair a few times.
-    pick("method.dropout", sum(steps / epoch > limit for limit in (5, 15, 50)) / 10)
+    semi_supervised = bool(data.monolingual and data.trained_pairs)
+    repeats = steps / epoch / (1 + semi_supervised)  # Half of such an epoch is new text.
+    pick("method.dropout", sum(repeats > limit for limit in (5, 15, 50)) / 10)
     # Weights forget an update within a third of the run, or within two epochs if that is sooner.
     rate = pick.current[f"train.{'muon' if job.train.optimizer == 'muon' else 'learning'}_rate"]
     if not job.train.init_from:  # A parent model must not be forgotten.
@@ -130,15 +134,16 @@ def choose(
         pick("train.select_by", "chrf")
         if "data.hold_out" not in given:
             pick("data.min_hold_out", LEAST_HELD_OUT)
-        if data.monolingual:
+        if semi_supervised:
             pick("method.monolingual_start", _rounded(min(0.35, 4 * epoch / steps)))
+            pick("train.averaging", 0.05)  # The average back-translates better.
         if multilingual:
             pick("method.encoder_tags", False)
             pick("method.denoising", DENOISING)
     pick("train.validate_every", between)
     pick("train.validation_lines", 2000 if gpu else 200 if budgeted else 500)
     # Back-translation starts late in a run, so such a run may not stop early.
-    late = pick.current.get("method.zero_resource") or (data.monolingual and data.trained_pairs)
+    late = pick.current.get("method.zero_resource") or semi_supervised
     if pick("train.patience", None if budgeted or late else 5):
         pick("train.averaging", 0.1)  # It stops before the learning rate has fallen.
     return pick.chosen

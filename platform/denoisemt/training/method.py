@@ -104,7 +104,8 @@ class Method(nn.Module):
         watched = self.adversary.task if self.adversary else ""
         # The adversary's task is encoded even if its own weight is zero. It then comes first.
         names = [watched] * bool(watched and watched not in weights) + [*weights]
-        parts = {name: part for name in names if (part := self.tasks[name](batch, self.model))}
+        best = self.average.model if self.average else self.model  # for tasks that translate
+        parts = {name: part for name in names if (part := self.tasks[name](batch, best))}
         unscored = sum(len(part) for name, part in parts.items() if name not in weights)
         # DDP needs a gradient from every worker, so one without pairs adds its batch at weight 0.
         idle = not parts.keys() & weights.keys()
