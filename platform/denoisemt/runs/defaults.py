@@ -136,10 +136,11 @@ def choose(
             pick("data.min_hold_out", LEAST_HELD_OUT)
         if semi_supervised:
             pick("method.monolingual_start", _rounded(min(0.35, 4 * epoch / steps)))
-            pick("train.averaging", 0.05)  # The average back-translates better.
         if multilingual:
             pick("method.encoder_tags", False)
             pick("method.denoising", DENOISING)
+    if data.monolingual:
+        pick("train.averaging", 0.05)  # The average back-translates better.
     pick("train.validate_every", between)
     pick("train.validation_lines", 2000 if gpu else 200 if budgeted else 500)
     # Back-translation starts late in a run, so such a run may not stop early.
