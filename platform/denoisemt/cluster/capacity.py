@@ -140,12 +140,13 @@ def refuse_unseen(folder: Location, node: str) -> NoReturn:
 
 def report_waits(allotment: Allotment, monitor: Any) -> NoReturn:
     """Warn whenever workers wait for nodes, as Ray Train waits silently. Run this in a thread."""
-    due = None
+    due, job = None, ray.get_runtime_context().get_job_id()
     while True:
         time.sleep(5)
-        groups = ray.util.placement_group_table().values()
+        # A group's id ends with that of its job.
+        groups = [x for id_, x in ray.util.placement_group_table().items() if id_.endswith(job)]
         pending = any(group["state"] in ("PENDING", "RESCHEDULING") for group in groups)
-        if not (pending and ray.get(monitor.is_any_waiting.remote())):  # It may be another job's.
+        if not (pending and ray.get(monitor.is_any_waiting.remote())):
             due = None
             continue
         due = due or time.monotonic() + 10
