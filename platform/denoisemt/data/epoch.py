@@ -75,9 +75,11 @@ class Epoch:
     def batch(self, index: int) -> Sequence[ExampleId]:
         """Return the examples of one optimiser step, for all workers together."""
         pool, position = divmod(index, POOL_BATCHES)
-        if self._pool[0] != pool:
-            self._pool = pool, self._batches(pool)
-        return [ExampleId(*each) for each in self._pool[1][position].tolist()]
+        held, batches = self._pool  # It is read once, as the prefetching thread may replace it.
+        if held != pool:
+            batches = self._batches(pool)
+            self._pool = pool, batches
+        return [ExampleId(*each) for each in batches[position].tolist()]
 
     def example(self, example: ExampleId) -> Example:
         source, target = self._directions[example.direction]
