@@ -1,6 +1,7 @@
 """The files that start a cluster, or send a job to one."""
 
 import ipaddress
+import os
 import re
 import shlex
 import subprocess
@@ -118,6 +119,7 @@ def test_make_install_refuses_a_platform_without_wheels_in_one_line(tmp_path, ch
         f'[ "$1" = -c ] || {{ echo installing; exit 1; }}; {sys.executable} -c "{check}" "$2"'
     )
     command = ["make", "install", f"PYTHON=sh {python}", f"VENV={tmp_path}/venv"]
-    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
+    alone = {"PATH": os.environ["PATH"]}  # Under `make test`, it would inherit that make's flags.
+    done = subprocess.run(command, cwd=CHECKOUT, env=alone, capture_output=True, text=True)
     assert done.stderr.startswith("denoisemt needs Python 3.11 to 3.14") == refused
     assert ("installing" in done.stdout.splitlines()) != refused

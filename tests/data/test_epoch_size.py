@@ -1,9 +1,11 @@
 """How many rows of each corpus an epoch draws, and that the fitted defaults know it."""
 
+import sys
 from collections import Counter
 
 import pytest
 
+from denoisemt.data.epoch import POOL_BATCHES, Epoch
 from denoisemt.data.size import measure_text
 from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.job import bundled, load_job
@@ -60,3 +62,24 @@ def test_only_the_papers_jobs_downsample():
 def test_a_few_pairs_of_a_third_language_cost_the_others_no_denoising(tmp_path, french, denoising):
     job, _ = adapted_job(job_of(tmp_path, de=1000, fr=french))
     assert (job.method.denoising, job.method.encoder_tags) == (denoising, not denoising)
+
+
+def test_a_batch_is_the_same_wherever_another_thread_interrupts_it(tmp_path):
+    corpus = load_job(job_of(tmp_path, de=400)).prepare()
+    epoch = Epoch(corpus, 1, 0, batch_size=2, balance=False, by_length=True)
+    expected = epoch.batch(0)
+
+    def interrupt(frame, *_):
+        """Before each line of `batch`, read from another pool, as the prefetching thread may."""
+        if frame.f_code is Epoch.batch.__code__:
+            epoch.batch(POOL_BATCHES)
+            return interrupt
+        return None
+
+    before = sys.gettrace()
+    sys.settrace(interrupt)
+    try:
+        interrupted = epoch.batch(0)
+    finally:
+        sys.settrace(before)
+    assert interrupted == expected

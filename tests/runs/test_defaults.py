@@ -86,6 +86,13 @@ def test_only_a_job_with_no_budget_stops_by_patience():
     assert chosen(20_000, train__steps=10)["train.patience"] is None
 
 
+@pytest.mark.parametrize("minutes", [None, 10])
+def test_an_unsupervised_job_averages_its_weights_alike_with_a_budget_and_without(minutes):
+    given = {"train.max_minutes": minutes}
+    job = load_job("multi30k-unsupervised", given)
+    assert choose(job, given, TextSize(20_000, 40_000, 25.0), CPUS)["train.averaging"] == 0.05
+
+
 @pytest.mark.parametrize("method", ["autoregressive", "diffusion"])
 @pytest.mark.parametrize(
     "given",

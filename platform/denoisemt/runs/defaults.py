@@ -139,13 +139,14 @@ def choose(
         if multilingual:
             pick("method.encoder_tags", False)
             pick("method.denoising", DENOISING)
-    if data.monolingual:
-        pick("train.averaging", 0.05)  # The average back-translates better.
     pick("train.validate_every", between)
     pick("train.validation_lines", 2000 if gpu else 200 if budgeted else 500)
     # Back-translation starts late in a run, so such a run may not stop early.
     late = pick.current.get("method.zero_resource") or semi_supervised
-    if pick("train.patience", None if budgeted or late else 5):
+    patience = pick("train.patience", None if budgeted or late else 5)
+    if data.monolingual:
+        pick("train.averaging", 0.05)  # The average back-translates better.
+    elif patience:
         pick("train.averaging", 0.1)  # It stops before the learning rate has fallen.
     return pick.chosen
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from denoisemt.data.batch import Batch
+from denoisemt.data.vocabulary import PAD
 from denoisemt.models.base import Model
 from denoisemt.models.layers.encoder_decoder import EncoderDecoder
 from denoisemt.models.layers.freezing import freeze
-from denoisemt.models.layers.packing import packed
 from denoisemt.models.layers.search import LeftToRight
 from denoisemt.training.tasks.base import Mixing, Task
 from denoisemt.training.tasks.noise import WordNoise
@@ -139,4 +139,6 @@ def _translate(model: Model, batch: Batch) -> Tensor:
     with torch.autocast("cpu", enabled=False):
         tokens = model.eval().translate(batch.to(model.device), model.fast_decoding()).cpu()
     model.train(was_training)
-    return packed(tokens, tokens.shape[1]) if on_gpu else tokens  # A GPU trims no padding.
+    if on_gpu:  # It leaves the columns of padding, as it would have to wait to count them.
+        tokens = tokens[:, : 1 + max((tokens != PAD).nonzero()[:, 1].tolist(), default=0)]
+    return tokens
