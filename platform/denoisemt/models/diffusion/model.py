@@ -34,7 +34,7 @@ from denoisemt.models.diffusion.settings import (
 )
 from denoisemt.models.diffusion.timesteps import TimeSampler
 from denoisemt.models.layers.encoder_decoder import OutputLayer, Predictions
-from denoisemt.models.layers.packing import first_places
+from denoisemt.models.layers.packing import Positions, first_places
 from denoisemt.models.layers.transformer import Context
 
 SCORING_PASSES = 2
@@ -161,8 +161,8 @@ class Diffusion(Model):
         found = torch.zeros_like(clean, dtype=torch.float32)
         for first in range(SCORING_PASSES):
             noisy = present & (positions[:-1] % SCORING_PASSES == first)
-            t = time_of(noisy, present, self.noise)
-            logits = predict(torch.where(noisy, noise, clean), t, noisy).float()
+            t, hidden = time_of(noisy, present, self.noise), noisy.nonzero(as_tuple=True)
+            logits = predict(torch.where(noisy, noise, clean), t, hidden).float()
             found[noisy] = logits.log_softmax(1).gather(1, columns[noisy][:, None])[:, 0]
         found = torch.where(output.tokens[columns] == clean, found, IMPOSSIBLE)
         found, lengths = functional.pad(found, (0, 1)), (clean != PAD).sum(1, keepdim=True)
@@ -242,9 +242,8 @@ class Diffusion(Model):
         """Return the function that predicts ŷ_0. Without `contexts` it encodes at every step."""
         network, languages = self.network, batch.languages[:, 1]
 
-        def predict(noisy: Tensor, t: Tensor, wanted: Tensor) -> Tensor:
+        def predict(noisy: Tensor, t: Tensor, positions: Positions) -> Tensor:
             source = contexts or network.decoder.contexts(network.encode_at(batch, t))
-            positions = wanted.nonzero(as_tuple=True)
             states = network.decode(noisy, present, t, languages, source)[positions]
             return output(states, languages[positions[0]])
 

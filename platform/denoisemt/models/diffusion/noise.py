@@ -82,9 +82,8 @@ class Noise(nn.Module):
         denoised = moves & (draws.fork("denoise").uniform(length) < alpha_bar)
 
         tokens = torch.where(moves, self.sample(length, draws), noisy)
-        tokens[denoised] = (
-            predicted[denoised]
-            if one_hot
-            else categorical(predicted[denoised], draws.fork("token").uniform(length)[denoised])
-        )
+        if one_hot:
+            return predicted.where(denoised, tokens)
+        numbers = draws.fork("token").uniform(length)
+        tokens[denoised] = categorical(predicted[denoised], numbers[denoised])
         return tokens

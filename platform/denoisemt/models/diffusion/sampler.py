@@ -8,16 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoisemt.base.devices import to_device
 from denoisemt.base.randomness import Draws, categorical
 from denoisemt.models.diffusion.noise import Noise
+from denoisemt.models.layers.packing import Positions, all_positions
 from denoisemt.models.layers.softmax import argmax
 
-# (y_t [batch, length], t [batch], wanted [batch, length]) to logits [wanted positions, K]
-Predictor = Callable[[Tensor, Tensor, Tensor], Tensor]
+# (y_t [batch, length], t [batch], the wanted positions) to logits [wanted positions, K]
+Predictor = Callable[[Tensor, Tensor, Positions], Tensor]
 # (y_t, t) to ŷ_0, as [batch, length, K] probabilities or as [batch, length] token ids
 Believer = Callable[[Tensor, Tensor], Tensor]
-# (y_t, t, wanted, draws) to [batch, length] tokens and log-probabilities, where they are wanted
-Guesser = Callable[[Tensor, Tensor, Tensor, Draws], tuple[Tensor, Tensor]]
+# (y_t, t, wanted [batch, length], its row sums on the host, draws) to [batch, length] tokens and
+# log-probabilities, where they are wanted
+Guesser = Callable[[Tensor, Tensor, Tensor, Tensor, Draws], tuple[Tensor, Tensor]]
 DraftCallback = Callable[[Tensor], None]  # receives the padded y_t that each step starts from
 
 # These map the fraction of steps done to the fraction of a sentence that is still noise.
@@ -31,8 +34,7 @@ NEIGHBOUR_PENALTY = 10.0
 
 def believer(predict: Predictor, temperature: float) -> Believer:
     def predicted(noisy: Tensor, t: Tensor) -> Tensor:
-        everywhere = torch.ones_like(noisy, dtype=torch.bool)
-        logits = predict(noisy, t, everywhere).unflatten(0, noisy.shape)
+        logits = predict(noisy, t, all_positions(noisy)).unflatten(0, noisy.shape)
         return _tempered(logits, temperature) if temperature else argmax(logits)
 
     return predicted
@@ -41,8 +43,11 @@ def believer(predict: Predictor, temperature: float) -> Believer:
 def guesser(predict: Predictor, columns: Tensor, temperature: float) -> Guesser:
     """`columns` holds the token that each of `predict`'s logits is for."""
 
-    def guess(noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        chosen, confidence = choose(predict(noisy, t, wanted), wanted, draws, temperature)
+    def guess(
+        noisy: Tensor, t: Tensor, wanted: Tensor, counts: Tensor, draws: Draws
+    ) -> tuple[Tensor, Tensor]:
+        positions = wanted.nonzero_static(size=int(counts.sum())).unbind(1)
+        chosen, confidence = choose(predict(noisy, t, positions), wanted, draws, temperature)
         tokens = noisy.masked_scatter(wanted, columns[chosen])
         return tokens, wanted.float().masked_scatter(wanted, confidence)
 
@@ -103,19 +108,21 @@ def sample_by_confidence(
     noisy = free = present if held is None else held < 0
     tokens = torch.zeros_like(present, dtype=torch.long) if held is None else held
     confidence = torch.zeros_like(present, dtype=torch.float32)
+    counts = sizes = free.sum(1).cpu()  # After this wait, the host knows every step's shapes.
     for step in range(1, steps + 1):
         stream = draws.fork(step)
         tokens = torch.where(noisy, noise.sample(length, stream), tokens)
         on_draft(tokens)
         t = time_of(noisy, present, noise)
-        guessed, certainty = guess(tokens, t, noisy, stream)
+        guessed, certainty = guess(tokens, t, noisy, counts, stream)
         tokens, confidence = guessed.where(noisy, tokens), certainty.where(noisy, confidence)
 
         priority = confidence.masked_fill(~free, math.inf)
         if apart:
             priority = priority - NEIGHBOUR_PENALTY * _has_surer_neighbour(confidence, noisy)
-        remaining = (free.sum(1).double() * PACES[pace](step / steps) + 1e-9).floor()
-        noisy = priority.argsort(dim=1, stable=True).argsort(1) < remaining[:, None]
+        counts = (sizes.double() * PACES[pace](step / steps) + 1e-9).long()
+        ranks = priority.argsort(dim=1, stable=True).argsort(1)
+        noisy = ranks < to_device(counts, ranks.device)[:, None]
     return tokens, confidence.sum(1)
 
 

@@ -1,9 +1,16 @@
-"""Closing the gaps in rows of tokens."""
+"""Finding places in rows of tokens, and closing the gaps between them."""
 
 import torch
 from torch import Tensor
 
 from denoisemt.data.vocabulary import PAD
+
+Positions = tuple[Tensor, ...]  # the rows and the columns of some entries of a table
+
+
+def all_positions(table: Tensor) -> Positions:
+    numbers = torch.arange(table.numel(), device=table.device)
+    return numbers // table.shape[1], numbers % table.shape[1]
 
 
 def first_places(marked: Tensor) -> Tensor:

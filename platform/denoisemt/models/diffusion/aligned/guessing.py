@@ -12,7 +12,7 @@ from denoisemt.data.vocabulary import PAD
 from denoisemt.models.diffusion.aligned.denoiser import Canvas, CanvasDenoiser
 from denoisemt.models.diffusion.sampler import choose
 from denoisemt.models.layers.encoder_decoder import OutputLayer
-from denoisemt.models.layers.packing import first_places
+from denoisemt.models.layers.packing import all_positions, first_places
 
 MOST_SHIFT = 1.5  # of the log odds of a token, on the way to a sentence's length
 
@@ -29,11 +29,9 @@ class CanvasGuesser:
     temperature: float
 
     def __call__(
-        self, noisy: Tensor, t: Tensor, wanted: Tensor, draws: Draws
+        self, noisy: Tensor, t: Tensor, wanted: Tensor, counts: Tensor, draws: Draws
     ) -> tuple[Tensor, Tensor]:
-        at = first_places(wanted)
-        if at.is_cpu:  # On a GPU, the wait for this number would cost more than it saves.
-            at = at[:, : max(1, int(wanted.sum(1).max()))]
+        at = first_places(wanted)[:, : max(1, int(counts.max()))]
         asked, settled = wanted.gather(1, at), noisy * (self.canvas.present & ~wanted)
         odds, states = self.network.denoise(self.canvas, noisy, t, at)
         if self.lengths is None:
@@ -43,12 +41,14 @@ class CanvasGuesser:
             strength = (t[:, None] / self.network.settings.timesteps).sqrt()
             odds = _steered(odds.masked_fill(~asked, -math.inf), settled, self.lengths, strength)
         writes = asked & (odds > 0)
-        rows, columns = writes.nonzero(as_tuple=True)
+        # A GPU also finds tokens for the blanks, as it would have to wait to learn where they are.
+        scored = writes if writes.is_cpu else torch.ones_like(writes)
+        rows, columns = writes.nonzero(as_tuple=True) if writes.is_cpu else all_positions(writes)
         logits = self.output(states[rows, columns], self.languages[rows])
-        chosen, certainty = choose(logits, writes, draws, self.temperature)
+        chosen, certainty = choose(logits, scored, draws, self.temperature)
 
-        guessed = torch.zeros_like(at).masked_scatter(writes, self.output.tokens[chosen])
-        confidence = torch.zeros_like(odds).masked_scatter(writes, certainty)
+        guessed = torch.zeros_like(at).masked_scatter(scored, self.output.tokens[chosen]) * writes
+        confidence = torch.zeros_like(odds).masked_scatter(scored, certainty) * writes
         confidence += functional.logsigmoid(odds.abs())
         if self.lengths is not None:
             # Two places that cannot see each other's guess may both write one token. The second is
@@ -62,7 +62,8 @@ class CanvasGuesser:
 
     def believe(self, noisy: Tensor, t: Tensor) -> Tensor:
         """It is a `sampler.Believer`, which needs no random numbers at temperature 0."""
-        return self(noisy, t, self.canvas.present, Draws(t))[0]
+        widths = torch.tensor(noisy.shape[1:])
+        return self(noisy, t, self.canvas.present, widths, Draws(t))[0]
 
     def runners_up(self, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Return the [batch, count, places] likeliest changes of one token, and their costs."""
