@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 PEER ?= .venv-peer
 BENCH ?= runs/bench
 
-.PHONY: install demo test test-loop test-ray test-data test-slow test-cluster lint
+.PHONY: install demo test test-loop test-ray test-sweeps test-data test-slow test-cluster lint
 .PHONY: bench bench-gpu settings
 
 # pip would only say that it finds no torch.
@@ -31,13 +31,18 @@ demo: install
 	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop test-ray test-data lint
+	$(MAKE) -j2 test-loop test-ray test-sweeps test-data lint
+
+QUICK = $(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*'
 
 test-loop: install
-	$(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*' --ignore tests/data
+	$(QUICK) --ignore tests/data --ignore tests/sweeps --ignore tests/tracking
+
+test-sweeps: install
+	$(QUICK) tests/sweeps tests/tracking
 
 test-data: install
-	$(BIN)/pytest -q -m 'not slow and not cluster' tests/data
+	$(QUICK) tests/data
 
 test-ray: install
 	$(BIN)/pytest -q -m 'not slow' tests/*/test_ray_*.py

@@ -228,11 +228,11 @@ def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1,
         assert any(b"--block" in line for line in head.stdout)
         yield SimpleNamespace(jobs=jobs, address=gcs, env=env, home=disk / "home", mark=mark)
     finally:
-        head.terminate()
+        while living := commands.survivors(mark):  # After SIGTERM, a node drains for 30 seconds.
+            for process in living:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
         head.wait(timeout=120)
-        for process in commands.survivors(mark):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
         head.stdout.close()
 
 

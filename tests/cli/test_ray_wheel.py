@@ -1,12 +1,13 @@
 """The package as pip installs it, run outside the checkout with this Python's dependencies."""
 
+import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 import testbed
-from bare import SMALL
 
 
 def install(folder, source):
@@ -32,10 +33,14 @@ def build_wheel(folder):
     return built
 
 
-def test_the_wheel_sweeps_a_bundled_space_of_a_bundled_job(tmp_path):
-    command = install(tmp_path / "user", build_wheel(tmp_path))
-    small = [f"{key}={value}" for key, value in SMALL.items() if key != "train.learning_rate"]
-    assert command("sweep", "demo", *small, "train.steps=10", "sweep.seeds=[1]").count("1 fin") == 2
+def test_the_wheel_has_every_job_and_space_and_its_command_finds_them(tmp_path):
+    wheel = build_wheel(tmp_path)
+    for folder in ("jobs", "search_spaces"):
+        shipped = {each.name for each in zipfile.Path(wheel, f"denoisemt/{folder}/").iterdir()}
+        assert "demo.yaml" in shipped
+        assert shipped >= {each.name for each in (testbed.CHECKOUT / folder).glob("*.yaml")}
+    counts = json.loads(install(tmp_path / "user", wheel)("prepare", "demo", "--json"))
+    assert {row["split"] for row in counts} == {"train", "valid", "test"}
 
 
 @pytest.mark.slow

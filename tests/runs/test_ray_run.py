@@ -173,6 +173,7 @@ def test_a_folder_that_is_in_use_or_not_resumable_is_left_alone(launch):
         denoisemt.train("demo", launch.overrides | {"run.name": "pruned"})
 
 
+@pytest.mark.slow
 def test_ui_serves_the_run_and_stops_cleanly(launch):
     port, mark = commands.free_port(), f"ui {launch.root}"
     ui = commands.start("ui", launch.root, "--port", port, env=commands.marked(mark))

@@ -114,6 +114,7 @@ with forking.Pool(8) as pool:
 """
 
 
+@pytest.mark.slow
 def test_eight_runs_start_together_on_a_new_store(tmp_path):
     subprocess.run([sys.executable, "-c", TOGETHER, tmp_path], check=True, timeout=300)
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")

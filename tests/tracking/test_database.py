@@ -50,7 +50,8 @@ def files_in(root):
     return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("fault", ["kill", pytest.param("full disk", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["kill", "full disk"])
 def test_a_root_is_usable_after_the_creation_of_its_database_was_interrupted(tmp_path, fault):
     command = [sys.executable, "-B", "-c", INTERRUPTED, tmp_path, fault]
     failed = subprocess.run(command, capture_output=True, text=True)

@@ -15,6 +15,7 @@ from denoisemt.training.loop import Trainer
 from denoisemt.training.peers import Peers
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_at_launch_and_again_later_misses_nothing(root, tmp_path, caplog):
     port = commands.free_port()
     uri = f"http://127.0.0.1:{port}"

@@ -73,6 +73,7 @@ def _rank(rank, plan, store):
     distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_two_workers_share_the_work_and_store_the_same(student, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     plan = plan_for(student())

@@ -70,6 +70,7 @@ def test_the_unseen_pairs_own_text_changes_no_weight(root):
     assert digests[0] == digests[1]
 
 
+@pytest.mark.slow
 def test_it_beats_pure_zero_shot_and_is_labelled(root, trained):
     overrides = {"train.steps": 400, "method.zero_resource_start": 0.5, "method.noise": "mask"}
     job = small_job(root, "zero-resource", "zero-resource", overrides)
