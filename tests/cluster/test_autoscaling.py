@@ -181,7 +181,7 @@ def test_gpu_auto_starts_the_only_node_type_with_a_gpu(cluster, multi30k):
 def test_a_plain_job_gets_the_defaults_of_the_gpu_that_the_cluster_can_add(cluster, multi30k):
     settings = {key: multi30k[key] for key in multi30k if not key.startswith("train.batch")}
     command = train(settings, "plain", "cluster.workers=1", "run.defaults=adaptive")
-    assert "train.batch_tokens=4000" in cluster.jobs.run("plain", *command, succeeds=False)
+    assert "train.batch_tokens=8000" in cluster.jobs.run("plain", *command, succeeds=False)
 
 
 def test_a_run_grows_the_cluster_and_a_lost_node_is_replaced(cluster, multi30k):
