@@ -213,6 +213,7 @@ def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1,
     env["RAY_worker_niceness"] = "0"  # or other tests would starve the workers
     options = ["--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--num-cpus={cpus}"]
     options.append(f"--num-gpus={gpus}")  # They are only claimed.
+    options.append(f"--dashboard-agent-listen-port={commands.free_port()}")  # Two heads may run.
     jobs = Jobs(f"http://127.0.0.1:{dashboard}")
     if node_types:
         (packages,) = disk.glob("python/lib/*/site-packages")

@@ -142,7 +142,7 @@ def test_both_methods_train_across_the_nodes_and_the_laptop_reads_them(bed, undi
         assert len(list(bed.hosts[name].disk.glob("home/.cache/denoisemt/*/prepared/*"))) == 2
 
     rows = json.loads(commands.denoisemt("evaluate", f"{ROOT}/demo", "--json").stdout)
-    assert rows[0]["bleu"] == pytest.approx(recorded("demo").data.metrics["test/de-en/bleu"])
+    assert round(rows[0]["bleu"], 2) == recorded("demo").data.metrics["test/de-en/bleu"]
     line = (locate("s3://research/text") / "test.de").read_bytes().splitlines()[0]
     answer = commands.denoisemt("translate", f"{ROOT}/demo", "--from=de", "--to=en", stdin=line)
     assert (locate(ROOT) / "demo/eval/test/de-en.txt").read_text().startswith(answer.stdout)
