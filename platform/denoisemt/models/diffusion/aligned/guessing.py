@@ -41,9 +41,10 @@ class CanvasGuesser:
             strength = (t[:, None] / self.network.settings.timesteps).sqrt()
             odds = _steered(odds.masked_fill(~asked, -math.inf), settled, self.lengths, strength)
         writes = asked & (odds > 0)
-        # A GPU also finds tokens for the blanks, as it would have to wait to learn where they are.
-        scored = writes if writes.is_cpu else torch.ones_like(writes)
-        rows, columns = writes.nonzero(as_tuple=True) if writes.is_cpu else all_positions(writes)
+        if writes.is_cpu:
+            scored, (rows, columns) = writes, writes.nonzero(as_tuple=True)
+        else:  # A GPU also scores the blanks, as it would have to wait to learn where they are.
+            scored, (rows, columns) = torch.ones_like(writes), all_positions(writes)
         logits = self.output(states[rows, columns], self.languages[rows])
         chosen, certainty = choose(logits, scored, draws, self.temperature)
 
@@ -62,8 +63,8 @@ class CanvasGuesser:
 
     def believe(self, noisy: Tensor, t: Tensor) -> Tensor:
         """It is a `sampler.Believer`, which needs no random numbers at temperature 0."""
-        widths = torch.tensor(noisy.shape[1:])
-        return self(noisy, t, self.canvas.present, widths, Draws(t))[0]
+        counts = torch.full(t.shape, noisy.shape[1])  # an upper bound that needs no wait for a GPU
+        return self(noisy, t, self.canvas.present, counts, Draws(t))[0]
 
     def runners_up(self, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Return the [batch, count, places] likeliest changes of one token, and their costs."""
