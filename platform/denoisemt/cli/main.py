@@ -1,5 +1,7 @@
 """The entry point. It sets up logging, and turns expected errors into one line and a status."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -19,6 +21,10 @@ class _StderrHandler(logging.Handler):
 
 
 def main() -> None:
+    # Importing torch and MLflow makes a million lasting objects. By default, Python would spend
+    # seconds searching them for garbage, during the imports and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

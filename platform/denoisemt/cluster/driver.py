@@ -1,5 +1,6 @@
 """The process that talks to Ray. It reads pickled requests, and answers in lines of JSON."""
 
+import gc
 import json
 import logging
 import os
@@ -31,6 +32,7 @@ class _ForwardWarnings(logging.Handler):
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # It shortens the imports, as in the command.
     # Move the pipes off the standard streams, which Ray prints to and its processes inherit.
     requests, messages = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
