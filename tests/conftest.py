@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import torch
 from bare import RECIPES, small_job, trainer_for
 
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # as the command does, since MLflow's and Ray's imports are still to come
 
 
 def pytest_runtest_setup(item):

@@ -33,7 +33,7 @@ def build_wheel(folder):
     return built
 
 
-def test_the_wheel_has_every_job_and_space_and_its_command_finds_them(tmp_path):
+def test_the_wheel_has_every_job_and_space_and_its_command_prepares_the_demo(tmp_path):
     wheel = build_wheel(tmp_path)
     for folder in ("jobs", "search_spaces"):
         shipped = {each.name for each in zipfile.Path(wheel, f"denoisemt/{folder}/").iterdir()}

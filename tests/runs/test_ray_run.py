@@ -3,9 +3,7 @@
 import json
 import re
 import shutil
-import signal
 from types import SimpleNamespace
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from mlflow import MlflowClient
@@ -171,29 +169,6 @@ def test_a_folder_that_is_in_use_or_not_resumable_is_left_alone(launch):
     shutil.copytree(launch.folder, launch.root / "pruned", ignore=lambda *_: ["checkpoints"])
     with pytest.raises(InputError, match="has a model but no checkpoint"):
         denoisemt.train("demo", launch.overrides | {"run.name": "pruned"})
-
-
-@pytest.mark.slow
-def test_ui_serves_the_run_and_stops_cleanly(launch):
-    port, mark = commands.free_port(), f"ui {launch.root}"
-    ui = commands.start("ui", launch.root, "--port", port, env=commands.marked(mark))
-    try:
-        link = ui.stdout.readline().decode().strip()
-        address = f"http://127.0.0.1:{port}"
-        page = f"#/experiments/{launch.run.info.experiment_id}/runs"
-        assert link == f"{address}/{page}?viewStateShareKey=denoisemt&workflowType=machine_learning"
-        browser = build_opener(ProxyHandler({}))
-        with browser.open(f"{address}/api/2.0/mlflow/runs/get?run_id={launch.id}") as reply:
-            assert json.load(reply)["run"]["info"]["run_name"] == "first"
-        with browser.open(
-            f"{address}/get-artifact?run_id={launch.id}&path=tables/scores.md"
-        ) as reply:
-            assert b"(zero-shot)" in reply.read()
-        assert len(commands.survivors(mark)) > 1
-    finally:
-        ui.send_signal(signal.SIGTERM)
-        ui.communicate(timeout=60)
-    assert commands.survivors(mark) == []
 
 
 def test_more_steps_go_on_in_the_same_mlflow_run(launch):

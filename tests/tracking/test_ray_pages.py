@@ -1,9 +1,11 @@
 """What the printed links show in a browser. The screenshots stay in pytest's temporary folder."""
 
+import json
 import re
 import shutil
 from types import SimpleNamespace
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from playwright.sync_api import expect
@@ -48,6 +50,22 @@ def test_ui_serves_the_artifacts_of_the_copy(ui):
 def test_ui_prints_the_same_link_for_a_server(ui, capsys):
     denoisemt.ui(uri=ui.uri)
     assert capsys.readouterr().out.strip() == ui.links["first"]
+
+
+@pytest.mark.slow
+def test_ui_serves_the_run_and_stops_cleanly(logged, tmp_path):
+    root = shutil.copytree(logged.root, tmp_path / "copy")
+    port, mark, run = commands.free_port(), str(tmp_path), logged.run.mlflow_run_id
+    address, browser = f"http://127.0.0.1:{port}", build_opener(ProxyHandler({}))
+    with serving(root, port, env=commands.marked(mark)) as link:
+        page = "#/experiments/1/runs?viewStateShareKey=denoisemt&workflowType=machine_learning"
+        assert link == f"{address}/{page}"
+        with browser.open(f"{address}/api/2.0/mlflow/runs/get?run_id={run}") as reply:
+            assert json.load(reply)["run"]["info"]["run_name"] == "diffusion"
+        with browser.open(f"{address}/get-artifact?run_id={run}&path=tables/scores.md") as reply:
+            assert b"| de-en " in reply.read()
+        assert len(commands.survivors(mark)) > 1
+    assert commands.survivors(mark) == []
 
 
 @pytest.mark.slow
