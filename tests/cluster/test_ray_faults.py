@@ -101,8 +101,9 @@ def test_a_worker_that_ray_kills_for_memory_is_named_as_that(root, tmp_path):
     memory = psutil.virtual_memory()
     if memory.available < 2**33:
         pytest.skip("needs 8 GiB of free memory")
-    env = commands.with_step(tmp_path, "(b'x' * 2**32, time.sleep(600))")
-    env["RAY_memory_usage_threshold"] = str(1 - (memory.available - 3 * 2**30) / memory.total)
+    # Ray's processes need about 2 GiB of the 5, and other programs may grow meanwhile.
+    env = commands.with_step(tmp_path, "(b'x' * 5 * 2**30, time.sleep(600))")
+    env["RAY_memory_usage_threshold"] = str(1 - (memory.available - 5 * 2**30) / memory.total)
     arguments = commands.small_train(root, "hungry", *SHORT, "cluster.max_restarts=0")
     error = commands.denoisemt(*arguments, env=env, status=1).stderr.splitlines()[-1]
     assert error.startswith("error: Ray killed a worker because its node ran out of memory")
