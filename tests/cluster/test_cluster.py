@@ -186,7 +186,7 @@ def test_a_tracking_server_that_vanishes_holds_up_nothing_and_misses_nothing(bed
     host.pull_plug()
     log = job.communicate(timeout=600)[0]
     assert job.returncode == 0, log
-    assert "run the same command again to send it" in log
+    assert "the same command sends it again" in log
 
     returned = bed.boot("mlflow")
     for name in ("mlflow.db", "mlartifacts"):
