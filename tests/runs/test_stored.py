@@ -67,6 +67,14 @@ def test_the_job_that_started_a_run_resumes_it_whatever_the_defaults_are_now(sto
     assert trainer_for(job).finished
 
 
+@pytest.mark.parametrize("version", ["3ff943e"])
+def test_a_run_that_averaged_its_weights_still_back_translates_with_the_latest(stored):
+    config = stored / "unsupervised/config.yaml"
+    config.write_text(config.read_text().replace("averaging: 0.0", "averaging: 0.1"))
+    job, _ = adapted_job("unsupervised.yaml")
+    assert (job.train.averaging, job.train.average_translates) == (0.1, False)
+
+
 @pytest.mark.parametrize("version", ["1"])
 def test_a_sweep_gives_its_report(stored):
     report = denoisemt.report(stored / "sweep")

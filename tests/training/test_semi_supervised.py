@@ -53,15 +53,16 @@ def test_a_back_translation_is_marked_and_its_target_is_real(tmp_path, name):
     assert method(batch).tokens == before + (made.target != 0).sum() + ends
 
 
-def test_a_plain_job_back_translates_with_the_average_of_its_weights(tmp_path):
-    job, _ = adapted_job(semi_job(tmp_path, 30, 30), {"method.name": "autoregressive"})
+@pytest.mark.parametrize("given", [{}, {"train.average_translates": False}])
+def test_the_average_of_the_weights_back_translates_unless_the_job_declines(tmp_path, given):
+    job, _ = adapted_job(semi_job(tmp_path, 30, 30), {"method.name": "autoregressive"} | given)
     trainer = trainer_for(job)
     batch, method = first_batch(trainer), trainer.method.eval()
     method.fraction_done = 1 - 1e-9
     before = method(batch).total
     with torch.no_grad():
         method.average.model.network.output_bias.normal_(std=50)
-    assert method(batch).total != before
+    assert (method(batch).total == before) == bool(given)
 
 
 def test_the_model_is_chosen_on_pairs_and_the_schedule_follows_the_corpus(tmp_path):

@@ -145,7 +145,8 @@ def choose(
     late = pick.current.get("method.zero_resource") or semi_supervised
     patience = pick("train.patience", None if budgeted or late else 5)
     if data.monolingual:
-        pick("train.averaging", 0.05)  # The average back-translates better.
+        pick("train.averaging", 0.05)
+        pick("train.average_translates", True)
     elif patience:
         pick("train.averaging", 0.1)  # It stops before the learning rate has fallen.
     return pick.chosen

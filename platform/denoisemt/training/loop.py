@@ -98,6 +98,7 @@ class Trainer:
             self.method.start_from(parent.model)
         if plan.train.averaging:
             self.method.average = WeightAverage(model, plan.train.averaging)
+            self.method.average_translates = plan.train.average_translates
             model = self.method.average.model
         self.method.place(self.peers.device)
         config = ModelConfig(

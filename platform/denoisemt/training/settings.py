@@ -59,6 +59,9 @@ class TrainSettings(Section):
         ge=0,
         le=1,
     )
+    average_translates: bool = setting(
+        False, "Back-translate with that average, and not with the latest weights."
+    )
     share_spelling: bool = setting(
         False, "Share each update among the embeddings of tokens with the same character n-grams."
     )
