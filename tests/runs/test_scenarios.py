@@ -67,11 +67,12 @@ def test_ctrl_c_is_recorded_and_the_run_resumes(tmp_path):
     assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "KILLED"
 
     step = checkpoints.latest(tmp_path / "run")[1].step
-    output = commands.denoisemt(*commands.small_train(tmp_path, "run", f"train.steps={step + 40}"))
+    last = step // 20 * 20 + 40  # A stop saves at any step, and every twentieth is logged.
+    output = commands.denoisemt(*commands.small_train(tmp_path, "run", f"train.steps={last}"))
     assert f"at step {step}" in output.stderr
     assert only_run(f"sqlite:///{tmp_path}/mlflow.db").info.status == "FINISHED"
     steps = [record["step"] for record in records(tmp_path / "run", "train/loss")]
-    assert steps == [1, *range(20, step + 41, 20)]
+    assert steps == [1, *range(20, last + 1, 20)]
 
 
 def test_ray_ends_when_the_command_is_killed_outright(tmp_path):
