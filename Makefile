@@ -6,7 +6,7 @@ PEER ?= .venv-peer
 BENCH ?= runs/bench
 
 .PHONY: install demo test test-loop test-ray test-sweeps test-data test-slow test-cluster lint
-.PHONY: bench bench-gpu settings
+.PHONY: test-slow-runs test-slow-rest bench bench-gpu settings
 
 # pip would only say that it finds no torch.
 define CHECK_PLATFORM
@@ -48,7 +48,13 @@ test-ray: install
 	$(BIN)/pytest -q -m 'not slow' tests/*/test_ray_*.py
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(MAKE) -j2 test-slow-runs test-slow-rest
+
+test-slow-runs: install
+	$(BIN)/pytest -m slow tests/runs tests/cluster
+
+test-slow-rest: install
+	$(BIN)/pytest -m slow --ignore tests/runs --ignore tests/cluster
 
 # These run in their own namespaces, so they reach no other host and leave no process behind.
 test-cluster: install

@@ -186,7 +186,8 @@ def test_a_sweep_killed_half_way_resumes_and_repeats_no_trial(tmp_path):
         process.kill()
     commands.wait_until(lambda: not commands.survivors(str(tmp_path)), 60)
     trials = json.loads((tmp_path / "half/sweep.json").read_text())["trials"]
-    assert [trial["status"] for trial in trials] == ["finished", "running"]
+    assert trials[0]["status"] == "finished"
+    assert trials[1]["status"] in ("starting", "running")  # The command reads steps once a second.
     before = {path: path.stat().st_mtime_ns for path in first.rglob("*")}
     started = records(second, "train/loss")[0]
 

@@ -326,7 +326,8 @@ def test_a_sweep_killed_at_any_write_resumes_to_the_same_end(recorded, search):
         sweep.restore(snapshot)
         if sweep.root / "sweep/sweep.json" in snapshot.files:
             for trial in rows(sweep.report_now()):
-                if trial["status"] not in ("waiting", "running") and trial != final[trial["name"]]:
+                ended = trial["status"] not in ("waiting", "starting", "running")
+                if ended and trial != final[trial["name"]]:
                     wrong.append((number, snapshot.write, "the report before resuming"))
         resumed = sweep.run()
         if parts := [part for part in resumed if resumed[part] != sweep.undisturbed[part]]:
