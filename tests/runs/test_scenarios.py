@@ -169,7 +169,8 @@ def test_a_tracking_server_gets_the_run_and_its_model(tmp_path):
         settings = {"run.root": tmp_path / "runs", "train.steps": 20, "tracking.uri": uri}
         denoisemt.train("demo", SMALL | settings)
         assert only_run(uri).info.status == "FINISHED"
-        assert len(list_artifacts(f"{only_run(uri).info.artifact_uri}/model")) == 8
+        model = f"{only_run(uri).info.artifact_uri}/model"
+        assert len(list_artifacts(model, tracking_uri=uri)) == 8
         assert not (tmp_path / "runs/mlflow.db").exists()
     finally:
         server.terminate()
