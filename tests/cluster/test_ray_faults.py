@@ -97,6 +97,27 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
     assert (run["status"], len(run["attempts"][-1]["workers"])) == ("FINISHED", 1)
 
 
+RESERVING = """
+import time, ray
+from denoisemt.cluster import capacity
+from denoisemt.cluster.resources import choices
+from denoisemt.cluster.settings import ClusterSettings
+
+ray.init()
+(allotment,) = choices(ClusterSettings(workers=1, gpu=False, cpus_per_worker=1))
+for sizes, rounds in ([1], 100), ([1, 1], 3):
+    for pause in range(rounds):
+        with capacity.reserve(allotment, sizes):
+            time.sleep(pause % 10 / 5000)
+        assert (group := ray.util.placement_group([{"CPU": 1}])).wait(30), "the CPU is lost"
+        ray.util.remove_placement_group(group)
+"""
+
+
+def test_a_reservation_that_ends_at_once_gives_its_cpu_back(cluster):
+    subprocess.run([sys.executable, "-c", RESERVING], env=os.environ | cluster.env, check=True)
+
+
 def test_a_worker_that_ray_kills_for_memory_is_named_as_that(root, tmp_path):
     memory = psutil.virtual_memory()
     if memory.available < 2**33:

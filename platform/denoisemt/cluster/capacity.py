@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 import ray
+from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from denoisemt.base.credentials import one_line
@@ -22,6 +23,7 @@ from denoisemt.cluster.settings import ClusterSettings
 JOINING_SECONDS = 60  # nodes that are started by hand may be about to join
 REMINDER_SECONDS = 60
 GROWTH_SECONDS = 600  # the longest that a sweep waits to see how far version 1 will grow
+PLACING_SECONDS = 3  # Ray places a group much sooner than this, if there is room
 IDLE_ROUNDS = 3  # a node can be up for a round or two before it joins
 
 log = logging.getLogger(__name__)
@@ -100,8 +102,16 @@ def reserve(allotment: Allotment, sizes: list[int]) -> Iterator[dict[str, int]]:
     try:
         yield {group.id.hex(): size for group, size in zip(groups, sizes, strict=True)}
     finally:
-        for group in groups:
+        # A node never gets back the resources of a group that is removed while Ray is placing it.
+        deadline = time.monotonic() + PLACING_SECONDS
+        while not all(map(_is_placed, groups)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for group in sorted(groups, key=_is_placed):  # else a waiting one would take the room
             ray.util.remove_placement_group(group)
+
+
+def _is_placed(group: PlacementGroup) -> bool:
+    return bool(ray.util.placement_group_table(group)["state"] == "CREATED")
 
 
 def check_nodes(lock: RunLock, allotment: Allotment) -> None:
