@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from bare import RECIPES, small_job, trainer_for
+from denoisemt.runs.record import RunRecord
 
 torch.set_num_threads(1)
 gc.set_threshold(100_000)  # as the command does, since MLflow's and Ray's imports are still to come
@@ -46,7 +47,10 @@ def trained(root):
         def __missing__(self, recipe):
             steps = 1000 if recipe == "paper" else 400  # the bound is slow to start
             job = small_job(root, f"trained-{recipe}", recipe, {"train.steps": steps})
-            trainer_for(job).run()
+            trainer = trainer_for(job)
+            trainer.run()
+            # Without a record, `evaluate` would not use the root's cache of the generated text.
+            RunRecord(trainer.corpus.fingerprints, {}).save(job.folder)
             return self.setdefault(recipe, job.folder)
 
     small_job(root, "prepared").prepare()  # Tests read the generated text from its cache.
