@@ -84,6 +84,9 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
     env = cluster.env | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "1"}
     with commands.start(*arguments, "cluster.gpu=false", env=env) as process:
         try:
+            # The driver's own reservation has ended by the time that Train asks for workers.
+            log, asked = root / "waiting/ray.log", b"Attempting to start training worker group"
+            commands.wait_until(lambda: log.exists() and asked in log.read_bytes())
             commands.wait_until(lambda: cluster.pending_groups() or process.poll() is not None)
             first = cluster.pending_groups()
             time.sleep(5)

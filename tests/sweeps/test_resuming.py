@@ -225,15 +225,25 @@ def last_scores_of_good(sweep):
     return [s for s in sweep.snapshots if fnmatch(s.write, "02-good-*/scores.json")][-1]
 
 
-def good_tagged_but_running_in_mlflow(sweep):
-    query = """SELECT 1 FROM runs JOIN tags USING (run_uuid) WHERE name = '02-good-seed1'
-        AND status = 'RUNNING' AND key = 'sweep.status' AND value = 'finished'"""
+def first_where(sweep, query):
     for snapshot in sweep.snapshots:
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.deserialize(snapshot.database)
             if connection.execute(query).fetchall():
                 return snapshot
-    raise AssertionError("the run ended before it was tagged")
+    raise AssertionError(f"no snapshot answers {query}")
+
+
+def good_tagged_but_running_in_mlflow(sweep):
+    query = """SELECT 1 FROM runs JOIN tags USING (run_uuid) WHERE name = '02-good-seed1'
+        AND status = 'RUNNING' AND key = 'sweep.status' AND value = 'finished'"""
+    return first_where(sweep, query)
+
+
+def model_of_good_linked_but_not_ready(sweep):
+    query = """SELECT 1 FROM runs JOIN inputs ON source_id = run_uuid
+        WHERE name = '02-good-seed1' AND inputs.source_type = 'RUN_OUTPUT'"""
+    return first_where(sweep, query)
 
 
 def poor_awaiting_its_verdict(sweep):
@@ -249,6 +259,7 @@ def poor_validated_but_not_checkpointed(sweep):
     [
         last_scores_of_good,
         good_tagged_but_running_in_mlflow,
+        model_of_good_linked_but_not_ready,
         poor_awaiting_its_verdict,
         poor_validated_but_not_checkpointed,
     ],

@@ -127,7 +127,10 @@ def _log_model(
             upload_folder(client, str(saved), model.artifact_location)
             # A client finds a logged model only in the process-wide store, but this copy in any.
             upload_folder(client, scratch, run.info.artifact_uri)
-        client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step)])
+        # A launch that was killed may have linked it, and the store refuses a second link.
+        linked = run.outputs.model_outputs if run.outputs else []
+        if all(each.model_id != model.model_id for each in linked):
+            client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step)])
         client.finalize_logged_model(model.model_id, "READY")
 
 
