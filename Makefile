@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 PEER ?= .venv-peer
 BENCH ?= runs/bench
 
-.PHONY: install demo test test-loop test-ray test-sweeps test-data test-slow test-cluster lint
+.PHONY: install demo test test-loop test-ray test-data test-slow test-cluster lint
 .PHONY: test-slow-runs test-slow-rest bench bench-gpu settings
 
 # pip would only say that it finds no torch.
@@ -31,21 +31,19 @@ demo: install
 	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop test-ray test-sweeps test-data lint
+	$(MAKE) -j2 test-loop test-ray lint test-data
 
-QUICK = $(BIN)/pytest -q -m 'not slow and not cluster' --ignore-glob '*/test_ray_*'
+QUICK = $(BIN)/pytest -q -m 'not slow and not cluster'
 
 test-loop: install
-	$(QUICK) --ignore tests/data --ignore tests/sweeps --ignore tests/tracking
+	$(QUICK) --ignore-glob '*/test_ray_*' --ignore tests/data --ignore tests/sweeps --ignore tests/tracking
 
-test-sweeps: install
-	$(QUICK) tests/sweeps tests/tracking
+# One process runs these, so that they share their trained runs and MLflow stores.
+test-ray: install
+	$(QUICK) tests/sweeps tests/tracking $(filter-out tests/sweeps/% tests/tracking/%,$(wildcard tests/*/test_ray_*.py))
 
 test-data: install
 	$(QUICK) tests/data
-
-test-ray: install
-	$(BIN)/pytest -q -m 'not slow' tests/*/test_ray_*.py
 
 test-slow: install
 	$(MAKE) -j2 test-slow-runs test-slow-rest

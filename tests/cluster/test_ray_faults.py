@@ -45,6 +45,7 @@ def cluster(tmp_path_factory):
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": "of-this-test",
+        "RAY_worker_niceness": "0",  # or other tests would starve the workers
         "GLOO_SOCKET_IFNAME": "lo",
     } | commands.marked(str(home))
     with subprocess.Popen(
@@ -84,9 +85,6 @@ def test_workers_wait_with_one_standing_request_and_the_dashboard_shows_the_run(
     env = cluster.env | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "1"}
     with commands.start(*arguments, "cluster.gpu=false", env=env) as process:
         try:
-            # The driver's own reservation has ended by the time that Train asks for workers.
-            log, asked = root / "waiting/ray.log", b"Attempting to start training worker group"
-            commands.wait_until(lambda: log.exists() and asked in log.read_bytes())
             commands.wait_until(lambda: cluster.pending_groups() or process.poll() is not None)
             first = cluster.pending_groups()
             time.sleep(5)

@@ -31,7 +31,8 @@ for size in itertools.takewhile(lambda size: size < 1000, itertools.count(4, 12)
 """
 
 
-@pytest.mark.parametrize("scheme", ["http", pytest.param("local", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("scheme", ["http", "local"])
 def test_a_full_disk_is_named_and_the_same_job_works_once_there_is_room(
     tmp_path, monkeypatch, scheme
 ):

@@ -57,13 +57,15 @@ def test_ui_serves_the_run_and_stops_cleanly(logged, tmp_path):
     root = shutil.copytree(logged.root, tmp_path / "copy")
     port, mark, run = commands.free_port(), str(tmp_path), logged.run.mlflow_run_id
     address, browser = f"http://127.0.0.1:{port}", build_opener(ProxyHandler({}))
+    (table,) = root.glob(f"**/{run}/artifacts/tables/scores.md")
+    assert b"| de-en " in table.read_bytes()
     with serving(root, port, env=commands.marked(mark)) as link:
         page = "#/experiments/1/runs?viewStateShareKey=denoisemt&workflowType=machine_learning"
         assert link == f"{address}/{page}"
         with browser.open(f"{address}/api/2.0/mlflow/runs/get?run_id={run}") as reply:
             assert json.load(reply)["run"]["info"]["run_name"] == "diffusion"
         with browser.open(f"{address}/get-artifact?run_id={run}&path=tables/scores.md") as reply:
-            assert b"| de-en " in reply.read()
+            assert reply.read() == table.read_bytes()
         assert len(commands.survivors(mark)) > 1
     assert commands.survivors(mark) == []
 

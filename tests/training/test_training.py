@@ -115,7 +115,7 @@ def test_a_resumed_run_equals_an_unbroken_one(root, recipe):
         "train.gamma": 0.9,
         "train.checkpoint_every": 7,
         "train.validate_every": 5,
-        "train.validation_lines": 4,
+        "train.validation_lines": 16,
         "train.log_every": 1,
     }
     whole = trainer_for(small_job(root, f"whole-{recipe}", recipe, overrides))

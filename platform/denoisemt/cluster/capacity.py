@@ -120,11 +120,22 @@ def check_nodes(lock: RunLock, allotment: Allotment) -> None:
     Each worker repeats the check when it starts, which covers the nodes that join after this.
     """
     own = ray.get_runtime_context().get_node_id()
+    nodes = [
+        node
+        for node in ray.nodes()
+        if node["Alive"] and node["NodeID"] != own and allotment.workers_on([node["Resources"]])
+    ]
+    if nodes:
+        # The autoscaler would remove a node that is still installing packages, as if it were idle.
+        with reserve(allotment, [allotment.workers] * allotment.runs):
+            _ask_nodes(nodes, lock)
+
+
+def _ask_nodes(nodes: list[dict[str, Any]], lock: RunLock) -> None:
     probe = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(lambda: lock.is_held())
     answers = [
         (node["NodeManagerAddress"], probe.options(scheduling_strategy=there).remote())
-        for node in ray.nodes()
-        if node["Alive"] and node["NodeID"] != own and allotment.workers_on([node["Resources"]])
+        for node in nodes
         for there in [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)]
     ]
     for address, answer in answers:

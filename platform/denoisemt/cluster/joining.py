@@ -6,7 +6,7 @@ import ray
 
 from denoisemt.base.errors import InputError
 from denoisemt.base.locks import RunLock
-from denoisemt.cluster.capacity import allot_on_cluster, check_nodes, reserve
+from denoisemt.cluster.capacity import allot_on_cluster, check_nodes
 from denoisemt.cluster.launch import Placement
 from denoisemt.cluster.resources import Allotment
 
@@ -18,9 +18,6 @@ def join(placement: Placement, lock: RunLock | None, cleanup: ExitStack) -> Allo
         raise InputError(f"cannot join Ray at {placement.address}: {error}") from error
     cleanup.callback(ray.shutdown)
     allotment = allot_on_cluster(placement.settings, placement.runs)
-    if not lock:
-        return allotment
-    # The autoscaler would take a node that is still installing packages for idle, and remove it.
-    with reserve(allotment, [allotment.workers] * allotment.runs):
+    if lock:
         check_nodes(lock, allotment)
     return allotment

@@ -14,9 +14,10 @@ class WeightAverage(nn.Module):
     A fixed time constant would lag early in a run, and average too little in a long one.
     """
 
-    def __init__(self, model: Model, fraction: float) -> None:
+    def __init__(self, model: Model, fraction: float, translates: bool) -> None:
         super().__init__()
         self.model, self.fraction = copy.deepcopy(model).requires_grad_(False), fraction
+        self.translates = translates  # whether it back-translates in place of the latest weights
 
     @torch.no_grad()
     def update(self, model: Model, steps: int) -> None:

@@ -97,8 +97,8 @@ class Trainer:
         if parent:
             self.method.start_from(parent.model)
         if plan.train.averaging:
-            self.method.average = WeightAverage(model, plan.train.averaging)
-            self.method.average_translates = plan.train.average_translates
+            translates = plan.train.average_translates
+            self.method.average = WeightAverage(model, plan.train.averaging, translates)
             model = self.method.average.model
         self.method.place(self.peers.device)
         config = ModelConfig(

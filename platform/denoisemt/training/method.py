@@ -70,7 +70,6 @@ class Method(nn.Module):
         self.baseline, self.criterion, self.cross_entropy = baseline, criterion, cross_entropy
         self.fallback, self.look_ahead = fallback, look_ahead
         self.average: WeightAverage | None = None  # The trainer adds it, for `train.averaging`.
-        self.average_translates = False
         self.fraction_done = 0.0  # The trainer sets it before each step.
 
     def place(self, device: torch.device) -> None:
@@ -106,7 +105,7 @@ class Method(nn.Module):
         # The adversary's task is encoded even if its own weight is zero. It then comes first.
         names = [watched] * bool(watched and watched not in weights) + [*weights]
         # Only a task that translates uses the model that it is given.
-        best = self.average.model if self.average and self.average_translates else self.model
+        best = self.average.model if self.average and self.average.translates else self.model
         parts = {name: part for name in names if (part := self.tasks[name](batch, best))}
         unscored = sum(len(part) for name, part in parts.items() if name not in weights)
         # DDP needs a gradient from every worker, so one without pairs adds its batch at weight 0.
