@@ -1,5 +1,6 @@
 """The examples, copied out of the checkout as a user would."""
 
+import os
 import pickle
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from denoisemt.extend import Noise, load_plugins, register
 from denoisemt.runs.adapting import adapted_job
 from denoisemt.runs.job import load_job
 from denoisemt.sweeps.space import Space
+from denoisemt.tracking.artifacts import save_mlflow_model
 
 QUICK = {key: value for key, value in SMALL.items() if key != "decode.steps"}
 QUICK |= {"train.steps": 30, "train.warmup_steps": 0, "train.validation_lines": 2}
@@ -88,6 +90,27 @@ def test_a_model_runs_no_code_by_itself_and_its_plan_carries_the_code(examples, 
     assert "there is no model 'tagger'" in refusal
     assert "--plugin" in refusal
     assert (name, translation) == ("tagger", str(expected))
+
+
+THROUGH_MLFLOW = """
+import sys, mlflow.pyfunc
+model = mlflow.pyfunc.load_model(sys.argv[1])
+print(model.predict(["Die Katze."], params={"source": "de", "target": "en"}))
+"""
+
+
+@pytest.mark.slow
+def test_an_mlflow_model_runs_the_plug_in_that_the_environment_names(examples, root, tmp_path):
+    job = load_job(examples / "own_noise.yaml", QUICK | {"run.root": root, "run.name": "served"})
+    trainer_for(job).run()
+    save_mlflow_model(job.folder / "model", tmp_path / "model")
+    command = [sys.executable, "-c", THROUGH_MLFLOW, tmp_path / "model"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode
+    assert "DENOISEMT_PLUGINS" in refused.stderr.splitlines()[-1]
+    env = os.environ | {"DENOISEMT_PLUGINS": str(examples / "own_noise.py")}
+    answer = subprocess.check_output(command, env=env, text=True)
+    assert answer.strip() == str(denoisemt.load(job.folder).translate(["Die Katze."], "de", "en"))
 
 
 def test_a_class_that_only_this_process_has_is_refused_before_ray_starts(root):

@@ -30,7 +30,8 @@ class Registry(Mapping[str, type[T]]):
         if not isinstance(name, str) or name not in self:
             raise NotRegistered(
                 f"there is no {self._noun} {name!r}, only {', '.join(self)}. If a plug-in has it, "
-                "name its file: in a job's run.plugins, or else with --plugin or plugins="
+                "name its file: in a job's run.plugins, with --plugin or plugins=, or for an "
+                "MLflow model in the environment variable DENOISEMT_PLUGINS"
             )
         return self[name]
 

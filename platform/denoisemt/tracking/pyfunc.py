@@ -1,6 +1,7 @@
 """Load a model folder as an MLflow model. Stored `MLmodel` files name this module."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -28,7 +29,9 @@ class RequestError(MlflowException, InputError):
 
 class _Predictor:
     def __init__(self, path: str) -> None:
-        self.translator = denoisemt.load(path)
+        # MLflow's server passes no option to a model, so the environment names the plug-ins.
+        plugins = filter(None, os.environ.get("DENOISEMT_PLUGINS", "").split(os.pathsep))
+        self.translator = denoisemt.load(path, plugins=plugins)
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> list[Any]:
         """Return an answer for each line or row of `data`, in order."""
