@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 PEER ?= .venv-peer
 BENCH ?= runs/bench
 
-.PHONY: install demo test test-loop test-ray test-data test-slow test-cluster lint
+.PHONY: install demo test test-loop test-ray test-rest test-slow test-cluster lint
 .PHONY: test-slow-runs test-slow-rest bench bench-gpu settings
 
 # pip would only say that it finds no torch.
@@ -31,19 +31,23 @@ demo: install
 	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop test-ray lint test-data
+	$(MAKE) -j2 test-loop test-ray test-rest lint
 
 QUICK = $(BIN)/pytest -q -m 'not slow and not cluster'
 
+# The tests of one part run in one process, and share its trained models and MLflow stores.
+LOOP := tests/cli tests/evaluation tests/models tests/training tests/translation
+TRACKED := tests/sweeps tests/tracking
+RAY := $(filter-out $(TRACKED:=/%),$(wildcard tests/*/test_ray_*.py))
+
 test-loop: install
-	$(QUICK) --ignore-glob '*/test_ray_*' --ignore tests/data --ignore tests/sweeps --ignore tests/tracking
+	$(QUICK) --ignore-glob '*/test_ray_*' $(LOOP)
 
-# One process runs these, so that they share their trained runs and MLflow stores.
 test-ray: install
-	$(QUICK) tests/sweeps tests/tracking $(filter-out tests/sweeps/% tests/tracking/%,$(wildcard tests/*/test_ray_*.py))
+	$(QUICK) $(TRACKED) $(RAY)
 
-test-data: install
-	$(QUICK) tests/data
+test-rest: install
+	$(QUICK) $(addprefix --ignore ,$(LOOP) $(TRACKED) $(RAY))
 
 test-slow: install
 	$(MAKE) -j2 test-slow-runs test-slow-rest

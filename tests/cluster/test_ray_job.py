@@ -11,6 +11,8 @@ import commands
 import denoisemt
 import testbed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
@@ -37,7 +39,6 @@ def test_a_submitted_run_outlasts_its_job_and_has_a_plain_log(node):
     assert run.info.status == "FINISHED"
 
 
-@pytest.mark.slow
 def test_a_mistake_fails_the_job_with_its_message(node):
     log = node[0].run("two", "-m", "denoisemt", "train", "demo", "train.stps=1", succeeds=False)
     assert "exit code 2" in log

@@ -16,6 +16,8 @@ from denoisemt.cluster.requests import TrialRequest
 from denoisemt.training import checkpoints
 from sweeping import ONE_PAIR
 
+pytestmark = pytest.mark.slow
+
 # With a checkpoint at every step, reports come much faster than Train takes them.
 SETTINGS = {"train.steps": 30, "train.checkpoint_every": 1, "decode.lengths": 1}
 SECRET = "hunter2"

@@ -171,6 +171,7 @@ def test_a_folder_that_is_in_use_or_not_resumable_is_left_alone(launch):
         denoisemt.train("demo", launch.overrides | {"run.name": "pruned"})
 
 
+@pytest.mark.slow
 def test_more_steps_go_on_in_the_same_mlflow_run(launch):
     """Last, as it changes the run. It also has another number of workers."""
     run = denoisemt.train("demo", launch.overrides | {"train.steps": 240, "cluster.workers": 1})

@@ -241,6 +241,7 @@ def test_bfloat16_follows_float32(root, recipe, device):
         assert (gradients[1][name] - exact).norm() < bound * exact.norm(), name
 
 
+@pytest.mark.slow
 def test_under_a_tenth_of_a_batch_of_real_text_is_padding(root, real_data):
     places = {"run.root": root, "data.root": real_data / "multi30k", "method.width": 16}
     trainer = trainer_for(load_job("multi30k-diffusion", places))
