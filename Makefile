@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 PEER ?= .venv-peer
 BENCH ?= runs/bench
 
-.PHONY: install demo test test-loop test-ray test-rest test-slow test-cluster lint
+.PHONY: install demo test test-loop test-ray test-data test-rest test-slow test-cluster lint
 .PHONY: test-slow-runs test-slow-rest bench bench-gpu settings
 
 # pip would only say that it finds no torch.
@@ -31,7 +31,7 @@ demo: install
 	@echo "To run those commands, first: source $(BIN)/activate"
 
 test: install
-	$(MAKE) -j2 test-loop test-ray test-rest lint
+	$(MAKE) -j2 test-loop test-ray test-rest test-data lint
 
 QUICK = $(BIN)/pytest -q -m 'not slow and not cluster'
 
@@ -46,8 +46,11 @@ test-loop: install
 test-ray: install
 	$(QUICK) $(TRACKED) $(RAY)
 
+test-data: install
+	$(QUICK) tests/data
+
 test-rest: install
-	$(QUICK) $(addprefix --ignore ,$(LOOP) $(TRACKED) $(RAY))
+	$(QUICK) $(addprefix --ignore ,$(LOOP) $(TRACKED) $(RAY) tests/data)
 
 test-slow: install
 	$(MAKE) -j2 test-slow-runs test-slow-rest
