@@ -1,5 +1,6 @@
 """Run the `denoisemt` command as a user does, and find the processes that it starts."""
 
+import json
 import os
 import re
 import signal
@@ -19,6 +20,12 @@ MARK = "DENOISEMT_TEST_LAUNCH"
 # A shell's background jobs ignore SIGINT, as do their children, and pytest may be such a job.
 FOREGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 BACKGROUND = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+# The environment of a Ray head that a test starts on 127.0.0.1.
+LOCAL_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_worker_niceness": "0",  # or other tests would starve the workers
+    "GLOO_SOCKET_IFNAME": "lo",
+}
 PATCH_STEP = """
 import sys, time
 if sys.orig_argv[1].endswith("default_worker.py") or sys.orig_argv[-1].endswith(".fork_server"):
@@ -39,6 +46,12 @@ def denoisemt(*arguments, stdin=b"", status=0, **options):
     out, err = (stream.decode() for stream in process.communicate(stdin, timeout=900))
     assert process.returncode == status, err
     return subprocess.CompletedProcess(arguments, status, out, err)
+
+
+def trial_statuses(sweep):
+    stored = sweep / "sweep.json"
+    trials = json.loads(stored.read_bytes())["trials"] if stored.exists() else []
+    return [each["status"] for each in trials]
 
 
 def small_train(root, name, *more):

@@ -209,8 +209,7 @@ def local_head(disk, node_types=None, autoscaler_v2=True, max_workers=0, cpus=1,
     furnish(disk)
     port, dashboard, mark = commands.free_port(), commands.free_port(), str(disk)
     gcs, env = f"127.0.0.1:{port}", environment(disk) | commands.marked(mark)
-    env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
-    env["RAY_worker_niceness"] = "0"  # or other tests would starve the workers
+    env |= commands.LOCAL_RAY
     options = ["--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--num-cpus={cpus}"]
     options.append(f"--num-gpus={gpus}")  # They are only claimed.
     options.append(f"--dashboard-agent-listen-port={commands.free_port()}")  # Two heads may run.

@@ -42,11 +42,9 @@ def cluster(tmp_path_factory):
     env = {
         "HOME": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": "of-this-test",
-        "RAY_worker_niceness": "0",  # or other tests would starve the workers
-        "GLOO_SOCKET_IFNAME": "lo",
+        **commands.LOCAL_RAY,
     } | commands.marked(str(home))
     with subprocess.Popen(
         [sys.executable, "-c", CLUSTER, str(port)],

@@ -1,10 +1,10 @@
 """A run that is stopped at any moment saves its last step, and ends as an undisturbed one does."""
 
-import json
 import re
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -99,15 +99,7 @@ def test_a_sweep_saves_both_of_its_trials(job):
     arguments = "sweep", folder / "space.yaml", f"run.root={folder}"
     commands.denoisemt(*arguments, "run.name=whole")
     trials = sorted(each.name for each in folder.glob("whole/*seed?"))
-
-    def statuses():
-        stored = folder / "space/sweep.json"
-        return (
-            [x["status"] for x in json.loads(stored.read_bytes())["trials"]]
-            if stored.exists()
-            else []
-        )
-
+    statuses = partial(commands.trial_statuses, folder / "space")
     with commands.start(*arguments) as process:
         commands.wait_until(lambda: "starting" in statuses())
         for trial in trials:

@@ -1,11 +1,11 @@
 """Runs that are stopped, fail, or use a cluster or a server. Each starts Ray at least once."""
 
-import json
 import re
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -141,10 +141,8 @@ def test_a_cluster_gets_its_workers_back_and_stays_up(tmp_path):
     env = {
         "HOME": str(tmp_path),
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_worker_niceness": "0",  # or other tests would starve the workers
         "RAY_AUTH_MODE": "token",
-        "GLOO_SOCKET_IFNAME": "lo",
+        **commands.LOCAL_RAY,
     }
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLUSTER], env=env, **pipes) as cluster:
@@ -183,11 +181,7 @@ def test_a_sweep_killed_half_way_resumes_and_repeats_no_trial(tmp_path):
     (tmp_path / "half.yaml").write_text(yaml.safe_dump(space))
     arguments = "sweep", tmp_path / "half.yaml", f"run.root={tmp_path}", "sweep.max_concurrent=1"
     first, second = tmp_path / "half/01-steps=40-seed1", tmp_path / "half/02-steps=600-seed1"
-
-    def statuses():
-        trials = json.loads((tmp_path / "half/sweep.json").read_text())["trials"]
-        return [each["status"] for each in trials]
-
+    statuses = partial(commands.trial_statuses, tmp_path / "half")
     with commands.start(*arguments, env=commands.marked(str(tmp_path))) as process:
         commands.wait_until(lambda: checkpoints.listed(second) or process.poll() is not None)
         commands.wait_until(lambda: statuses()[1] != "starting" or process.poll() is not None)
